@@ -1,0 +1,1 @@
+"""Multi-label tagging that keeps learning."""

@@ -1,0 +1,108 @@
+"""Rows on their way to a model, held by column so that kernels can take many at once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamml.errors import UserError
+
+Features = Mapping[Any, float] | Sequence[float]
+"""One row's numbers, by name or as a list. `[0.5, 2]` and `{"0": 0.5, "1": 2}` are the same row."""
+
+
+class Partial(NamedTuple):
+    """Feedback about some labels, which says nothing about the others."""
+
+    add: Sequence[str] = ()
+    remove: Sequence[str] = ()
+
+
+Truth = Sequence[str] | Partial | None
+"""What is known about a row's labels: the whole set, part of it, or nothing."""
+
+
+@dataclass(slots=True)
+class Numbers:
+    """The numeric features of several rows, in compressed sparse rows. A zero equals an absent feature."""
+
+    starts: np.ndarray  # int64, one more than there are rows; begins at 0
+    columns: np.ndarray  # int64
+    values: np.ndarray  # float64, finite
+    names: Sequence[str] | None = None  # None names each column by its number; reuse one tuple and it is hashed once
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Features | None]) -> Self:
+        """Gather rows given by name or as lists."""
+        column_of: dict[Any, int] = {}
+        starts, columns = [0], []
+        values: list[Iterable[float]] = []
+        for row in rows:
+            if row is not None:
+                names = row if isinstance(row, Mapping) else range(len(row))
+                columns += [column_of.setdefault(name, len(column_of)) for name in names]
+                values.append(row.values() if isinstance(row, Mapping) else row)
+            starts.append(len(columns))
+        try:
+            flat = np.fromiter(chain.from_iterable(values), np.float64, len(columns))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise UserError(f"features must be numbers: {error}") from None
+        return cls(np.array(starts), np.array(columns, np.int64), flat, tuple(map(str, column_of)))
+
+    def name(self, column: int) -> str:
+        return str(column) if self.names is None else self.names[column]
+
+    def row(self, index: int) -> dict[str, float]:
+        """One row by name."""
+        span = slice(self.starts[index], self.starts[index + 1])
+        return dict(zip(map(self.name, self.columns[span].tolist()), self.values[span].tolist(), strict=True))
+
+    def take(self, rows: Sequence[int]) -> "Numbers":
+        indices = np.asarray(rows, np.int64)
+        lengths = self.starts[indices + 1] - self.starts[indices]
+        starts = np.concatenate(([0], np.cumsum(lengths)))
+        entries = np.arange(starts[-1]) + np.repeat(self.starts[indices] - starts[:-1], lengths)
+        return Numbers(starts, self.columns[entries], self.values[entries], self.names)
+
+
+@dataclass(slots=True)
+class Batch:
+    """Rows in stream order. A row with a truth is tagged first and learned afterwards."""
+
+    texts: Sequence[str]  # "" where a row has no text
+    numbers: Numbers | None
+    truths: Sequence[Truth]
+
+    @classmethod
+    def of(cls, texts: Sequence[str], features: Sequence[Features | None], truths: Sequence[Truth]) -> Self:
+        """Build a batch from each row's text, features and truth."""
+        has_numbers = any(row is not None for row in features)
+        return cls(texts, Numbers.from_rows(features) if has_numbers else None, truths)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Sequence[int]) -> "Batch":
+        """The given rows, in that order; a row may be taken twice."""
+        numbers = self.numbers and self.numbers.take(rows)
+        return Batch([self.texts[row] for row in rows], numbers, [self.truths[row] for row in rows])
+
+    def unlabelled(self) -> "Batch":
+        """The same rows, to be tagged but not learned."""
+        return Batch(self.texts, self.numbers, [None] * len(self))
+
+    @staticmethod
+    def join(batches: Sequence["Batch"]) -> "Batch":
+        """The rows of several batches, one after another."""
+        texts = [text for batch in batches for text in batch.texts]
+        truths = [truth for batch in batches for truth in batch.truths]
+        parts = [batch.numbers for batch in batches if batch.numbers]
+        if len(parts) == len(batches) > 0 and all(part.names == parts[0].names for part in parts):
+            starts = np.concatenate(([0], np.concatenate([np.diff(part.starts) for part in parts]).cumsum()))
+            columns = np.concatenate([part.columns for part in parts])
+            values = np.concatenate([part.values for part in parts])
+            return Batch(texts, Numbers(starts, columns, values, parts[0].names), truths)
+        features = [batch.numbers and batch.numbers.row(row) for batch in batches for row in range(len(batch))]
+        return Batch.of(texts, features, truths)

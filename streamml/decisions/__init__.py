@@ -1,0 +1,1 @@
+"""Decisions: the second stage, which turns scores into a label set."""

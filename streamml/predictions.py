@@ -1,0 +1,39 @@
+"""What a model answers for a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Tags(NamedTuple):
+    """One document's answer."""
+
+    labels: list[str]  # the chosen ones, likeliest first
+    scores: dict[str, float]  # probabilities of every chosen label and the best few others
+
+
+@dataclass(slots=True)
+class Predictions:
+    """A list of labels for each row, likeliest first, whose first `chosen[row]` are the row's label set."""
+
+    names: Sequence[str]  # label ids index this; a model only ever appends to it
+    starts: np.ndarray  # int64: row r owns labels[starts[r]:starts[r + 1]]
+    labels: np.ndarray  # int32 ids
+    probabilities: np.ndarray  # float64, rounded to four decimals
+    chosen: np.ndarray  # int32
+    learned: np.ndarray  # int64: examples the model had learned when it tagged the row
+    known: np.ndarray  # int32: labels the model had met when it tagged the row
+    ranking: np.ndarray | None = None  # on request, float32: ranking[r, :known[r]] orders all labels, best highest
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __iter__(self) -> Iterator[Tags]:
+        names = [self.names[label] for label in self.labels.tolist()]
+        probabilities = self.probabilities.tolist()
+        starts = self.starts.tolist()
+        for start, end, chosen in zip(starts, starts[1:], self.chosen.tolist(), strict=False):
+            listed = names[start:end]
+            yield Tags(listed[:chosen], dict(zip(listed, probabilities[start:end], strict=True)))

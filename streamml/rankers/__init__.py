@@ -1,0 +1,1 @@
+"""Rankers: the first stage, which scores every label."""

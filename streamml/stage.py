@@ -1,0 +1,98 @@
+"""The contract between a model and its stages.
+
+A stage comes in two halves: frozen settings, which users pass, and the state that `start` makes from them. A state
+takes a chunk of rows in one kernel call and, row by row, first scores and then learns where the row is flagged. So
+where chunks are cut never matters, and a row that is only scored changes nothing.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+Objective = Literal["f1", "hamming"]
+Arrays = Mapping[str, np.ndarray]
+
+# What a row teaches.
+NOTHING, WHOLE_SET, PARTIAL = 0, 1, 2
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows as kernels see them. Offsets need not begin at 0."""
+
+    starts: np.ndarray  # int64[rows + 1]: row r owns entries starts[r]:starts[r + 1] of the next three
+    keys: np.ndarray  # uint32: well-mixed feature hashes, never 0, distinct within a row, in no order
+    values: np.ndarray  # float32: weighted and scaled for linear models; drifts as statistics are learned
+    raw: np.ndarray  # float32: the number as given, or a word's count; 0 for derived features such as word pairs
+    lessons: np.ndarray  # uint8[rows]: NOTHING, WHOLE_SET or PARTIAL
+    label_starts: np.ndarray  # int64[rows + 1]: row r owns labels[label_starts[r]:label_starts[r + 1]]
+    labels: np.ndarray  # int32: distinct ids of relevant labels; in a PARTIAL row, ~id marks an irrelevant one
+    known: np.ndarray  # int32[rows + 1]: row r is scored on labels 0:known[r], and learned on 0:known[r + 1]
+    has_text: np.ndarray  # bool[rows]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a stage is told when it starts."""
+
+    budget: int  # bytes that this stage may ever hold
+    seed: int
+    objective: Objective
+    channels: int  # score planes from all rankers together
+
+
+class State(ABC):
+    """What a stage has learned."""
+
+    def check_room(self, labels: int) -> None:  # noqa: B027
+        """Raise `CapacityError`, changing nothing, if this many labels cannot fit."""
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """The learned state, as views where possible, without spare capacity or anything else that chunking moves."""
+
+    @abstractmethod
+    def restore(self, arrays: Arrays) -> None:
+        """Copy what `arrays` returned into a state that has just started."""
+
+
+class RankerState(State):
+    @abstractmethod
+    def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
+        """Fill `scores`, zeroed float32[channels, rows, width >= known[-1]], and learn."""
+
+    def rank_again(self, chunk: Chunk, scores: np.ndarray) -> None:
+        """Score rows that were learned earlier, to refit a decision. Their lessons are all NOTHING."""
+        self.rank(chunk, scores)
+
+    def weights(self, keys: np.ndarray, labels: int) -> np.ndarray | None:
+        """A linear ranker's float32[keys, labels] weights, from which explanations are made."""
+        return None
+
+
+class DecisionState(State):
+    @abstractmethod
+    def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
+        """Fill `margins[r, :known[r]]` (float32, as wide as `scores`), positive for the chosen labels, and learn."""
+
+
+class Ranker(ABC):
+    """Settings of a stage that scores every label. Subclasses are frozen dataclasses of JSON values."""
+
+    name: ClassVar[str]
+    channels: ClassVar[int] = 1  # scores that it gives each label
+
+    @abstractmethod
+    def start(self, context: Context) -> RankerState: ...
+
+
+class Decision(ABC):
+    """Settings of a stage that turns scores into a label set. Subclasses are frozen dataclasses of JSON values."""
+
+    name: ClassVar[str]
+    reranks: ClassVar[bool] = False  # whether ranking metrics judge its margins, or else the first ranker's scores
+
+    @abstractmethod
+    def start(self, context: Context) -> DecisionState: ...

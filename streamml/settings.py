@@ -1,0 +1,129 @@
+"""Settings that several commands share.
+
+A setting is declared once, as a described pydantic field. That makes it a flag (`--memory-mb`), a variable
+(`STREAMML_MEMORY_MB`), a TOML key (`memory_mb`) and a row of the manual. A command's settings inherit from the groups
+that it needs. `--help` imports this module, so it imports nothing heavy.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+if TYPE_CHECKING:
+    from streamml.recipe import Recipe
+
+Name = Annotated[str, Field(min_length=1)]
+
+PRESETS = {"papers": ("mmp,rdt", "lorm")}
+
+
+class Positional(NamedTuple):
+    """`Annotated[Path, Positional("FILE")]` is an argument: it is given by position, on the command line only."""
+
+    metavar: str
+
+
+class Settings(BaseModel):
+    """The base of every group. A `title` in a group's `model_config` heads its part of `--help`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
+
+
+class LogSettings(Settings):
+    model_config = ConfigDict(title="Logs")
+
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level to log.")
+    log_format: Literal["text", "json"] = Field("text", description="Readable lines, or one JSON object a line.")
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+
+class ModelSettings(Settings):
+    model_config = ConfigDict(title="Model")
+
+    ranker: Name | None = Field(
+        None,
+        description="What scores the labels: `smooth`, `dense-rdt`, or the papers' `mmp`, `rdt`, `perceptron` and "
+        "`knn`. A comma joins several. Unset, `smooth,dense-rdt`.",
+    )
+    decision: Name | None = Field(
+        None,
+        description="What turns scores into a label set: `shared`, or the papers' `zero`, `tifs`, `tcrs` and `lorm`. "
+        "Unset, `shared`.",
+    )
+    preset: Literal["papers"] | None = Field(
+        None, description="`papers` is `--ranker mmp,rdt --decision lorm`; either flag overrides its half."
+    )
+    objective: Literal["f1", "hamming"] = Field(
+        "f1", description="What the chosen label sets aim at. The papers' decisions ignore it."
+    )
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random trees.")
+    memory_mb: int = Field(1024, gt=0, description="The most memory that the model may hold, in megabytes.")
+    label_map: dict[Name, str | None] = Field(
+        {},
+        description="`OLD=NEW` renames a label, or merges it into another. `OLD=` retires it.",
+    )
+    allowed_labels: tuple[Name, ...] | None = Field(
+        None, min_length=1, description="Learn only these labels, as named after the label map. Unset, learn any."
+    )
+
+    @field_validator("ranker", mode="before")
+    @classmethod
+    def _join_rankers(cls, value: object) -> object:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+    @field_validator("label_map")
+    @classmethod
+    def _retire_on_empty(cls, value: dict[str, str | None]) -> dict[str, str | None]:
+        return {old: new or None for old, new in value.items()}  # TOML has no null
+
+    def recipe(self) -> "Recipe":
+        from streamml.recipe import Recipe
+
+        ranker, decision = PRESETS[self.preset] if self.preset else (None, None)
+        return Recipe.named(
+            self.ranker or ranker,
+            self.decision or decision,
+            objective=self.objective,
+            seed=self.seed,
+            memory_mb=self.memory_mb,
+            label_map=self.label_map,
+            allowed_labels=self.allowed_labels,
+        )
+
+
+class FieldSettings(Settings):
+    model_config = ConfigDict(title="Fields")
+
+    id_field: Name | None = Field(
+        None, description="The field or column that holds the id; a dotted path looks inside JSON. Unset, `id`."
+    )
+    text_field: tuple[Name, ...] = Field(
+        (),
+        description="The fields or columns that hold the text. Unset, `text`; in a file, other usual names too.",
+    )
+    label_field: Name | None = Field(
+        None,
+        description="The field or column that holds the labels. Unset, `labels`; in a file, other usual names too.",
+    )
+    features_field: Name | None = Field(
+        None, description="The JSON field that holds numeric features, by name or as a list. Unset, `features`."
+    )
+    label_separator: Name | None = Field(
+        None, description="What separates labels that come as one string, such as `;`. In CSV it is found when unset."
+    )
+
+
+class FileSettings(FieldSettings):
+    model_config = ConfigDict(title="Files")
+
+    format: Literal["jsonl", "json", "csv", "tsv", "libsvm", "arff", "fasttext"] | None = Field(
+        None, description="The file's format. Unset, it is told from the name and the first lines."
+    )
+    encoding: Name = Field("utf-8", description="The file's text encoding, such as `cp1252` or `utf-16`.")
+    label_columns: tuple[Name, ...] = Field((), description="The 0/1 columns of a table that each hold one label.")

@@ -13,7 +13,7 @@ _STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 def printable(text: str) -> str:
-    """Escape line breaks and control characters, so that a user's text can neither forge a line nor drive a terminal."""
+    """Escape line breaks and control characters, so that text can neither forge a line nor drive a terminal."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -1,0 +1,224 @@
+"""Chosen label sets against true ones: cumulative, rolling, per label and over time."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from streamml.batch import Truth
+from streamml.compiled import kernel
+from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
+from streamml.predictions import Predictions
+
+HISTORY_POINTS = 256
+
+# The columns of a row's or a label's counts are the first three; sums over rows have all six.
+_HITS, _CHOSEN, _TRUE, _ROWS, _EXACT, _F1 = range(6)
+_CUMULATIVE, _ROLLING = range(2)
+
+
+class Accuracy:
+    """Scores label sets in memory that grows only with the labels. Where batches are cut changes nothing.
+
+    Rolling figures cover the last `window` scored rows. A row is scored only if its truth is a whole set.
+
+    >>> accuracy = Accuracy(window=1)
+    >>> accuracy.add([["grain"], ["crude"]], [["grain", "wheat"], ["crude"]])
+    >>> accuracy.cumulative()["micro_f1"], accuracy.rolling()["micro_f1"]
+    (0.8, 1.0)
+    """
+
+    def __init__(self, window: int = 1000, index: LabelIndex | None = None) -> None:
+        self.index = LabelIndex() if index is None else index
+        self._by_label = np.zeros((0, 3), np.int64)
+        self._latest = np.zeros((window, 3), np.int32)  # a ring
+        self._sums = np.zeros(6)
+        self._history = np.zeros((HISTORY_POINTS, 2, 6))
+        self._marks = np.zeros(0, bool)
+
+    @property
+    def documents(self) -> int:
+        """How many rows have been scored."""
+        return int(self._sums[_ROWS])
+
+    def add(self, served: Sequence[Sequence[str]], truths: Sequence[Truth]) -> None:
+        """Score label sets given by name."""
+        if len(served) != len(truths):
+            raise ValueError("there must be one truth for each served set")
+        self.add_sets(self.index.sets(served)[0], *self.index.sets(truths))
+
+    def add_predictions(self, predictions: Predictions, truths: Sequence[Truth]) -> None:
+        """Score a model's answers, more cheaply than by name."""
+        if len(predictions) != len(truths):
+            raise ValueError("there must be one truth for each prediction")
+        true, whole = self.index.sets(truths)
+        used, places = np.unique(predictions.labels, return_inverse=True)
+        ids = self.index.ids(predictions.names[label] for label in used.tolist())
+        self.add_sets(LabelSets.chosen(predictions, ids[places]), true, whole)
+
+    def add_sets(self, chosen: LabelSets, true: LabelSets, scored: np.ndarray) -> None:
+        """Score the flagged rows of sets that `index` has numbered."""
+        self._marks = with_room(self._marks, len(self.index))
+        _count(*chosen, *true, scored, self._marks, self._room_for_labels(), self._latest, self._sums, self._history)
+
+    def cumulative(self) -> dict[str, float]:
+        """Figures over every scored row. Macro-F1 and Hamming loss take in every label of `index`."""
+        hits, chosen, true = self._room_for_labels()[: len(self.index)].T
+        macro_f1 = _ratio(float((2 * hits / np.maximum(chosen + true, 1)).sum()), len(self.index))
+        return self._figures(self._sums) | {"macro_f1": macro_f1}
+
+    def rolling(self) -> dict[str, float]:
+        """The same figures, less macro-F1, over the latest rows."""
+        return self._figures(self._rolling_sums())
+
+    def per_label(self) -> list[dict[str, Any]]:
+        """Each label's cumulative figures, the commonest first."""
+        rows = [
+            {"label": name, "support": true, "predicted": chosen, **_precision_and_recall(hits, chosen, true)}
+            for name, (hits, chosen, true) in zip(self.index, self._room_for_labels().tolist(), strict=False)
+        ]
+        return sorted(rows, key=lambda row: (-row["support"], row["label"]))
+
+    def history(self) -> dict[str, list[float]]:
+        """Curves over the whole stream, thinned to at most `HISTORY_POINTS` points and ending at the latest row."""
+        points = self._points().tolist()
+        if self.documents % _spacing(self.documents):
+            points.append([self._sums.tolist(), self._rolling_sums().tolist()])
+        curves: dict[str, list[float]] = {"documents": [int(point[_CUMULATIVE][_ROWS]) for point in points]}
+        for prefix, kind in (("", _CUMULATIVE), ("rolling_", _ROLLING)):
+            figures = [_precision_and_recall(*point[kind][:_ROWS]) for point in points]
+            for name in ("precision", "recall", "f1"):
+                curves[f"{prefix}micro_{name}"] = [round(figure[name], 4) for figure in figures]
+        return curves
+
+    def as_dict(self) -> dict[str, Any]:
+        """The whole state as JSON values, copied."""
+        return {
+            "labels": dict(zip(self.index, self._room_for_labels().tolist(), strict=False)),
+            "latest": self._latest.tolist(),
+            "sums": self._sums.tolist(),
+            "history": self._points().tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+        accuracy = cls(len(state["latest"]))
+        accuracy.index.ids(state["labels"])
+        accuracy._by_label = np.array(list(state["labels"].values()), np.int64).reshape(-1, 3)
+        accuracy._latest[:] = state["latest"]
+        accuracy._sums[:] = state["sums"]
+        accuracy._points()[:] = np.reshape(state["history"], (-1, 2, 6))
+        return accuracy
+
+    def _room_for_labels(self) -> np.ndarray:
+        self._by_label = with_room(self._by_label, len(self.index))
+        return self._by_label
+
+    def _points(self) -> np.ndarray:
+        return self._history[: self.documents // _spacing(self.documents)]
+
+    def _rolling_sums(self) -> np.ndarray:
+        sums = np.zeros(6)
+        _sum_latest(self._latest, self.documents, sums)
+        return sums
+
+    def _figures(self, sums: np.ndarray) -> dict[str, float]:
+        hits, chosen, true, rows, exact, f1 = sums.tolist()
+        return {
+            "documents": int(rows),
+            **{f"micro_{name}": value for name, value in _precision_and_recall(hits, chosen, true).items()},
+            "example_f1": _ratio(f1, rows),
+            "hamming_loss": _ratio(chosen + true - 2 * hits, rows * len(self.index)),
+            "subset_accuracy": _ratio(exact, rows),
+        }
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def _precision_and_recall(hits: float, chosen: float, true: float) -> dict[str, float]:
+    return {"precision": _ratio(hits, chosen), "recall": _ratio(hits, true), "f1": _ratio(2 * hits, chosen + true)}
+
+
+@kernel
+def _spacing(documents: int) -> int:
+    """How many rows lie between the points of the history."""
+    spacing = 1
+    while documents >= spacing * HISTORY_POINTS:
+        spacing *= 2
+    return spacing
+
+
+@kernel
+def _add_row(counts: np.ndarray, sums: np.ndarray) -> None:
+    hits, size = counts[_HITS], counts[_CHOSEN] + counts[_TRUE]
+    for column in range(_ROWS):
+        sums[column] += counts[column]
+    sums[_ROWS] += 1
+    sums[_EXACT] += 2 * hits == size
+    sums[_F1] += 2 * hits / size if size else 1.0
+
+
+@kernel
+def _sum_latest(latest: np.ndarray, documents: int, sums: np.ndarray) -> None:
+    for column in range(len(sums)):
+        sums[column] = 0
+    for row in range(min(documents, len(latest))):
+        _add_row(latest[row], sums)
+
+
+@kernel
+def _record(latest: np.ndarray, sums: np.ndarray, history: np.ndarray) -> None:
+    """Add a point to the history when one is due, and drop every other point when it is full."""
+    documents = int(sums[_ROWS])
+    spacing = _spacing(documents - 1)
+    if documents % spacing:
+        return
+    point = documents // spacing - 1
+    for column in range(len(sums)):
+        history[point, _CUMULATIVE, column] = sums[column]
+    _sum_latest(latest, documents, history[point, _ROLLING])
+    if point == HISTORY_POINTS - 1:
+        for kept in range(HISTORY_POINTS // 2):
+            for column in range(len(sums)):
+                history[kept, _CUMULATIVE, column] = history[2 * kept + 1, _CUMULATIVE, column]
+                history[kept, _ROLLING, column] = history[2 * kept + 1, _ROLLING, column]
+
+
+@kernel
+def _count(
+    chosen_starts: np.ndarray,
+    chosen_ends: np.ndarray,
+    chosen: np.ndarray,
+    true_starts: np.ndarray,
+    true_ends: np.ndarray,
+    true: np.ndarray,
+    scored: np.ndarray,
+    marks: np.ndarray,
+    by_label: np.ndarray,
+    latest: np.ndarray,
+    sums: np.ndarray,
+    history: np.ndarray,
+) -> None:
+    for row in range(len(scored)):
+        if not scored[row]:
+            continue
+        for entry in range(true_starts[row], true_ends[row]):
+            marks[true[entry]] = True
+            by_label[true[entry], _TRUE] += 1
+        hits = 0
+        for entry in range(chosen_starts[row], chosen_ends[row]):
+            label = chosen[entry]
+            hits += marks[label]
+            by_label[label, _HITS] += marks[label]
+            by_label[label, _CHOSEN] += 1
+        for entry in range(true_starts[row], true_ends[row]):
+            marks[true[entry]] = False
+
+        counts = latest[int(sums[_ROWS]) % len(latest)]
+        counts[_HITS] = hits
+        counts[_CHOSEN] = chosen_ends[row] - chosen_starts[row]
+        counts[_TRUE] = true_ends[row] - true_starts[row]
+        _add_row(counts, sums)
+        _record(latest, sums, history)

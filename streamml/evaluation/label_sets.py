@@ -1,0 +1,58 @@
+"""Label sets as the metric kernels take them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from streamml.batch import Partial, Truth
+from streamml.predictions import Predictions
+
+
+class LabelSets(NamedTuple):
+    """Row r's set is `labels[starts[r]:ends[r]]`, without repeats."""
+
+    starts: np.ndarray  # int64
+    ends: np.ndarray  # int64
+    labels: np.ndarray  # int64
+
+    @classmethod
+    def chosen(cls, predictions: Predictions, ids: np.ndarray) -> "LabelSets":
+        """The chosen labels, where `ids` stands in for `predictions.labels`."""
+        starts = predictions.starts[:-1]
+        return cls(starts, starts + predictions.chosen, ids)
+
+    def part(self, rows: slice) -> "LabelSets":
+        return LabelSets(self.starts[rows], self.ends[rows], self.labels)
+
+
+class LabelIndex(dict[str, int]):
+    """Numbers labels as they are first looked up. Unlike a model, it also meets labels that are never learned."""
+
+    def __missing__(self, name: str) -> int:
+        self[name] = len(self)
+        return self[name]
+
+    def ids(self, names: Iterable[str]) -> np.ndarray:
+        return np.fromiter(map(self.__getitem__, names), np.int64)
+
+    def sets(self, truths: Sequence[Truth]) -> tuple[LabelSets, np.ndarray]:
+        """Each row's labels, and whether they are a whole set. Any other row is left empty."""
+        whole = [truth is not None and type(truth) is not Partial for truth in truths]
+        rows: list = [
+            () if not known else truth if len(truth) < 2 else dict.fromkeys(truth)  # type: ignore[arg-type]
+            for truth, known in zip(truths, whole, strict=True)
+        ]
+        sizes = np.fromiter(map(len, rows), np.int64, len(rows))
+        ends = sizes.cumsum()
+        return LabelSets(ends - sizes, ends, self.ids(chain.from_iterable(rows))), np.array(whole, bool)
+
+
+def with_room(array: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
+    """The array, or a longer copy with `fill` in its new rows."""
+    if length <= len(array):
+        return array
+    longer = np.full((max(length, 2 * len(array)), *array.shape[1:]), fill, array.dtype)
+    longer[: len(array)] = array
+    return longer

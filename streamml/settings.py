@@ -5,6 +5,7 @@ A setting is declared once, as a described pydantic field. That makes it a flag 
 that it needs. `--help` imports this module, so it imports nothing heavy.
 """
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -126,4 +127,25 @@ class FileSettings(FieldSettings):
         None, description="The file's format. Unset, it is told from the name and the first lines."
     )
     encoding: Name = Field("utf-8", description="The file's text encoding, such as `cp1252` or `utf-16`.")
-    label_columns: tuple[Name, ...] = Field((), description="The 0/1 columns of a table that each hold one label.")
+    label_columns: tuple[Name, ...] = Field(
+        (), description="The 0/1 columns of a table that each hold one label: names, or patterns such as `Class*`."
+    )
+    feature_columns: tuple[Name, ...] = Field(
+        (),
+        description="The columns of a table that hold numbers or categories: names or patterns. Unset, all that are "
+        "left over; in a CSV file with text, none.",
+    )
+    header: tuple[Name, ...] = Field((), description="The names of the columns, for a CSV file that has no header.")
+    delimiter: Name | None = Field(
+        None, description="The character between a CSV file's cells, or `tab`. Unset, it is told from the header."
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark in a CSV file's numbers. Unset, it is told from the first rows."
+    )
+    empty_labels: Literal["none", "unknown"] = Field(
+        "none", description="What an empty label cell means: no label applies, or nobody has labelled the row."
+    )
+    labels_xml: Path | None = Field(
+        None, description="The Mulan file that names an ARFF file's labels. Unset, the one beside it."
+    )
+    skip_bad_rows: bool = Field(False, description="Log each bad row by its line and go on, instead of stopping.")

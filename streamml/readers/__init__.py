@@ -1,0 +1,6 @@
+"""Data sets in the formats that people already have, read as a stream of blocks."""
+
+from streamml.readers.dataset import Dataset, open_dataset
+from streamml.readers.reader import Block
+
+__all__ = ["Block", "Dataset", "open_dataset"]

@@ -1,0 +1,83 @@
+"""An open data set: what is common to all formats."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from streamml.batch import Partial
+from streamml.readers.formats import reader_for
+from streamml.readers.reader import BadRow, Block, Reader, Request
+from streamml.readers.source import open_source
+from streamml.settings import FileSettings
+
+log = logging.getLogger(__name__)
+
+
+class Dataset:
+    """A file's rows, which can be read once."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self.description = reader.description  # the format and the columns chosen, on one line
+        self.declared_labels = reader.declared_labels
+        self.size = reader.source.size  # in bytes as stored; None for a pipe
+        self.skipped = 0  # bad rows so far
+
+    @property
+    def position(self) -> int:
+        """How many of `size` bytes have been read."""
+        return self._reader.source.position
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the rows in order, in blocks that are never empty. A bad row raises after the rows before it."""
+        source, request = self._reader.source, self._reader.request
+        number = 1
+        has_labels = False
+        for item in self._reader.read():
+            if isinstance(item, BadRow):
+                self._reject(item)
+                number += 1
+                continue
+            batch, ids = item
+            if None in ids:
+                ids = [row if own is None else own for row, own in enumerate(ids, number)]
+            number += len(batch)
+            has_labels = has_labels or any(any(t) if isinstance(t, Partial) else t for t in batch.truths)
+            yield Block(batch, ids)
+        if self.skipped:
+            log.warning("%s: skipped %d of %d rows", source.name, self.skipped, number - 1)
+        if request.labelled and not has_labels:
+            raise source.error(self._reader.no_labels if number - 1 > self.skipped else "has no rows")
+
+    def _reject(self, row: BadRow) -> None:
+        error = self._reader.source.error(row.reason, row.line)
+        if not self._reader.request.settings.skip_bad_rows:
+            raise self._reader.source.error(f"{row.reason} (--skip-bad-rows goes on without it)", row.line)
+        self.skipped += 1
+        log.warning("skipped %s", error)
+
+
+@contextmanager
+def open_dataset(
+    path: str | os.PathLike[str],
+    settings: FileSettings | None = None,
+    *,
+    labelled: bool = True,
+    like: Dataset | None = None,
+    label_names: Sequence[str] = (),
+) -> Iterator[Dataset]:
+    """Open a file in any format, or standard input for `-`. Every mistake in it raises `UserError`.
+
+    Parameters
+    ----------
+    labelled
+        Whether a file without labels is a mistake.
+    like
+        The training file, open or closed, whose choices also hold for this one.
+    label_names
+        The labels of the model that will tag this file. They tell 0/1 label columns from 0/1 features.
+    """
+    settings = settings or FileSettings()
+    with open_source(path, settings.encoding) as source:
+        yield Dataset(reader_for(source, Request(settings, labelled, like._reader if like else None, label_names)))

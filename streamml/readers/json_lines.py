@@ -1,0 +1,114 @@
+"""JSON Lines, and the choice of fields that every JSON file needs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from streamml.documents import InvalidRecord, Parser
+from streamml.readers import names
+from streamml.readers.label_cells import SEPARATORS, find_separator, is_list
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Reader, Request, parse_lines
+from streamml.readers.source import Source
+from streamml.settings import FileSettings
+
+_ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
+
+
+class JsonLines(Reader):
+    title = "JSON Lines"
+    fields: FileSettings
+
+    def __init__(self, source: Source, request: Request) -> None:
+        super().__init__(source, request)
+        if request.settings.label_columns or request.settings.feature_columns:
+            raise source.error("is JSON, which has no columns: use --label-field and --features-field")
+        self._values: dict[str, list[Any]] = {}
+        records = self._sample()[:SAMPLE_ROWS]
+        for record in records:
+            with suppress(orjson.JSONDecodeError):  # it is named when its turn comes
+                self._gather(orjson.loads(record))
+        self._conclusive = bool(self._values) and (source.size is not None or len(records) >= _ENOUGH_ROWS)
+        self.fields = self._choose(request.like.fields if isinstance(request.like, JsonLines) else request.settings)
+        self._parser = Parser(self.fields)
+        self.description = self._describe()
+        self.no_labels = f"has no labels: name their field with --label-field; its fields are {self._listing()}"
+
+    def read(self) -> Iterator[Block | BadRow]:
+        return parse_lines(self._parser.document, self.source)
+
+    def _sample(self) -> Sequence[bytes]:
+        while not (lines := self.source.whole_lines()).strip() and not self.source.ended:
+            self.source.fill()
+        return [*lines.split(b"\n", SAMPLE_ROWS)[:-1], self.source.pending[len(lines) :]]
+
+    def _gather(self, record: Any, prefix: str = "") -> None:
+        """Note the values under each dotted path."""
+        for key, value in record.items() if isinstance(record, dict) else ():
+            self._values.setdefault(prefix + key, []).append(value)
+            if key not in (*names.FEATURES, self.request.settings.features_field) and prefix.count(".") < 3:
+                self._gather(value, f"{prefix}{key}.")
+
+    def _holding(self, *kinds: type) -> list[str]:
+        return [path for path, values in self._values.items() if any(isinstance(value, kinds) for value in values)]
+
+    def _has(self, path: str) -> bool:
+        """Paths into lists and deep objects are not sampled, so they get the benefit of the doubt."""
+        inside = any(path.startswith(f"{known}.") for known in self._holding(list))
+        return path in self._values or inside or path.count(".") > 3
+
+    def _choose(self, given: FileSettings) -> FileSettings:
+        asked = self.request.settings
+        usual_labels = names.usual(names.LABELS, self._values)
+        required = [asked.id_field, *asked.text_field, asked.features_field]
+        if not self.request.label_names and (usual_labels or self._holding(list)):  # else they may begin further down
+            required.append(asked.label_field)
+        for path in filter(None, required):
+            if self._conclusive and not self._has(path):
+                raise self.source.error(names.not_found("field", path, self._values))
+
+        label_field = given.label_field or next(iter(usual_labels), None)
+        texts = [path for path in names.usual(names.TEXTS, self._holding(str)) if path != label_field]
+        chosen: dict[str, Any] = {
+            "id_field": given.id_field or next(iter(names.usual(names.IDS, self._holding(str, int, float))), None),
+            "text_field": given.text_field or tuple(texts),
+            "label_field": label_field,
+            "features_field": given.features_field or self._usual_features(bool(given.text_field or texts)),
+            "label_separator": given.label_separator or self._separator(label_field),
+        }
+        content = [*chosen["text_field"], chosen["features_field"]]
+        if self._conclusive and not any(map(self._has, filter(None, content))) and "text" not in self._values:
+            raise self.source.error(
+                f"has nothing to classify: name a field with --text-field or --features-field; "
+                f"its fields are {self._listing()}"
+            )
+        return given.model_copy(update=chosen)
+
+    def _usual_features(self, has_text: bool) -> str | None:
+        wanted = names.FEATURES[:1] if has_text else names.FEATURES
+        return next(iter(names.usual(wanted, self._holding(list, dict))), None)
+
+    def _separator(self, label_field: str | None) -> str | None:
+        cells = [value for value in self._values.get(label_field or "", ()) if isinstance(value, str)]
+        if not cells or any(map(is_list, cells)):
+            return None
+        try:
+            return find_separator(cells) or SEPARATORS[0]
+        except InvalidRecord as error:
+            raise self.source.error(str(error)) from None
+
+    def _describe(self) -> str:
+        fields = self.fields
+        labels = names.quoted(fields.label_field) if fields.label_field else "none in the first rows"
+        parts = [
+            self.title,
+            fields.id_field and f"id: {names.quoted(fields.id_field)}",
+            fields.text_field and f"text: {names.listing(fields.text_field)}",
+            fields.features_field and f"features: {names.quoted(fields.features_field)}",
+            f"labels: {labels}" + (f" split on {fields.label_separator!r}" if fields.label_separator else ""),
+        ]
+        return "; ".join(part for part in parts if part)
+
+    def _listing(self) -> str:
+        return names.listing(self._values, 30)

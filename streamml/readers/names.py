@@ -1,0 +1,47 @@
+"""The names that people usually give their columns and fields."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from difflib import get_close_matches
+
+IDS = ("id", "docid", "documentid", "uid", "uuid")
+TEXTS = (
+    *("title", "headline", "subject", "abstract", "summary", "description", "text", "body", "content", "contents"),
+    *("commenttext", "comment", "sentence", "document", "article", "message", "question", "review", "tweet"),
+)
+LABELS = ("labels", "tags", "label", "tag", "categories", "topics", "genres", "classes")
+LABELS += ("category", "topic", "genre", "class", "targets", "target")
+FEATURES = ("features", "embedding", "vector")
+
+
+def plain(name: str) -> str:
+    """A name without the case, spaces and punctuation in which spellings of it differ."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def usual(wanted: Sequence[str], names: Collection[str]) -> list[str]:
+    """Those of the names that are among the wanted ones, in the order of the latter.
+
+    >>> usual(TEXTS, ["Body", "author", " Title "])
+    [' Title ', 'Body']
+    """
+    return sorted((name for name in names if plain(name) in wanted), key=lambda name: wanted.index(plain(name)))
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message: quoted, so that nothing in them acts on a terminal, and the ends of a long list."""
+    shown = [quoted(name) for name in names]
+    if len(shown) > most:
+        shown[most - most // 3 : -(most // 3)] = [f"... {len(shown) - most:,} more ..."]
+    return ", ".join(shown) or "none"
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def not_found(noun: str, name: str, names: Collection[str]) -> str:
+    """The complaint about a name that the file lacks."""
+    close = get_close_matches(name, names, 1)
+    hint = f" (is it {quoted(close[0])}?)" if close else ""
+    return f"has no {noun} {quoted(name)}{hint}; its {noun}s are {listing(names, 30)}"

@@ -1,0 +1,81 @@
+"""What the reader of every format provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streamml.batch import Batch
+from streamml.documents import Document, InvalidRecord, batch_of
+from streamml.readers.source import Source
+from streamml.settings import FileSettings
+
+SAMPLE_ROWS = 1000  # the most rows that choices are based on
+
+
+class Block(NamedTuple):
+    """Consecutive rows of a file."""
+
+    batch: Batch
+    ids: Sequence[Any]  # a row's own as written, else its number from 1; a reader leaves None for the latter
+
+
+class BadRow(NamedTuple):
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller knows about a file before it is read."""
+
+    settings: FileSettings
+    labelled: bool  # whether a file without labels is a mistake
+    like: "Reader | None"  # the reader of the training file
+    label_names: Sequence[str]  # the labels of the model that will tag the file
+
+
+class Reader(ABC):
+    """Makes its choices from the start of the source when it is built, then yields rows and bad rows in order."""
+
+    description: str
+    declared_labels: Sequence[str] | None = None
+    no_labels = "has no labelled rows"  # the complaint, should the file end without any
+
+    def __init__(self, source: Source, request: Request) -> None:
+        self.source = source
+        self.request = request
+
+    @abstractmethod
+    def read(self) -> Iterator[Block | BadRow]: ...
+
+
+def parse_each(
+    parse: Callable[[bytes], Document], records: Sequence[bytes], lines: Sequence[int]
+) -> Iterator[Block | BadRow]:
+    """Turn records that each hold one document into blocks."""
+    documents: list[Document] = []
+    remaining = iter(records)
+    done = 0
+    while done < len(records):
+        try:
+            documents.extend(map(parse, remaining))
+        except InvalidRecord as error:
+            reason = str(error)
+        done += len(documents)
+        if documents:
+            yield Block(batch_of(documents), [document[0] for document in documents])
+            documents = []
+        if done < len(records):
+            yield BadRow(lines[done], reason)
+            done += 1
+
+
+def parse_lines(parse: Callable[[bytes], Document], source: Source) -> Iterator[Block | BadRow]:
+    """Parse a source that has a document on each line that is not blank."""
+    for first, lines in source.line_blocks():
+        numbers: Sequence[int] = range(first, first + len(lines))
+        if not all(lines) or any(map(bytes.isspace, lines)):
+            numbers = [number for number, line in zip(numbers, lines, strict=True) if line.strip()]
+            lines = [line for line in lines if line.strip()]
+        yield from parse_each(parse, lines, numbers)

@@ -1,0 +1,171 @@
+"""A file or a pipe, compressed or not, as UTF-8 bytes whose lines end in a line feed."""
+
+import bz2
+import codecs
+import lzma
+import os
+import select
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedIOBase, BufferedReader
+from pathlib import Path
+from typing import cast
+
+from isal import igzip, isal_zlib
+
+from streamml.documents import MAX_BYTES
+from streamml.errors import UserError
+
+BLOCK_BYTES = 2**18  # large enough to hide the cost of a call, small enough to stay in the processor's cache
+PIPE_PATIENCE = 0.05  # seconds that a pipe's row may wait for others
+
+_COMPRESSIONS = ((b"\x1f\x8b", igzip.open), (b"BZh", bz2.open), (b"\xfd7zXZ\x00", lzma.open))
+_FOREIGN = {
+    b"PK\x03\x04": "is a zip archive or an Excel workbook: unpack it, or save the sheet as CSV UTF-8",
+    b"\xd0\xcf\x11\xe0": "is an Excel workbook: save the sheet as CSV UTF-8",
+    b"PAR1\x15": "is a Parquet file: export it as JSON Lines or CSV",
+    b"\x28\xb5\x2f\xfd": "is compressed with zstd: pipe it in through zstdcat",
+    codecs.BOM_UTF16_LE: "is UTF-16, not UTF-8: pass --encoding utf-16",
+    codecs.BOM_UTF16_BE: "is UTF-16, not UTF-8: pass --encoding utf-16",
+}
+NOT_UTF8 = "not UTF-8: name the encoding with --encoding, such as cp1252"
+
+
+class Source:
+    """Text that is read a piece at a time. A reader looks at `pending` and consumes what it has dealt with."""
+
+    def __init__(self, file: BufferedReader, path: Path | None, encoding: str, cleanup: ExitStack) -> None:
+        self.path = path
+        self.name = "standard input" if path is None else str(path)
+        self.pending = b""
+        self.line = 1  # on which `pending` begins
+        self.ended = False
+        self.position = 0  # bytes taken from the file as it is stored
+        status = os.fstat(file.fileno())
+        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self._file = file
+        self._stream: BufferedIOBase = file
+        for magic, decompress in _COMPRESSIONS:
+            if file.peek().startswith(magic):
+                self._stream = cleanup.enter_context(cast(BufferedIOBase, decompress(file)))
+        self._pieces = _with_line_feeds(self._as_utf8(encoding))
+        self.fill_line()
+        self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
+
+    def error(self, reason: str, line: int | None = None) -> UserError:
+        return UserError(f"{self.name}, line {line}: {reason}" if line else f"{self.name} {reason}")
+
+    def fill(self) -> bool:
+        """Add a piece to `pending`, unless the input has ended."""
+        if len(self.pending) > MAX_BYTES:
+            raise self.error(f"the row is longer than the limit of {MAX_BYTES:,} bytes, or lacks its end", self.line)
+        piece = next(self._pieces, None)
+        self.ended = piece is None
+        self.pending += piece or b""
+        return not self.ended
+
+    def fill_line(self) -> None:
+        """Read on until there is a line with something on it, or enough of one to tell the format."""
+        while b"\n" not in self.pending.lstrip() and len(self.pending.lstrip()) < 2**12 and self.fill():
+            pass
+
+    def whole_lines(self) -> bytes:
+        """The pending lines that are complete. At the end of the input the last one is given its line feed."""
+        if self.ended and self.pending and not self.pending.endswith(b"\n"):
+            self.pending += b"\n"
+        return self.pending[: self.pending.rfind(b"\n") + 1]
+
+    def consume(self, length: int, lines: int | None = None) -> None:
+        """Drop the start of `pending`. A caller that knows how many lines that is saves counting them."""
+        self.line += self.pending.count(b"\n", 0, length) if lines is None else lines
+        self.pending = self.pending[length:]
+
+    def rounds(self) -> Iterator[None]:
+        """Yield once for what is pending, then each time that more has come or the input has ended."""
+        yield
+        while not self.ended:
+            self.fill()
+            yield
+
+    def line_blocks(self) -> Iterator[tuple[int, list[bytes]]]:
+        """Yield the remaining lines in lists, each after the number of its first line."""
+        for _ in self.rounds():
+            *lines, rest = (self.whole_lines() if self.ended else self.pending).split(b"\n")
+            first = self.line
+            self.consume(len(self.pending) - len(rest), len(lines))
+            yield first, lines
+
+    def _as_utf8(self, encoding: str) -> Iterator[bytes]:
+        try:
+            "".encode(encoding)
+        except (LookupError, ValueError):
+            raise UserError(f"--encoding {encoding} is not a known text encoding") from None
+        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+            yield from self._read_as_text()  # each reader validates it, row by row
+            return
+        try:
+            for text in codecs.iterdecode(iter(self._read, b""), encoding):
+                yield text.encode()
+        except UnicodeError as error:
+            before = error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+            line = self.line + self.pending.count(b"\n") + before
+            raise self.error(f"not {encoding}: name the right encoding with --encoding", line) from None
+
+    def _read_as_text(self) -> Iterator[bytes]:
+        first = self._read()
+        for magic, complaint in _FOREIGN.items():
+            if first.startswith(magic):
+                raise self.error(complaint)
+        if first[257:262] == b"ustar":
+            raise self.error("is a tar archive: unpack it")
+        if b"\0" in first[:4]:
+            raise self.error("is not UTF-8 text: if it is text, name its encoding with --encoding, such as utf-16-le")
+        yield first
+        if first:
+            yield from iter(self._read, b"")
+
+    def _read(self) -> bytes:
+        try:
+            live = self.size is None and self._stream is self._file
+            piece = self._read_what_comes() if live else self._stream.read(BLOCK_BYTES)
+        except (OSError, EOFError, isal_zlib.error, lzma.LZMAError) as error:
+            raise self.error(f"is damaged or cut short: {error}") from None
+        self.position = self.position + len(piece) if self.size is None else self._file.tell()
+        return piece
+
+    def _read_what_comes(self) -> bytes:
+        """Wait for a pipe's next bytes, and then only briefly for more."""
+        piece = more = self._file.read1(BLOCK_BYTES)
+        deadline = time.monotonic() + PIPE_PATIENCE
+        while more and len(piece) < BLOCK_BYTES and not self._file.isatty():
+            patience = deadline - time.monotonic()
+            if patience < 0 or not select.select([self._file], [], [], patience)[0]:
+                break
+            more = self._file.read1(BLOCK_BYTES - len(piece))
+            piece += more
+        return piece
+
+
+def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for piece in pieces:
+        rest = piece.removeprefix(b"\n") if after_return else piece
+        after_return = piece.endswith(b"\r")
+        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
+
+
+@contextmanager
+def open_source(path: str | os.PathLike[str], encoding: str) -> Iterator[Source]:
+    """Open a file, or standard input for `-`."""
+    with ExitStack() as cleanup:
+        if os.fspath(path) == "-":
+            yield Source(cast(BufferedReader, sys.stdin.buffer), None, encoding, cleanup)
+            return
+        try:
+            file = cleanup.enter_context(Path(path).open("rb"))
+        except OSError as error:
+            raise UserError(f"cannot read {path}: {error.strerror}") from None
+        yield Source(file, Path(path), encoding, cleanup)

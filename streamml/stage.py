@@ -83,6 +83,7 @@ class Ranker(ABC):
 
     name: ClassVar[str]
     channels: ClassVar[int] = 1  # scores that it gives each label
+    share: ClassVar[float] = 1.0  # of the memory budget, beside the other stages' shares
 
     @abstractmethod
     def start(self, context: Context) -> RankerState: ...
@@ -93,6 +94,7 @@ class Decision(ABC):
 
     name: ClassVar[str]
     reranks: ClassVar[bool] = False  # whether ranking metrics judge its margins, or else the first ranker's scores
+    share: ClassVar[float] = 0.5
 
     @abstractmethod
     def start(self, context: Context) -> DecisionState: ...

@@ -1,0 +1,47 @@
+"""One binary perceptron for each label, against the rest."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from streamml.compiled import allocating_kernel
+from streamml.rankers.weights import LinearState, Store, add_up, step
+from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
+
+
+@dataclass(frozen=True)
+class Perceptron(Ranker):
+    """Adds a row to the weights of each relevant label that it scores at or below zero, and likewise subtracts it."""
+
+    name: ClassVar[str] = "perceptron"
+
+    def start(self, context: Context) -> LinearState:
+        return _Perceptrons(context.budget, planes=1)
+
+
+class _Perceptrons(LinearState):
+    def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
+        _rank(self.store(len(chunk.keys)), chunk, scores)
+
+
+@allocating_kernel
+def _rank(store: Store, chunk: Chunk, scores: np.ndarray) -> None:
+    width = scores.shape[2]
+    steps = np.empty(width, np.float32)
+    wanted, places, blocks = np.empty(width, np.int32), np.empty(width, np.int64), np.empty(len(chunk.keys), np.int64)
+    for row in range(len(chunk.lessons)):
+        keys = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]]
+        values = chunk.values[chunk.starts[row] : chunk.starts[row + 1]]
+        add_up(store, keys, values, blocks, scores, row)
+        if chunk.lessons[row] == NOTHING:
+            continue
+        known, totals = chunk.known[row + 1], scores[0, row]
+        for label in range(known):
+            steps[label] = -1 if chunk.lessons[row] == WHOLE_SET and totals[label] >= 0 else 0
+        for label in chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]:
+            if label >= 0:
+                steps[label] = totals[label] <= 0
+            else:
+                steps[~label] = -1 if totals[~label] >= 0 else 0
+        step(store, keys, values, steps[:known], wanted, places)

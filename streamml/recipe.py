@@ -1,0 +1,100 @@
+"""A model's settings. With the examples that it learned, in order, they determine the model."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self, get_args
+
+import streamml
+from streamml.errors import UserError
+from streamml.stage import Decision, Objective, Ranker
+
+DEFAULT_RANKER, DEFAULT_DECISION = "smooth", "shared"
+SMALLEST_MEMORY_MB = 8
+
+_RANKERS = {
+    "smooth": "SmoothMMP",
+    "mmp": "MMP",
+    "perceptron": "Perceptron",
+    "knn": "NearestNeighbours",
+    "rdt": "RandomDecisionTrees",
+    "dense-rdt": "DenseTrees",
+}
+_DECISIONS = {"shared": "SharedLORM", "zero": "Zero", "count": "Count", "tifs": "TIFS", "tcrs": "TCRS", "lorm": "LORM"}
+
+
+def _stage(kind: str, known: Mapping[str, str], name: str, **settings: Any) -> Any:
+    if name not in known:
+        raise UserError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
+    return getattr(streamml, known[name])(**settings)
+
+
+def rankers_named(names: str) -> tuple[Ranker, ...]:
+    """The rankers in a list such as "mmp,rdt", with their default settings."""
+    return tuple(_stage("ranker", _RANKERS, name.strip().lower()) for name in names.split(","))
+
+
+def decision_named(name: str) -> Decision:
+    return _stage("decision", _DECISIONS, name.strip().lower())
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rankers: tuple[Ranker, ...]
+    decision: Decision
+    objective: Objective = "f1"
+    seed: int = 0
+    memory_mb: int = 1024
+    label_map: Mapping[str, str | None] = field(default_factory=dict)
+    allowed_labels: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.rankers or not all(isinstance(ranker, Ranker) for ranker in self.rankers):
+            raise UserError(f"expected one or more rankers, such as MMP(), not {self.rankers!r}")
+        if not isinstance(self.decision, Decision):
+            raise UserError(f"expected a decision, such as LORM(), not {self.decision!r}")
+        if self.objective not in get_args(Objective):
+            raise UserError(f"unknown objective {self.objective!r}: choose from {', '.join(get_args(Objective))}")
+        if not isinstance(self.seed, int) or not 0 <= self.seed < 1 << 63:
+            raise UserError(f"the seed must be a whole number from 0, not {self.seed!r}")
+        if not isinstance(self.memory_mb, int) or self.memory_mb < SMALLEST_MEMORY_MB:
+            raise UserError(f"memory_mb must be a whole number from {SMALLEST_MEMORY_MB}, not {self.memory_mb!r}")
+        if isinstance(self.allowed_labels, str):
+            raise UserError("allowed_labels must be a list of labels, not one string")
+        object.__setattr__(self, "label_map", dict(sorted(self.label_map.items())))
+        if self.allowed_labels is not None:
+            object.__setattr__(self, "allowed_labels", sorted(set(self.allowed_labels)))
+
+    @classmethod
+    def named(cls, ranker: str | None = None, decision: str | None = None, **settings: Any) -> Self:
+        """A recipe from the names that the command line takes."""
+        return cls(rankers_named(ranker or DEFAULT_RANKER), decision_named(decision or DEFAULT_DECISION), **settings)
+
+    def as_dict(self) -> dict[str, Any]:
+        settings = {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        return settings | {"rankers": list(map(_describe, self.rankers)), "decision": _describe(self.decision)}
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> Self:
+        rankers = tuple(_stage("ranker", _RANKERS, **ranker) for ranker in settings["rankers"])
+        decision = _stage("decision", _DECISIONS, **settings["decision"])
+        return cls(**{**settings, "rankers": rankers, "decision": decision})
+
+    def difference(self, other: "Recipe") -> str | None:
+        """The first setting that differs, as in "decision is lorm, not tcrs"."""
+        for ours, theirs in ((self._summary(), other._summary()), (self.as_dict(), other.as_dict())):
+            for name in ours:
+                if ours[name] != theirs[name]:
+                    return f"{name} is {_show(ours[name])}, not {_show(theirs[name])}"
+        return None
+
+    def _summary(self) -> dict[str, Any]:
+        return {"ranker": ",".join(ranker.name for ranker in self.rankers), "decision": self.decision.name}
+
+
+def _describe(stage: Any) -> dict[str, Any]:
+    return {"name": stage.name, **asdict(stage)}
+
+
+def _show(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,5 +1,6 @@
 """How good a model's answers are: measured on a file, or live in the service."""
 
 from streamml.evaluation.accuracy import Accuracy
+from streamml.evaluation.protocols import Evaluation, train
 
-__all__ = ["Accuracy"]
+__all__ = ["Accuracy", "Evaluation", "train"]

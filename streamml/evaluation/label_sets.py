@@ -49,7 +49,7 @@ class LabelIndex(dict[str, int]):
         return LabelSets(ends - sizes, ends, self.ids(chain.from_iterable(rows))), np.array(whole, bool)
 
 
-def with_room(array: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
+def with_room(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
     """The array, or a longer copy with `fill` in its new rows."""
     if length <= len(array):
         return array

@@ -1,0 +1,29 @@
+"""`streamml predict`"""
+
+import sys
+
+from streamml.batch import Batch
+from streamml.commands.inputs import model_file, open_input
+from streamml.commands.outputs import write_lines
+from streamml.commands.settings import PredictSettings
+from streamml.messages import Explanation, encode_predictions
+from streamml.model import Model, warm_up
+from streamml.predictions import Predictions
+
+
+def run(settings: PredictSettings) -> None:
+    model = Model.load(model_file(settings.model))
+    with open_input(settings.file, settings, labelled=False, label_names=model.labels) as data:
+        warm_up(model.recipe)
+        for batch, ids in data.blocks(progress=not sys.stdout.isatty()):
+            predictions = model.run(batch.unlabelled())
+            explanations = _explain(model, batch, predictions) if settings.explain else None
+            write_lines(sys.stdout.buffer, encode_predictions(predictions, ids, explanations=explanations))
+            sys.stdout.buffer.flush()  # the input may be a live pipe
+
+
+def _explain(model: Model, batch: Batch, predictions: Predictions) -> list[Explanation]:
+    return [
+        model.explain(batch.texts[row], batch.numbers and batch.numbers.row(row), tags.labels)
+        for row, tags in enumerate(predictions)
+    ]

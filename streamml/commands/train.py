@@ -1,0 +1,28 @@
+"""`streamml train`"""
+
+import logging
+
+from streamml.commands.inputs import open_input
+from streamml.commands.outputs import check_outputs, is_stream
+from streamml.commands.settings import TrainSettings
+from streamml.errors import UserError
+from streamml.evaluation import train
+from streamml.model import Model, warm_up
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: TrainSettings) -> None:
+    recipe = settings.recipe()
+    check_outputs({"--out": settings.out}, [settings.file, settings.labels_xml])
+    if is_stream(settings.out):
+        raise UserError(f"--out needs the name of a file, not {settings.out}")
+    with open_input(settings.file, settings) as data:
+        data.check_readable_again(settings)
+        warm_up(recipe)
+        model = Model(recipe)
+        train(model, data, passes=settings.passes, refit=settings.refit)
+    if not model.labels:
+        raise UserError(f"--label-map and --allowed-labels leave none of the labels in {data.name}")
+    model.save(settings.out.resolve())
+    log.info("wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

@@ -1,0 +1,188 @@
+"""Runs a model over labelled rows, prequentially or train then test, and keeps its score beside a baseline's."""
+
+from collections.abc import Callable, Iterable, Iterator
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamml.batch import Batch, Truth
+from streamml.evaluation.accuracy import Accuracy
+from streamml.evaluation.baseline import FrequentLabels
+from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
+from streamml.evaluation.ranking import RankingQuality
+from streamml.evaluation.reliability import Reliability
+from streamml.evaluation.steps import Step, delayed
+from streamml.predictions import Predictions
+
+if TYPE_CHECKING:
+    from streamml.model import Model
+
+_SCORES_AT_ONCE = 2**20  # rows times labels
+_UNMET = 2**31  # a column that no model has
+
+
+def train(
+    model: "Model",
+    batches: Iterable[Batch],
+    *,
+    passes: int = 1,
+    refit: bool = False,
+    on_batch: Callable[[Batch], object] = lambda batch: None,
+) -> None:
+    """Learn the labelled rows. `batches` is iterated once for each pass, and once more to refit the decision."""
+    if (passes > 1 or refit) and isinstance(batches, Iterator):
+        raise TypeError("passes and refit read the batches again, so they need a list rather than an iterator")
+    for _ in range(passes):
+        for batch in batches:
+            model.learn(batch)
+            on_batch(batch)
+    if refit:
+        model.refit(batches)
+
+
+class Evaluation:
+    """Measures one model, in memory that does not grow with the rows.
+
+    Parameters
+    ----------
+    model
+        It goes on learning, in place.
+    window
+        How many of the latest scored rows the rolling figures cover.
+    on_predictions
+        Gets the answers for all tagged rows, labelled or not, in order.
+
+    Examples
+    --------
+    >>> from streamml.model import Model
+    >>> from streamml.recipe import Recipe
+    >>> texts, labels = ["wheat and corn", "oil and gas"] * 50, [["grain"], ["energy"]] * 50
+    >>> evaluation = Evaluation(Model(Recipe.named()), window=50)
+    >>> evaluation.prequential([Batch(texts, None, labels)])
+    >>> results = evaluation.results()
+    >>> results["documents"], results["rolling"]["micro_f1"]
+    (100, 1.0)
+    """
+
+    def __init__(
+        self, model: "Model", *, window: int = 1000, on_predictions: Callable[[Predictions], object] | None = None
+    ) -> None:
+        self._model, self._on_predictions = model, on_predictions
+        self._index = LabelIndex()
+        self._ids = np.zeros(0, np.int64)  # in the index, of each of the model's labels
+        self._columns = np.zeros(0, np.int64)  # in the model, of each of the index's labels
+        self.accuracy, self._ranking, self._reliability = Accuracy(window, self._index), RankingQuality(), Reliability()
+        self._baseline = FrequentLabels()
+        self._baseline_accuracy, self._baseline_ranking = Accuracy(window, self._index), RankingQuality()
+        self._tagged = self._trained = 0
+        self._seconds = 0.0
+
+    def declare(self, labels: Iterable[str]) -> None:
+        """Count these among the labels in the data, whether or not any row has them."""
+        corrected: Any = self._model.rules.apply(list(labels))
+        self._index.ids(corrected)
+
+    def prequential(self, batches: Iterable[Batch], *, delay: int = 0) -> None:
+        """Tag and score each row, then learn it: at once, or after `delay` more rows have been tagged."""
+        if delay < 0:
+            raise ValueError("the delay cannot be negative")
+        self._run(delayed(batches, delay) if delay else (Step.of(rows, tagged=True, learned=True) for rows in batches))
+
+    def train(self, batches: Iterable[Batch], *, passes: int = 1, refit: bool = False) -> None:
+        """Learn without scoring."""
+        started = perf_counter()
+        train(self._model, batches, passes=passes, refit=refit, on_batch=self._train_baseline)
+        self._seconds += perf_counter() - started
+
+    def test(self, batches: Iterable[Batch]) -> None:
+        """Tag and score without learning."""
+        self._run(Step.of(batch, tagged=True, learned=False) for batch in batches)
+
+    def results(self) -> dict[str, Any]:
+        """Every figure, as JSON values."""
+        labels = len(self._index)
+        return {
+            "documents": self.accuracy.documents,
+            "unscored": self._tagged - self.accuracy.documents,
+            "labels": labels,
+            "learned": self._model.learned,
+            **self.accuracy.cumulative(),
+            **self._ranking.figures(labels),
+            "calibration_error": self._reliability.error(),
+            "seconds": self._seconds,
+            "docs_per_second": (self._tagged + self._trained) / self._seconds if self._seconds else 0.0,
+            "rolling": self.accuracy.rolling(),
+            "baseline": {
+                **self._baseline_accuracy.cumulative(),
+                **self._baseline_ranking.figures(labels),
+                "rolling": self._baseline_accuracy.rolling(),
+                "history": self._baseline_accuracy.history(),
+            },
+            "per_label": self.accuracy.per_label(),
+            "calibration": self._reliability.bins(),
+            "history": self.accuracy.history(),
+        }
+
+    def _true_sets(self, batch: Batch) -> tuple[LabelSets, np.ndarray]:
+        rules = self._model.rules
+        truths: list[Truth] = list(map(rules.apply, batch.truths) if rules.active else batch.truths)
+        return self._index.sets(truths)
+
+    def _train_baseline(self, batch: Batch) -> None:
+        true, whole = self._true_sets(batch)
+        self._baseline.run(true, len(self._index), np.zeros_like(whole), whole)
+        self._trained += len(batch)
+
+    def _run(self, steps: Iterable[Step]) -> None:
+        started = perf_counter()
+        for step in steps:
+            true, whole = self._true_sets(step.batch)
+            scored, learned, batch = whole & step.tagged, whole & step.learned, step.for_model()
+            at_once = max(_SCORES_AT_ONCE // (len(self._index) + 1), 1)
+            for start in range(0, len(batch), at_once):
+                rows = slice(start, start + at_once)
+                part = batch if len(batch) <= at_once else batch.take(range(len(batch))[rows])
+                predictions = self._model.run(part, ranking=True)
+                self._score_model(predictions, true.part(rows), scored[rows])
+                self._score_baseline(true.part(rows), scored[rows], learned[rows])
+                if self._on_predictions:
+                    self._on_predictions(_only(predictions, step.tagged[rows]))
+            self._tagged += int(step.tagged.sum())
+        self._seconds += perf_counter() - started
+
+    def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray) -> None:
+        assert predictions.ranking is not None
+        self._meet(predictions.names[len(self._ids) :])
+        listed = self._ids[predictions.labels]
+        self.accuracy.add_sets(LabelSets.chosen(predictions, listed), true, scored)
+        self._reliability.add(predictions.starts, listed, predictions.probabilities, true, scored)
+        columns = true._replace(labels=self._columns[true.labels])
+        self._ranking.add(predictions.ranking, predictions.known, columns, scored)
+
+    def _meet(self, new_in_model: Iterable[str]) -> None:
+        ids = self._index.ids(new_in_model)
+        self._columns = with_room(self._columns, len(self._index), _UNMET)
+        if len(ids):
+            self._columns[ids] = len(self._ids) + np.arange(len(ids))
+            self._ids = np.concatenate((self._ids, ids))
+
+    def _score_baseline(self, true: LabelSets, scored: np.ndarray, learned: np.ndarray) -> None:
+        chosen, scores = self._baseline.run(true, len(self._index), scored, learned)
+        self._baseline_accuracy.add_sets(chosen, true, scored)
+        self._baseline_ranking.add(scores, np.full(len(scored), len(self._index), np.int32), true, scored)
+
+
+def _only(predictions: Predictions, rows: np.ndarray) -> Predictions:
+    """The flagged rows, without their ranking."""
+    sizes = np.diff(predictions.starts)
+    entries = np.repeat(rows, sizes)
+    return Predictions(
+        predictions.names,
+        np.concatenate(([0], sizes[rows].cumsum())),
+        predictions.labels[entries],
+        predictions.probabilities[entries],
+        predictions.chosen[rows],
+        predictions.learned[rows],
+        predictions.known[rows],
+    )

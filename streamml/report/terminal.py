@@ -1,0 +1,53 @@
+"""Plain-text tables. Users' text passes through `printable`, and stands last in its line, where its width is free."""
+
+from collections.abc import Iterable, Iterator
+
+from streamml.logs import printable
+from streamml.report.wording import BASELINE, METRICS, Results, column_titles, settings_rows, summary
+
+_LABELS_SHOWN = 20
+
+
+def render_table(results: Results, *, per_label: bool = False) -> str:
+    lines = [*summary(results), "", _row("", column_titles(results))]
+    for metrics in METRICS.values():
+        for metric in metrics:
+            note = "" if metric.higher_is_better else "   lower is better"
+            lines.append(_row(metric.title, metric.columns(results)) + note)
+        lines.append("")
+    lines.append(BASELINE)
+    if per_label:
+        lines += ["", *_label_rows(results["per_label"])]
+    return _text(lines)
+
+
+def render_model(facts: Results) -> str:
+    """What `streamml inspect` found."""
+    labels = facts["labels"]
+    names = ", ".join(labels[:_LABELS_SHOWN]) + (", ... (--json lists all)" if len(labels) > _LABELS_SHOWN else "")
+    rows = [
+        ("file", facts["file"]),
+        ("learned", f"{facts['learned']:,}"),
+        ("labels", f"{len(labels):,}: {names}" if labels else "0"),
+        ("fingerprint", facts["fingerprint"]),
+        ("memory", f"{facts['memory_bytes'] / 2**20:,.1f} MB"),
+        *settings_rows(facts["settings"]),
+    ]
+    if accuracy := facts.get("accuracy"):
+        for title, figures in (("live micro-F1", accuracy), ("rolling", accuracy["rolling"])):
+            rows.append((title, f"{figures['micro_f1']:.4f} over {figures['documents']:,} served predictions"))
+    return _text(f"{name:<16}{value}" for name, value in rows)
+
+
+def _row(title: str, cells: Iterable[str]) -> str:
+    return f"{title:<18}" + "".join(f" {cell:>12}" for cell in cells)
+
+
+def _label_rows(labels: Iterable[Results]) -> Iterator[str]:
+    yield f"{'support':>10} {'precision':>10} {'recall':>8} {'F1':>8}  label"
+    for row in labels:
+        yield f"{row['support']:>10,} {row['precision']:>10.4f} {row['recall']:>8.4f} {row['f1']:>8.4f}  {row['label']}"
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "\n".join(printable(line).rstrip() for line in lines)

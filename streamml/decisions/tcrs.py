@@ -1,0 +1,25 @@
+"""TCRS: a threshold function on the class relevance space (Glazkova and Petrovskiy)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from streamml.decisions.relevance_space import RelevanceSpaceDecision, RelevanceSpaceState
+from streamml.stage import Context, DecisionState
+
+
+@dataclass(frozen=True)
+class TCRS(RelevanceSpaceDecision):
+    """Cuts the first ranker's scores at a linear function of all the scores, fitted by recursive least squares.
+
+    Parameters
+    ----------
+    memory
+        An example fades by 1/e over this many later ones. With None nothing fades, and the fit is the batch solution.
+    ridge
+        The penalty on squared weights.
+    """
+
+    name: ClassVar[str] = "tcrs"
+
+    def start(self, context: Context) -> DecisionState:
+        return RelevanceSpaceState(self, context, per_label=False)

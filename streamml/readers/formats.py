@@ -1,9 +1,86 @@
-"""Which format a file is in."""
+"""Which format a file is in. A reader is imported only when it is needed, since most of them import Numba."""
 
+import re
+
+from streamml.readers.fasttext import PREFIX, FastText
 from streamml.readers.json_lines import JsonLines
+from streamml.readers.names import DELIMITERS, is_known
 from streamml.readers.reader import Reader, Request
 from streamml.readers.source import Source
 
+_SUFFIXES = {
+    **{name: name for name in ("csv", "tsv", "arff", "libsvm", "json")},
+    **dict.fromkeys(("jsonl", "ndjson"), "json"),
+    **dict.fromkeys(("svm", "svmlight"), "libsvm"),
+    "tab": "tsv",
+}
+_JSON = re.compile(r"""\s*(?:\[\s*(?:[{\]]|\Z)|\{\s*(?:["'}]|\Z))""")
+_JSON_OVER_LINES = re.compile(r"\s*(?:\[|[^\n]*[{\[,][ \t]*\n)")
+_ARFF = re.compile(r"(?i)(?:\s|%.*)*+(?:@relation\s|@attribute\s|(?<=\n)\Z)")
+_LIBSVM = re.compile(
+    r"(?:[^\s:]+(?:,\s*[^\s:]+)*+\s+)?(?:qid:\S+\s+)?\d+:\S+(?:\s+\d+:\S*)*+\s*(?:#.*)?|\d+\s+\d+\s+\d+"
+)
+_LOOKED_AT = 2**16  # bytes
+
 
 def reader_for(source: Source, request: Request) -> Reader:
-    return JsonLines(source, request)
+    match request.settings.format or _detect(source, request):
+        case "jsonl":
+            return JsonLines(source, request)
+        case "json":
+            from streamml.readers.json_array import JsonArray
+
+            return JsonArray(source, request)
+        case "arff":
+            from streamml.readers.arff import Arff
+
+            return Arff(source, request)
+        case "libsvm":
+            from streamml.readers.libsvm import Libsvm
+
+            return Libsvm(source, request)
+        case "fasttext":
+            return FastText(source, request)
+        case table:
+            from streamml.readers.delimited import Delimited
+
+            return Delimited(source, request, tabs=table == "tsv")
+
+
+def _detect(source: Source, request: Request) -> str:
+    head = source.pending.lstrip()[:_LOOKED_AT].decode(errors="replace")
+    if not head:
+        return "jsonl"  # any reader finds no rows in it
+    name = re.sub(r"\.(gz|bz2|xz)$", "", source.path.name.lower()) if source.path else ""
+    by_name = _SUFFIXES.get(name.rpartition(".")[2] if "." in name else "")
+    if _JSON.match(head):
+        return "json" if _JSON_OVER_LINES.match(head) else "jsonl"
+    if head.startswith(PREFIX):
+        return "fasttext"
+    if by_name:
+        return "jsonl" if by_name == "json" else by_name
+    if _ARFF.match(head):
+        return "arff"
+    lines = [line.strip() for line in head.split("\n", 20)[:20] if line.strip()]
+    rows = [line for line in lines if not line.startswith("#")]
+    if any(_LIBSVM.fullmatch(row) for row in rows) and not re.search(r"[^\W\d_]\s+[^\W\d_]{3}(?!:)", "".join(rows)):
+        return "libsvm"
+    if _has_header(lines, request):
+        return "csv"
+    if PREFIX in head:
+        return "fasttext"
+    return "csv" if request.labelled or _is_regular(lines) else "fasttext"
+
+
+def _has_header(lines: list[str], request: Request) -> bool:
+    settings = request.settings
+    if settings.header or settings.delimiter:
+        return True
+    names = re.split(f"[{DELIMITERS}]", lines[0]) if lines else []
+    return any(is_known(name.strip('" '), settings) for name in names) or (len(names) > 2 and " " not in lines[0])
+
+
+def _is_regular(lines: list[str]) -> bool:
+    """Whether the lines are more like a table than like sentences: all have as many of some delimiter."""
+    counts = [{re.sub('"[^"]*"', "", line).count(mark) for line in lines[:-1]} for mark in DELIMITERS]
+    return len(lines) > 3 and any(len(count) == 1 and count != {0} for count in counts)

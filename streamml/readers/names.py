@@ -4,13 +4,20 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
+from streamml.settings import FileSettings
+
+DELIMITERS = ",\t;|"
+
 IDS = ("id", "docid", "documentid", "uid", "uuid")
 TEXTS = (
     *("title", "headline", "subject", "abstract", "summary", "description", "text", "body", "content", "contents"),
     *("commenttext", "comment", "sentence", "document", "article", "message", "question", "review", "tweet"),
+    *("overview", "synopsis", "plot"),
 )
-LABELS = ("labels", "tags", "label", "tag", "categories", "topics", "genres", "classes")
-LABELS += ("category", "topic", "genre", "class", "targets", "target")
+LABELS = (
+    *("labels", "tags", "label", "tag", "categories", "topics", "genres", "classes"),
+    *("category", "topic", "genre", "class", "targets", "target"),
+)
 FEATURES = ("features", "embedding", "vector")
 
 
@@ -26,6 +33,12 @@ def usual(wanted: Sequence[str], names: Collection[str]) -> list[str]:
     [' Title ', 'Body']
     """
     return sorted((name for name in names if plain(name) in wanted), key=lambda name: wanted.index(plain(name)))
+
+
+def is_known(name: str, settings: FileSettings) -> bool:
+    """Whether a cell looks like a column's name: a usual one, or one that the user gave."""
+    given = (settings.id_field, settings.label_field, *settings.text_field, *settings.label_columns)
+    return name in given or plain(name) in (*IDS, *TEXTS, *LABELS)
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -14,7 +14,8 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from streamml.documents import MAX_BYTES
 from streamml.errors import UserError
@@ -131,7 +132,7 @@ class Source:
         try:
             live = self.size is None and self._stream is self._file
             piece = self._read_what_comes() if live else self._stream.read(BLOCK_BYTES)
-        except (OSError, EOFError, isal_zlib.error, lzma.LZMAError) as error:
+        except (OSError, EOFError, IsalError, lzma.LZMAError) as error:
             raise self.error(f"is damaged or cut short: {error}") from None
         self.position = self.position + len(piece) if self.size is None else self._file.tell()
         return piece

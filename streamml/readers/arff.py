@@ -1,0 +1,154 @@
+"""ARFF, dense or sparse, whose labels are named by a Mulan XML file or counted by MEKA's `-C`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from streamml.documents import InvalidRecord
+from streamml.errors import UserError
+from streamml.readers import scanner
+from streamml.readers.cells import Cells, scan
+from streamml.readers.columns import Kind, Role, TableReader
+from streamml.readers.names import quoted
+from streamml.readers.reader import BadRow, Block, Request
+from streamml.readers.source import NOT_UTF8, Source
+from streamml.readers.table import Spelling, Table
+
+MAX_ATTRIBUTES = 2_000_000
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{((?:{_QUOTED}|[^}}])*+)\}}|(?<=\s)(\w+))")
+_VALUE = re.compile(rf"\s*({_QUOTED}|[^,]+)")
+_LABEL_COUNT = re.compile(r"""[\s:'"]-[Cc]\s*(-?\d{1,9})\b""")
+_ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
+_KINDS = {**dict.fromkeys(("numeric", "real", "integer"), Kind.NUMBER), "string": Kind.PROSE, "date": Kind.CODE}
+
+
+def unquote(cell: str) -> str:
+    """A value without its quotes and escapes. A missing value is empty."""
+    if len(cell) < 2 or cell[0] not in "'\"" or cell[-1] != cell[0]:
+        return "" if cell == "?" else cell
+    inside = cell[1:-1]
+    if "\\" not in inside:
+        return inside
+    if "\\\\" not in inside and "\\u" not in inside:  # several times as fast as the general way
+        return inside.replace("\\n", "\n").replace("\\t", "\t").replace("\\r", "\r").replace("\\", "")
+    return _ESCAPE.sub(lambda m: chr(int(m[1][1:], 16)) if len(m[1]) > 1 else _ESCAPED.get(m[1], m[1]), inside)
+
+
+class _Attribute(NamedTuple):
+    name: str
+    kind: Kind
+    values: list[str]  # of a nominal attribute
+
+
+class Arff(TableReader):
+    def __init__(self, source: Source, request: Request) -> None:
+        super().__init__(source, request)
+        self._relation = ""
+        self._attributes: list[_Attribute] = []
+        self._read_header()
+        names, kinds, _ = zip(*self._attributes, strict=True)
+        title, labels = self._declared_labels()
+        self.lay_out(names, kinds, typed=True, labels=labels)
+        self.description = f"{title}; {self.layout.describe()}"
+
+    def read(self) -> Iterator[Block | BadRow]:
+        source, width, separator = self.source, len(self._attributes), self.request.settings.label_separator
+        declared = {column: attribute.values for column, attribute in enumerate(self._attributes) if attribute.values}
+        table = Table(self.layout, Spelling(unquote, ".", separator, not separator, declared=declared))
+        # What a sparse row omits is the first value, which for a nominal attribute need not mean nothing.
+        worded = (Role.CATEGORY, Role.LABELS)
+        implied = [c for c, values in declared.items() if values[0] != "0" or self.layout.roles[c] in worded]
+        source.fill_line()
+        first = re.search(rb"(?m)^\s*[^%\s].*", source.pending)
+        delimiter = "\t" if first and b"\t" in first[0].strip() and not re.search(rb"[,{]", first[0]) else ","
+        options = ord(delimiter), np.array(implied, np.int64), np.empty(width, np.int64)
+        complaints = {
+            scanner.WRONG_WIDTH: f"the row does not have a value for each of the {width:,} attributes",
+            scanner.OPEN_QUOTE: "a quote is not closed",
+            scanner.EMPTY_VALUE: "a value is empty; a missing one is written ?",
+            scanner.BAD_PAIR: "a sparse row must hold pairs such as {3 1, 8 0.5}",
+            scanner.BAD_INDEX: f"an index is past the last attribute, which is {width - 1}",
+            scanner.REPEATED_INDEX: "an index is repeated",
+            scanner.OPEN_BRACE: "a comma or the closing brace is missing",
+            scanner.TRAILING: "something follows the last value, or a quoted one; weights are not supported",
+        }
+        for cells in scan(source, lambda: Cells(source, scanner.split_arff, *options, spare=width), complaints):
+            yield from table.blocks(cells)
+
+    def _read_header(self) -> None:
+        for _ in self.source.rounds():
+            lines = self.source.whole_lines().splitlines(keepends=True)
+            for place, line in enumerate(lines):
+                if line.lstrip()[:5].lower() == b"@data" and self._attributes:
+                    self.source.consume(sum(map(len, lines[: place + 1])), place + 1)
+                    return
+                try:
+                    self._declare(line.strip())
+                except (InvalidRecord, UnicodeDecodeError) as error:
+                    reason = str(error) if isinstance(error, InvalidRecord) else NOT_UTF8
+                    raise self.source.error(reason, self.source.line + place) from None
+            self.source.consume(sum(map(len, lines)), len(lines))
+        raise self.source.error("has no @data line")
+
+    def _declare(self, line: bytes) -> None:
+        if not line or line.startswith(b"%"):
+            return
+        if line[:9].lower() == b"@relation":
+            self._relation = line.decode(errors="replace")
+            return
+        if not (match := _ATTRIBUTE.match(line.decode())):
+            raise InvalidRecord("expected @relation, @attribute with a name and a type, or @data after them")
+        if len(self._attributes) == MAX_ATTRIBUTES:
+            raise InvalidRecord(f"more attributes than the limit of {MAX_ATTRIBUTES:,}")
+        name = unquote(match[1]) or match[1]
+        if match[3] is not None:
+            if match[3].lower() not in _KINDS:
+                raise InvalidRecord(f"attributes of type {quoted(match[3])} are not supported")
+            self._attributes.append(_Attribute(name, _KINDS[match[3].lower()], []))
+            return
+        values = [unquote(value.strip()).strip() for value in _VALUE.findall(match[2])]
+        self._attributes.append(_Attribute(name, Kind.BINARY if {*values} <= {"0", "1"} else Kind.CATEGORY, values))
+
+    def _declared_labels(self) -> tuple[str, list[int]]:
+        """The flavour of ARFF, and the attributes that it says are labels."""
+        width, settings = len(self._attributes), self.request.settings
+        if not settings.labels_xml and (match := _LABEL_COUNT.search(self._relation)):
+            count = int(match[1])
+            if abs(count) >= width:
+                raise self.source.error(f"says -C {count}, but has only {width:,} attributes")
+            return "MEKA ARFF", list(range(count) if count >= 0 else range(width + count, width))
+        if not (xml := settings.labels_xml or _xml_beside(self.source.path)):
+            return "ARFF", []
+        places = {attribute.name: column for column, attribute in enumerate(self._attributes)}
+        labels = _labels_in(xml)
+        absent = [label for label in labels if label not in places]
+        if absent and (self.request.labelled or len(absent) < len(labels)):
+            raise self.source.error(f"has no attribute {quoted(absent[0])}, which {xml} names as a label")
+        return f"Mulan ARFF with {xml.name}", sorted(places[label] for label in labels if label in places)
+
+
+def _xml_beside(path: Path | None) -> Path | None:
+    """For `yeast-train.arff.gz`, `yeast-train.xml` or else `yeast.xml`."""
+    if path is None:
+        return None
+    stem = re.sub(r"(?i)(\.arff)?(\.(gz|bz2|xz))?$", "", path.name)
+    ends = [len(stem), *reversed([match.start() for match in re.finditer(r"[-_. ]", stem)])]
+    return next(filter(Path.is_file, (path.with_name(f"{stem[:end]}.xml") for end in ends)), None)
+
+
+def _labels_in(xml: Path) -> list[str]:
+    try:
+        elements = ElementTree.parse(xml).iterfind(".//{*}label")
+    except (OSError, ElementTree.ParseError, LookupError, ValueError) as error:
+        raise UserError(f"cannot read the labels in {xml}: {error}") from None
+    labels = [element.get("name", "") for element in elements]
+    if not labels:
+        raise UserError(f'{xml} names no labels: each is written <label name="...">')
+    return labels

@@ -1,0 +1,123 @@
+"""A piece of a file that a scanner has cut into rows and cells."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamml.batch import Batch, Numbers
+from streamml.documents import InvalidRecord
+from streamml.readers.reader import BadRow, Block
+from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, read_cells
+from streamml.readers.source import NOT_UTF8, Source
+
+Splitter = Callable[..., tuple[int, int, int]]
+
+
+class Cells:
+    """The complete rows that are pending in a source. `faults` gathers the first complaint about each row."""
+
+    def __init__(self, source: Source, split: Splitter, *options: Any, spare: int = 0) -> None:
+        self.data = source.whole_lines()
+        self._bytes = np.frombuffer(self.data, np.uint8)
+        rows = np.empty((len(self.data) + 1, 3), np.int64)  # only the pages that are written cost anything
+        cells = np.empty((len(self.data) + spare + 1, 3), np.int64)
+        count, self.length, self.line_count = split(self._bytes, rows, cells, *options)
+        self._rows, self._cells = rows[: count + 1], cells[: rows[count, FIRST_CELL]]
+        self.lines = source.line + self._rows[:, LINE]
+        self.faults: dict[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows) - 1
+
+    def row(self, index: int) -> list[bytes]:
+        """A row's cells as written."""
+        spans = self._cells[self._rows[index, FIRST_CELL] : self._rows[index + 1, FIRST_CELL], START:].tolist()
+        return [self.data[start:end] for start, end in spans]
+
+    def end_of(self, row: int) -> int:
+        """Where the line after a row begins."""
+        return self.data.index(b"\n", self._cells[self._rows[row + 1, FIRST_CELL] - 1, END]) + 1
+
+    def rows_beginning(self, cell: bytes) -> list[int]:
+        """The rows whose first cell has the length and last byte of this one."""
+        _, starts, ends = self._cells[self._rows[:-1, FIRST_CELL]].T
+        alike = ends - starts == len(cell)
+        return np.flatnonzero(alike & (self._bytes[ends - 1] == cell[-1]) if cell else alike).tolist()
+
+    def explain(self, complaints: Mapping[int, str]) -> None:
+        """Put the scanner's faults into words."""
+        codes = self._rows[:, FAULT]
+        self.faults.update((row, complaints[codes[row]]) for row in np.flatnonzero(codes).tolist())
+
+    def column(self, column: int) -> list[str]:
+        """Each row's cell in a column as written, or "" if it has none."""
+        found = np.flatnonzero(self._cells[:, COLUMN] == column)
+        spans = np.zeros((2, len(self)), np.int64)
+        spans[:, self._rows[:, FIRST_CELL].searchsorted(found, "right") - 1] = self._cells[found, START : END + 1].T
+        data, (starts, ends) = self.data, spans.tolist()
+        try:
+            return [data[start:end].decode() for start, end in zip(starts, ends, strict=True)]
+        except UnicodeDecodeError:
+            return [self._decoded(row, data[starts[row] : ends[row]]) for row in range(len(self))]
+
+    def numbers(self, actions: np.ndarray, point: str, resolve: Callable[[int, str], tuple[int, float]]) -> Numbers:
+        """Read cells as sparse rows. `resolve` gives each distinct word its column and value, or refuses it."""
+        room = len(self._cells) + 1
+        slots = np.full(1 << (room + room // 2).bit_length(), -1, np.int32)
+        starts, columns, values = np.empty(len(self) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+        words = np.empty(room, np.int64)
+        distinct = read_cells(
+            self._bytes, self._rows, self._cells, actions, ord(point), slots, starts, columns, values, words
+        )
+        columns, values = columns[: starts[-1]], values[: starts[-1]]
+        if not distinct:
+            return Numbers(starts, columns.copy(), values.copy())  # a caller that keeps them should not keep the room
+
+        meanings, refusals = [], {}
+        for word, (column, start, end) in enumerate(self._cells[words[:distinct]].tolist()):
+            try:
+                meanings.append(resolve(column, self.data[start:end].decode()))
+            except (InvalidRecord, UnicodeDecodeError) as error:
+                meanings.append((column, 0.0))
+                refusals[word] = str(error) if isinstance(error, InvalidRecord) else NOT_UTF8
+        entries = np.flatnonzero(columns < 0)
+        spoken = ~columns[entries]
+        if refusals:
+            for entry in entries[np.isin(spoken, list(refusals))].tolist():
+                self.refuse_entry(starts, entry, refusals[~columns[entry]])
+        word_columns, word_values = zip(*meanings, strict=True)
+        columns[entries], values[entries] = np.array(word_columns)[spoken], np.array(word_values)[spoken]
+        kept = np.flatnonzero(values)
+        return Numbers(kept.searchsorted(starts), columns[kept], values[kept])
+
+    def refuse_entry(self, starts: np.ndarray, entry: int, reason: str) -> None:
+        """Complain about the row that owns an entry of sparse rows."""
+        self.faults.setdefault(int(starts.searchsorted(entry, "right")) - 1, reason)
+
+    def blocks(self, batch: Batch, ids: list[Any]) -> Iterator[Block | BadRow]:
+        """Cut a batch of all rows around the bad ones."""
+        start = 0
+        for end in [*sorted(self.faults), len(self)]:
+            if start < end:
+                yield Block(batch.take(range(start, end)) if self.faults else batch, ids[start:end])
+            if end < len(self):
+                yield BadRow(int(self.lines[end]), self.faults[end])
+            start = end + 1
+
+    def _decoded(self, row: int, cell: bytes) -> str:
+        try:
+            return cell.decode()
+        except UnicodeDecodeError:
+            self.faults.setdefault(row, NOT_UTF8)
+            return ""
+
+
+def scan(source: Source, split: Callable[[], Cells], complaints: Mapping[int, str]) -> Iterator[Cells]:
+    """Consume the rest of a source, as its rows arrive."""
+    for _ in source.rounds():
+        while (cells := split()).length:
+            source.consume(cells.length, cells.line_count)
+            if len(cells):
+                cells.explain(complaints)
+                yield cells

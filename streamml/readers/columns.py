@@ -1,0 +1,220 @@
+"""Which column of a table plays which role."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+
+from streamml.documents import InvalidRecord
+from streamml.readers import names as usual_names
+from streamml.readers.label_cells import checked
+from streamml.readers.names import listing, not_found, plain, quoted
+from streamml.readers.reader import Reader, Request
+from streamml.readers.source import Source
+
+
+class Kind(Enum):
+    """What a column holds, as declared or as seen in the first rows."""
+
+    PROSE = auto()
+    CATEGORY = auto()
+    CODE = auto()  # dates, addresses and other words that seldom repeat
+    NUMBER = auto()
+    BINARY = auto()
+    EMPTY = auto()
+
+
+class Role(Enum):
+    ID = "id"
+    TEXT = "text"
+    NUMBER = "numbers"
+    CATEGORY = "categories"
+    LABELS = "labels"  # the cell names labels
+    FLAG = "0/1 labels"  # the column is one label
+    IGNORED = "ignored"
+
+
+_NUMERIC = (Kind.NUMBER, Kind.BINARY)
+_NUMBERED_LABEL = re.compile(rf"({'|'.join(usual_names.LABELS)})\d+")
+_NOT_A_FEATURE = re.compile(r"(?i)|unnamed: \d+|index|.*[_ ]id|labels?[_ ].*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: Sequence[str]
+    roles: Sequence[Role]
+    texts: Sequence[int]  # the text columns, in the order in which they are joined
+
+    def having(self, *roles: Role) -> list[int]:
+        return [column for column, role in enumerate(self.roles) if role in roles]
+
+    def describe(self) -> str:
+        parts = []
+        for role in Role:
+            if columns := self.texts if role is Role.TEXT else self.having(role):
+                parts.append(f"{role.value}: {listing((self.names[column] for column in columns), 6)}")
+        return "; ".join(parts if self.having(Role.LABELS, Role.FLAG) else [*parts, "no labels"])
+
+
+class TableReader(Reader):
+    """A reader of a format that has named columns."""
+
+    layout: Layout
+
+    def lay_out(self, names: Sequence[str], kinds: Sequence[Kind], *, typed: bool, labels: Sequence[int] = ()) -> None:
+        """Choose the roles. A `typed` file declares its columns' kinds, and perhaps which are its `labels`."""
+        chooser = _Chooser(self.source, self.request, names, kinds, typed)
+        like = self.request.like
+        self.layout = chooser.follow(like.layout) if isinstance(like, TableReader) else chooser.choose(labels)
+        if not self.layout.having(Role.LABELS):
+            self.declared_labels = [self.layout.names[column] for column in self.layout.having(Role.FLAG)] or None
+
+
+class _Chooser:
+    def __init__(self, source: Source, request: Request, names: Sequence[str], kinds: Sequence[Kind], typed: bool):
+        self._source, self._request, self._settings = source, request, request.settings
+        self._names, self._kinds, self._typed = list(names), kinds, typed
+        self._places = {name: column for column, name in reversed(list(enumerate(names)))}
+        self._roles: dict[int, Role] = {}
+
+    def follow(self, training: Layout) -> Layout:
+        """Give columns the roles and names that they have in the training file, in whatever order they come."""
+        rest = training.having(Role.ID, Role.NUMBER, Role.CATEGORY, Role.LABELS, Role.FLAG)
+        for name, role in ((training.names[column], training.roles[column]) for column in (*training.texts, *rest)):
+            optional = role is Role.ID or (role in (Role.LABELS, Role.FLAG) and not self._request.labelled)
+            for column in self._named([name], optional=optional):
+                self._roles[column] = role
+                self._names[column] = name
+        return self._layout()
+
+    def choose(self, declared_labels: Sequence[int]) -> Layout:
+        """What the user named comes first, then what the file declares, then what is usual."""
+        settings = self._settings
+        self._assign(Role.ID, self._named([settings.id_field] if settings.id_field else []))
+        self._assign(Role.TEXT, self._named(settings.text_field))
+        predicting = bool(self._request.label_names)  # so the settings may name labels that this file lacks
+        self._assign(Role.LABELS, self._named([settings.label_field] if settings.label_field else [], predicting))
+        self._assign_labels(self._named(settings.label_columns, predicting))
+        labels_are_named = bool(settings.label_field or settings.label_columns)
+        self._assign(Role.IGNORED if labels_are_named else Role.FLAG, declared_labels)
+        if not settings.id_field:
+            self._assign(Role.ID, self._usual_id())
+        if not (labels_are_named or declared_labels):
+            self._assign(Role.LABELS, self._usual_labels())
+            known = frozenset(self._request.label_names)
+            self._assign(Role.FLAG, [c for c in self._free(Kind.BINARY, Kind.EMPTY) if self._names[c] in known])
+        self._assign_features(self._named(settings.feature_columns))
+        if not settings.text_field:
+            words = self._free(Kind.PROSE, Kind.CATEGORY, Kind.CODE, Kind.EMPTY)
+            self._assign(Role.TEXT, self._free(Kind.PROSE) if self._typed else self._usual(usual_names.TEXTS, words))
+        if not (self._has(Role.LABELS, Role.FLAG) or predicting):
+            self._assign(Role.FLAG, self._likely_flags())
+        if not settings.feature_columns and (self._typed or not self._has(Role.TEXT)):
+            self._assign_features(self._left_over())
+        return self._layout()
+
+    def _assign(self, role: Role, columns: Iterable[int]) -> None:
+        for column in columns:
+            self._roles.setdefault(column, role)
+
+    def _assign_labels(self, columns: Sequence[int]) -> None:
+        flagged = any(self._kinds[column] in _NUMERIC for column in columns)
+        for column in columns:
+            is_flag = self._kinds[column] in _NUMERIC or (flagged and self._kinds[column] is Kind.EMPTY)
+            self._assign(Role.FLAG if is_flag else Role.LABELS, [column])
+
+    def _assign_features(self, columns: Sequence[int]) -> None:
+        self._assign(Role.NUMBER, [column for column in columns if self._kinds[column] in (*_NUMERIC, Kind.EMPTY)])
+        self._assign(Role.CATEGORY, columns)
+
+    def _has(self, *roles: Role) -> bool:
+        return any(role in roles for role in self._roles.values())
+
+    def _free(self, *kinds: Kind) -> list[int]:
+        return [column for column, kind in enumerate(self._kinds) if kind in kinds and column not in self._roles]
+
+    def _usual(self, wanted: Sequence[str], columns: Sequence[int]) -> list[int]:
+        return [self._places[name] for name in usual_names.usual(wanted, [self._names[column] for column in columns])]
+
+    def _usual_id(self) -> list[int]:
+        # In a bag of words, "id" is a word like any other.
+        free = self._free(*Kind)
+        if self._typed:
+            free = [c for c in free if self._kinds[c] is Kind.PROSE or (c == free[0] and self._kinds[c] is Kind.NUMBER)]
+        return self._usual(usual_names.IDS, free)[:1]
+
+    def _usual_labels(self) -> list[int]:
+        free = self._free(Kind.PROSE, Kind.CATEGORY) if self._typed else self._free(*Kind)
+        numbered = [column for column in free if _NUMBERED_LABEL.fullmatch(plain(self._names[column]))]
+        if any(self._kinds[column] is Kind.BINARY for column in numbered):
+            numbered = []
+        return self._usual(usual_names.LABELS, free)[:1] or numbered
+
+    def _likely_flags(self) -> list[int]:
+        """The 0/1 columns, if they stand together and apart from the features."""
+        free = [column for column in self._free(*_NUMERIC, Kind.EMPTY, Kind.CATEGORY) if self._names[column]]
+        flags = [column for column in free if self._kinds[column] in (Kind.BINARY, Kind.EMPTY)]
+        if not self._free(Kind.BINARY) or not flags:
+            return []
+        first, last = free.index(flags[0]), free.index(flags[-1])
+        has_content = self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY) or self._free(Kind.PROSE)
+        if last - first + 1 == len(flags) and (has_content or (first == 0) != (last == len(free) - 1)):
+            return flags
+        options = "--labels-xml or --label-columns" if self._typed else "--label-columns"
+        raise self._source.error(
+            f"has 0/1 columns that may be labels or features: name the labels with {options}, "
+            f"or the features with --feature-columns; they are {listing(self._names[column] for column in flags)}"
+        )
+
+    def _left_over(self) -> list[int]:
+        free = self._free(*_NUMERIC, Kind.CATEGORY, Kind.EMPTY)
+        if self._typed:
+            return free
+        if prose := self._free(Kind.PROSE):
+            raise self._complaint(f"seems to have text in {quoted(self._names[prose[0]])}: say so with --text-field")
+        # A second spelling of the labels would give the answer away.
+        words = self._usual(usual_names.LABELS, self._free(Kind.CATEGORY)) if self._has(Role.LABELS) else []
+        return [column for column in free if column not in words and not _NOT_A_FEATURE.fullmatch(self._names[column])]
+
+    def _named(self, wanted: Iterable[str], optional: bool = False) -> list[int]:
+        found = []
+        for name in wanted:
+            found += (matches := self._matching(name))
+            if not matches and not optional:
+                raise self._source.error(not_found("column", name, self._names))
+        return found
+
+    def _matching(self, wanted: str) -> list[int]:
+        """The columns that a name, a range `first..last`, a pattern or a comma-separated list of these stands for."""
+        if wanted in self._places:
+            return [self._places[wanted]]
+        first, _, last = wanted.partition("..")
+        if first in self._places and last in self._places:
+            return list(range(self._places[first], self._places[last] + 1))
+        if "," in wanted:
+            parts = [self._matching(part.strip()) for part in wanted.split(",")]
+            return [column for part in parts for column in part] if all(parts) else []
+        pattern = wanted.casefold()
+        return [column for column, name in enumerate(self._names) if fnmatchcase(name.casefold(), pattern)]
+
+    def _layout(self) -> Layout:
+        if not self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY):
+            raise self._complaint("has nothing to classify: name a column with --text-field or --feature-columns")
+        if self._request.labelled and not self._has(Role.LABELS, Role.FLAG):
+            raise self._complaint("has no labels: name their column with --label-field, or --label-columns for 0/1")
+        uses = Counter(self._names)
+        for column, role in self._roles.items():
+            if role is not Role.IGNORED and uses[self._names[column]] > 1:
+                raise self._source.error(f"has several columns named {quoted(self._names[column])}: rename them")
+            if role is Role.FLAG:
+                try:
+                    checked([self._names[column]])
+                except InvalidRecord as error:
+                    raise self._source.error(f"has a column that cannot be a label: {error}") from None
+        roles = [self._roles.get(column, Role.IGNORED) for column in range(len(self._names))]
+        return Layout(self._names, roles, [column for column, role in self._roles.items() if role is Role.TEXT])
+
+    def _complaint(self, reason: str) -> Exception:
+        return self._source.error(f"{reason}; its columns are {listing(self._names, 30)}")

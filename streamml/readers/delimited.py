@@ -1,0 +1,208 @@
+"""CSV and TSV: finding the delimiter, the header and what each column holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from statistics import mode
+from typing import NamedTuple
+
+import numpy as np
+
+from streamml.documents import MAX_BYTES, InvalidRecord
+from streamml.errors import UserError
+from streamml.readers import numerals, scanner
+from streamml.readers.cells import Cells, scan
+from streamml.readers.columns import Kind, Role, TableReader
+from streamml.readers.label_cells import find_separator
+from streamml.readers.names import DELIMITERS, is_known, listing, quoted
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Request
+from streamml.readers.source import NOT_UTF8, Source
+from streamml.readers.table import Spelling, Table
+
+_HEADER_ROWS = 30  # in which the header is looked for
+_DISTINCT_CELLS = 20  # of each column, which tell its kind
+_PROSE = re.compile(r"[^\W\d_]\W*\s[^\W\d_]|[^\x00-\u2e7f]{6}")  # two words, or a script that has no spaces
+
+
+def unquote(cell: str) -> str:
+    if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"':
+        return cell
+    inside = cell[1:-1]
+    if '"' not in inside:
+        return inside
+    text = inside.replace('""', '"')
+    return text if 2 * text.count('"') == inside.count('"') else cell  # else the quotes are part of the text
+
+
+class _Header(NamedTuple):
+    """Where the header is under one delimiter, led by the signs that the delimiter is the right one."""
+
+    is_known: bool
+    is_regular: bool
+    earliness: int  # minus its row
+    width: int
+    delimiter: str
+    names: list[str]
+
+
+class Delimited(TableReader):
+    spelling: Spelling
+
+    def __init__(self, source: Source, request: Request, *, tabs: bool) -> None:
+        super().__init__(source, request)
+        self._await_rows()
+        header = max(map(self._header_under, self._delimiters(tabs)), key=lambda header: header[:4])
+        self._delimiter, self._width = header.delimiter, header.width
+        self._header_cells: list[bytes] = []
+        skipped = "" if request.settings.header else self._consume_header(header)
+        while not len(sample := self._split(self._delimiter, self._width)) and source.fill():
+            pass
+        sample.explain(self._complaints())
+        rows = [sample.row(row) for row in range(min(len(sample), SAMPLE_ROWS)) if row not in sample.faults]
+        if not rows and sample.faults:
+            raise source.error(sample.faults[0], int(sample.lines[0]))
+        columns = list(zip(*(row for row in rows if row != self._header_cells), strict=True)) or [()] * self._width
+        self.lay_out(header.names, [_kind(column) for column in columns], typed=False)
+        self.spelling = self._spelling(columns)
+        title = {",": "CSV", "\t": "TSV"}.get(self._delimiter, f"CSV with {self._delimiter!r} between cells")
+        notes = [
+            self.spelling.separator and f"labels split on {self.spelling.separator!r}",
+            self.spelling.point == "," and "decimal commas",
+            skipped,
+        ]
+        self.description = "; ".join([title, self.layout.describe(), *(note for note in notes if note)])
+
+    def read(self) -> Iterator[Block | BadRow]:
+        table = Table(self.layout, self.spelling)
+        for cells in scan(self.source, lambda: self._split(self._delimiter, self._width), self._complaints()):
+            self._refuse_repeated_headers(cells)
+            self._refuse_swallowed_rows(cells)
+            yield from table.blocks(cells)
+
+    def _split(self, delimiter: str, width: int) -> Cells:
+        return Cells(self.source, scanner.split_csv, ord(delimiter), width, self.source.ended)
+
+    def _complaints(self) -> dict[int, str]:
+        return {
+            scanner.WRONG_WIDTH: f"the row does not have the header's {self._width} cells; "
+            f"a cell with {self._delimiter!r} or a line break in it must be in quotes",
+            scanner.OPEN_QUOTE: "a quote is not closed; inside a quoted cell, a quote is written twice",
+        }
+
+    def _await_rows(self) -> None:
+        """Have enough rows to find the header in, unless that means waiting for a pipe."""
+        source, wanted = self.source, 2 if self.source.size is None else _HEADER_ROWS
+        while source.pending.count(b"\n") < wanted and len(source.pending) < MAX_BYTES and source.fill():
+            pass
+
+    def _delimiters(self, tabs: bool) -> Sequence[str]:
+        given = self.request.settings.delimiter
+        if given is None:
+            present = [mark for mark in DELIMITERS if mark.encode() in self.source.pending]
+            return ["\t" if tabs else ",", *present]
+        given = "\t" if given.casefold() in ("tab", "\\t") else given
+        if len(given) > 1 or not given.isascii() or given in '"\r\n':
+            raise UserError(f"--delimiter must be one ASCII character or tab, not {quoted(given)}")
+        return [given]
+
+    def _header_under(self, delimiter: str) -> _Header:
+        """The header is the first row as wide as most, so titles and comments above it do no harm."""
+        cells = self._split(delimiter, 0)
+        rows = [_names(cells.row(row)) for row in range(min(len(cells), _HEADER_ROWS))] or [[]]
+        widths = [max((column + 1 for column, name in enumerate(row) if name), default=0) for row in rows]
+        if given := list(self.request.settings.header):
+            given = given[0].split(",") if len(given) == 1 else given
+            return _Header(False, len(rows[0]) == len(given), 0, len(given), delimiter, given)
+        usual = mode(reversed(widths))
+        known = [any(is_known(name, self.request.settings) for name in row) for row in rows]
+        first = next(row for row, width in enumerate(widths) if width >= usual)
+        place = next((row for row in range(first) if known[row] and widths[row] > 1), first)
+        width = widths[place]
+        regular = width > 1 and mode(map(len, rows[place:])) == len(rows[place])
+        if not (known[place] and width > 1) and known[0] and len(rows[0]) == 1 and not regular:
+            place, width = 0, 1  # a single column, in which other delimiters are text
+        return _Header(known[place] and width > 1, regular, -place, width, delimiter, rows[place][:width])
+
+    def _consume_header(self, header: _Header) -> str:
+        source, cells, row = self.source, self._split(header.delimiter, 0), -header.earliness
+        if not header.width:
+            raise source.error("has no rows")
+        line = int(cells.lines[row])
+        self._header_cells = cells.row(row)[: header.width]
+        try:
+            b"".join(self._header_cells).decode()
+        except UnicodeDecodeError:
+            raise source.error(NOT_UTF8, line) from None
+        numbers = [name for name in header.names if numerals.readings(name)]
+        counts_up = numbers in ([str(number + start) for number in range(len(numbers))] for start in (0, 1))
+        if not header.is_known and 2 * len(numbers) > header.width and not (counts_up and len(numbers) > 2):
+            raise source.error(f"has no header, as it begins {listing(header.names, 6)}: name columns with --header")
+        source.consume(cells.end_of(row))
+        return f"header on line {line}" if row else ""
+
+    def _spelling(self, columns: Sequence[Sequence[bytes]]) -> Spelling:
+        settings, like = self.request.settings, self.request.like
+        labels = [cell for column in self.layout.having(Role.LABELS) for cell in _distinct(columns[column])]
+        # An empty label column in a file that need not have labels does not mean that none apply.
+        unlabelled = not self.request.labelled and not any(
+            any(map(unquote, _distinct(columns[column]))) for column in self.layout.having(Role.LABELS, Role.FLAG)
+        )
+        spelling = Spelling(
+            unquote, self._point(columns), empty_is_unknown=settings.empty_labels == "unknown" or unlabelled
+        )
+        if settings.label_separator:
+            return replace(spelling, separator=settings.label_separator, separator_is_guessed=False)
+        inherited = like.spelling.separator if isinstance(like, Delimited) else None
+        try:
+            return replace(spelling, separator=inherited or find_separator(labels))
+        except InvalidRecord as error:
+            raise self.source.error(str(error)) from None
+
+    def _point(self, columns: Sequence[Sequence[bytes]]) -> str | None:
+        if decimal := self.request.settings.decimal:
+            return {"point": ".", "comma": ","}[decimal]
+        numeric = self.layout.having(Role.NUMBER, Role.FLAG)[:SAMPLE_ROWS]
+        point = numerals.find_point(cell for column in numeric for cell in _distinct(columns[column], _DISTINCT_CELLS))
+        if point is None and self._delimiter == ";":  # where "1.234" is as likely to be a whole number
+            cells = [cell for column in numeric for cell in _distinct(columns[column])]
+            doubtful = next((cell for cell in cells if len(set(numerals.readings(cell).values())) > 1), None)
+            if doubtful and not (point := numerals.find_point(cells)):
+                raise self.source.error(f"has numbers such as {quoted(doubtful)}: pass --decimal point or comma")
+        return point
+
+    def _refuse_repeated_headers(self, cells: Cells) -> None:
+        for row in cells.rows_beginning(self._header_cells[0]) if self._width > 1 and self._header_cells else ():
+            if cells.row(row) == self._header_cells:
+                cells.faults[row] = "the header is repeated"
+
+    def _refuse_swallowed_rows(self, cells: Cells) -> None:
+        """In a TSV file that quotes nothing, two stray quotes can make several rows look like one."""
+        for row in np.flatnonzero(np.diff(cells.lines) > 1).tolist() if self._delimiter == "\t" else ():
+            lines = b"\t".join(cells.row(row)).split(b"\n")
+            if len(lines) > 1 and all(line.count(b"\t") == self._width - 1 > 0 for line in lines):
+                cells.faults[row] = f"stray quotes join {len(lines)} rows into one: remove or double them"
+
+
+def _names(row: Sequence[bytes]) -> list[str]:
+    return [" ".join(unquote(cell.decode(errors="replace")).split()) for cell in row]
+
+
+def _distinct(cells: Sequence[bytes], most: int | None = None) -> list[str]:
+    return [unquote(cell.decode(errors="replace")).strip() for cell in list(dict.fromkeys(cells))[:most]]
+
+
+def _kind(cells: Sequence[bytes]) -> Kind:
+    words = [word for word in _distinct(cells, _DISTINCT_CELLS) if word.casefold() not in numerals.MISSING]
+    if not words:
+        return Kind.EMPTY
+    with suppress(InvalidRecord):
+        if all(numerals.number(word, None) in (0, 1) for word in words):
+            return Kind.BINARY
+    if 2 * sum(bool(numerals.readings(word)) for word in words) >= len(words):
+        return Kind.NUMBER
+    if 2 * len(set(cells)) <= len(cells):
+        return Kind.CATEGORY
+    if 2 * sum(bool(_PROSE.search(word)) for word in words) >= len(words):
+        return Kind.PROSE
+    return Kind.CODE if len(cells) >= _DISTINCT_CELLS else Kind.CATEGORY

@@ -1,0 +1,99 @@
+"""LIBSVM's multi-label format, `1,5 3:0.2 8:1`, perhaps under the extreme-classification header."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from streamml.batch import Batch, Numbers, Truth
+from streamml.documents import InvalidRecord
+from streamml.readers import numerals, scanner
+from streamml.readers.cells import Cells, scan
+from streamml.readers.label_cells import checked
+from streamml.readers.names import quoted
+from streamml.readers.reader import BadRow, Block, Reader, Request
+from streamml.readers.source import Source
+
+log = logging.getLogger(__name__)
+
+MAX_DECLARED_LABELS = 10_000_000
+
+_HEADER = re.compile(rb"(?:\s|#.*)*+(\d{1,18})[ \t]+\d{1,18}[ \t]+(\d{1,18})[ \t]*\n")  # rows, features, labels
+_WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:\.0*)?")
+_UNUSUAL_LABELS = re.compile(r"[+.]|\b0\d")  # "+1", "1.0" and "01" are all label 1
+_ACTIONS = np.array([scanner.SKIP, scanner.NUMBER], np.uint8)
+_COMPLAINTS = {
+    scanner.BAD_PAIR: "a row must be its labels, joined by commas, and then pairs such as 3:0.5",
+    scanner.BAD_INDEX: f"a feature's index is past the limit of {scanner.MAX_INDEX:,}",
+}
+
+
+class Libsvm(Reader):
+    """Features and labels are named by their numbers as written, so it does not matter whether these begin at 0."""
+
+    no_labels = "has no labels: a row begins with them, as in 1,5 3:0.2"
+
+    def __init__(self, source: Source, request: Request) -> None:
+        super().__init__(source, request)
+        self.description = "LIBSVM"
+        self._declared_rows: int | None = None
+        while not re.search(rb"(?m)^[ \t]*[^#\s]", source.whole_lines()) and not source.ended:
+            source.fill()
+        if header := _HEADER.match(source.whole_lines()):
+            self._declared_rows, labels = map(int, header.groups())
+            if labels > MAX_DECLARED_LABELS:
+                raise source.error(f"declares more labels than the limit of {MAX_DECLARED_LABELS:,}")
+            self.declared_labels = list(map(str, range(labels))) or None
+            self.description += f"; its header declares {self._declared_rows:,} rows and {labels:,} labels"
+            source.consume(header.end())
+
+    def read(self) -> Iterator[Block | BadRow]:
+        rows = 0
+        # A file that need not have labels says "none apply" only once it has shown that it has some.
+        has_labels = self.request.labelled and self.request.settings.empty_labels == "none"
+        for cells in scan(self.source, lambda: Cells(self.source, scanner.split_libsvm), _COMPLAINTS):
+            numbers = cells.numbers(_ACTIONS, ".", _unusual_number)
+            numbers.columns -= 1
+            _refuse_repeats(cells, numbers)
+            truths: list[Truth] = []
+            for row, cell in enumerate(cells.column(0)):
+                has_labels = has_labels or (bool(cell) and self.request.settings.empty_labels == "none")
+                try:
+                    truths.append(_labels(cell) if cell or has_labels else None)
+                except InvalidRecord as error:
+                    truths.append(None)
+                    cells.faults.setdefault(row, str(error))
+            rows += len(cells)
+            yield from cells.blocks(Batch([""] * len(cells), numbers, truths), [None] * len(cells))
+        if self._declared_rows not in (None, rows):
+            log.warning("%s has %d rows, but its header declares %d", self.source.name, rows, self._declared_rows)
+
+
+@lru_cache(2**14)
+def _labels(cell: str) -> list[str]:
+    labels = cell.replace(",", " ").split()
+    if _UNUSUAL_LABELS.search(cell):
+        labels = [match.expand(r"\1\2") if (match := _WHOLE_NUMBER.fullmatch(name)) else name for name in labels]
+    return checked(labels)
+
+
+def _unusual_number(column: int, cell: str) -> tuple[int, float]:
+    try:
+        value = math.nan if cell.casefold() in numerals.MISSING - {"-"} else float(cell)
+    except ValueError:
+        value = math.inf
+    if math.isinf(value):
+        raise InvalidRecord(f"feature {column - 1} is {quoted(cell)}, which is not a finite number")
+    return column, 0.0 if math.isnan(value) else value
+
+
+def _refuse_repeats(cells: Cells, numbers: Numbers) -> None:
+    keys = np.repeat(np.arange(len(cells)) * (scanner.MAX_INDEX + 1), np.diff(numbers.starts)) + numbers.columns
+    if (keys[1:] <= keys[:-1]).any():
+        keys.sort()
+        for key in keys[1:][keys[1:] == keys[:-1]].tolist():
+            row, index = divmod(key, scanner.MAX_INDEX + 1)
+            cells.faults.setdefault(row, f"feature {index} is repeated")

@@ -30,6 +30,12 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.chosen)
 
+    def __getitem__(self, row: int) -> Tags:
+        row = range(len(self))[row]
+        span = slice(self.starts[row], self.starts[row + 1])
+        listed = [self.names[label] for label in self.labels[span].tolist()]
+        return Tags(listed[: self.chosen[row]], dict(zip(listed, self.probabilities[span].tolist(), strict=True)))
+
     def __iter__(self) -> Iterator[Tags]:
         names = [self.names[label] for label in self.labels.tolist()]
         probabilities = self.probabilities.tolist()

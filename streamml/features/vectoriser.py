@@ -8,7 +8,7 @@ import numpy as np
 from streamml.compiled import kernel, prefetch
 from streamml.features import numbers, text
 from streamml.features.numbers import observe, scale
-from streamml.features.text import STEM, WORD, pair, tokenise
+from streamml.features.text import WORD, tokenise
 from streamml.stage import NOTHING, Arrays, State
 
 _TEXTS, _NUMERIC_ROWS, _UNPREPARED_ROWS = range(3)

@@ -1,6 +1,7 @@
 """The `streamml` command: finds the subcommand, fills in its settings, and turns a user's mistake into one line."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -17,6 +18,8 @@ from streamml.errors import UserError
 from streamml.logs import configure_logging, printable
 from streamml.settings import LogSettings, Settings
 
+# At Python's default, each batch of rows sets off collections that find nothing and cost as much as parsing it.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 _METAVARS = {int: "N", float: "X", Path: "PATH", dict: "KEY=VALUE", tuple: "A,B", list: "A,B"}
 
 
@@ -78,6 +81,7 @@ def _dispatch(arguments: list[str]) -> int | None:
         raise UserError(f"unknown command {name}{hint}")
     settings = read_settings(command, rest)
     configure_logging(settings if isinstance(settings, LogSettings) else LogSettings())
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     return resolve_name(command.run)(settings)
 
 

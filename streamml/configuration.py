@@ -177,7 +177,7 @@ def _from_file(path: Path, command: str, own: Collection[str], catalogue: Catalo
         for written, value in table.items():
             key = written.replace("-", "_")
             if key not in known:
-                raise UserError(f"unknown key {written} in {where}{suggestion(key, known)}")
+                raise UserError(f"unknown key {written} in {where}{suggestion(key, [*known, *commands])}")
             if key in own:
                 yield key, _Given(value, f"{written} in {where}")
 

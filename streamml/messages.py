@@ -108,7 +108,7 @@ def _write_tags(
                 if part == _SCORES:
                     out[at] = _COLON
                     at = _write_probability(probabilities[entry], out, at + 1)
-        at = _write_phrase(phrases, phrase_starts, np.int64(_LEARNED), out, at)
+        at = _write_phrase(phrases, phrase_starts, _LEARNED, out, at)
         at = _write_count(learned[row], out, at)
         out[at] = _NEWLINE
         at += 1

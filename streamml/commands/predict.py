@@ -24,6 +24,6 @@ def run(settings: PredictSettings) -> None:
 
 def _explain(model: Model, batch: Batch, predictions: Predictions) -> list[Explanation]:
     return [
-        model.explain(batch.texts[row], batch.numbers and batch.numbers.row(row), tags.labels)
+        model.explain(batch.texts[row], batch.numbers.row(row) if batch.numbers else None, tags.labels)
         for row, tags in enumerate(predictions)
     ]

@@ -20,10 +20,12 @@ _CUMULATIVE, _ROLLING = range(2)
 class Accuracy:
     """Scores label sets in memory that grows only with the labels. Where batches are cut changes nothing.
 
-    Rolling figures cover the last `window` scored rows. A row is scored only if its truth is a whole set.
+    Rolling figures cover the last `window` scored rows. A row is scored only if its truth is a whole set. The
+    `add` methods return each scored row's F1.
 
     >>> accuracy = Accuracy(window=1)
-    >>> accuracy.add([["grain"], ["crude"]], [["grain", "wheat"], ["crude"]])
+    >>> accuracy.add([["grain"], ["crude"]], [["grain", "wheat"], ["crude"]]).round(2)
+    array([0.67, 1.  ])
     >>> accuracy.cumulative()["micro_f1"], accuracy.rolling()["micro_f1"]
     (0.8, 1.0)
     """
@@ -41,25 +43,27 @@ class Accuracy:
         """How many rows have been scored."""
         return int(self._sums[_ROWS])
 
-    def add(self, served: Sequence[Sequence[str]], truths: Sequence[Truth]) -> None:
+    def add(self, served: Sequence[Sequence[str]], truths: Sequence[Truth]) -> np.ndarray:
         """Score label sets given by name."""
         if len(served) != len(truths):
             raise ValueError("there must be one truth for each served set")
-        self.add_sets(self.index.sets(served)[0], *self.index.sets(truths))
+        return self.add_sets(self.index.sets(served)[0], *self.index.sets(truths))
 
-    def add_predictions(self, predictions: Predictions, truths: Sequence[Truth]) -> None:
+    def add_predictions(self, predictions: Predictions, truths: Sequence[Truth]) -> np.ndarray:
         """Score a model's answers, more cheaply than by name."""
         if len(predictions) != len(truths):
             raise ValueError("there must be one truth for each prediction")
         true, whole = self.index.sets(truths)
         used, places = np.unique(predictions.labels, return_inverse=True)
         ids = self.index.ids(predictions.names[label] for label in used.tolist())
-        self.add_sets(LabelSets.chosen(predictions, ids[places]), true, whole)
+        return self.add_sets(LabelSets.chosen(predictions, ids[places]), true, whole)
 
-    def add_sets(self, chosen: LabelSets, true: LabelSets, scored: np.ndarray) -> None:
+    def add_sets(self, chosen: LabelSets, true: LabelSets, scored: np.ndarray) -> np.ndarray:
         """Score the flagged rows of sets that `index` has numbered."""
         self._marks = with_room(self._marks, len(self.index))
-        _count(*chosen, *true, scored, self._marks, self._room_for_labels(), self._latest, self._sums, self._history)
+        f1, state = np.empty(len(scored)), (self._room_for_labels(), self._latest, self._sums, self._history)
+        _count(*chosen, *true, scored, self._marks, *state, f1)
+        return f1[scored]
 
     def cumulative(self) -> dict[str, float]:
         """Figures over every scored row. Macro-F1 and Hamming loss take in every label of `index`."""
@@ -151,13 +155,16 @@ def _spacing(documents: int) -> int:
 
 
 @kernel
-def _add_row(counts: np.ndarray, sums: np.ndarray) -> None:
+def _add_row(counts: np.ndarray, sums: np.ndarray) -> float:
+    """Returns the row's F1."""
     hits, size = counts[_HITS], counts[_CHOSEN] + counts[_TRUE]
+    f1 = 2 * hits / size if size else 1.0
     for column in range(_ROWS):
         sums[column] += counts[column]
     sums[_ROWS] += 1
     sums[_EXACT] += 2 * hits == size
-    sums[_F1] += 2 * hits / size if size else 1.0
+    sums[_F1] += f1
+    return f1
 
 
 @kernel
@@ -200,6 +207,7 @@ def _count(
     latest: np.ndarray,
     sums: np.ndarray,
     history: np.ndarray,
+    f1: np.ndarray,
 ) -> None:
     for row in range(len(scored)):
         if not scored[row]:
@@ -220,5 +228,5 @@ def _count(
         counts[_HITS] = hits
         counts[_CHOSEN] = chosen_ends[row] - chosen_starts[row]
         counts[_TRUE] = true_ends[row] - true_starts[row]
-        _add_row(counts, sums)
+        f1[row] = _add_row(counts, sums)
         _record(latest, sums, history)

@@ -73,7 +73,7 @@ def _add(
         sums, depth = by_size[size], 0
         for label in range(met):
             score = true_scores[label]
-            rank, true_rank = _at_least(scores[row], np.int64(known[row]), score), _at_least(true_scores, met, score)
+            rank, true_rank = _at_least(scores[row], known[row], score), _at_least(true_scores, met, score)
             sums[_MISORDERED] += rank - true_rank
             sums[_PRECISION] += true_rank / rank / size
             depth = max(depth, rank)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points, version
+from io import TextIOWrapper
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NoReturn
@@ -34,20 +35,21 @@ class Command:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
         status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        _flush_or_drop_output()
         return 141  # as if ended by SIGPIPE
     except UserError as error:
         return _refuse(str(error))
     except OSError as error:
-        if error.filename is None:
-            raise
-        return _refuse(f"{error.filename}: {error.strerror}")
+        _flush_or_drop_output()
+        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or repr(error))
     return status or 0
 
 
@@ -60,6 +62,14 @@ def all_commands() -> dict[str, Command]:
 
 def _file_commands() -> dict[str, Command]:
     return {command.name: command for command in resolve_name("streamml.commands:COMMANDS")}
+
+
+def _flush_or_drop_output() -> None:
+    """If stdout is what failed, Python would complain of it again at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _refuse(reason: str) -> int:

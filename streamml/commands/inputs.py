@@ -1,13 +1,15 @@
 """What the commands read: a file of documents, with a progress bar, and a saved model."""
 
 import logging
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from streamml.batch import Batch
 from streamml.commands.settings import TrainingSettings
@@ -31,6 +33,7 @@ class Input:
         self.waiting_ids: deque[Any] | None = None  # when set, it collects the id of every row that is read
         self._path, self._settings = path, settings
         self._readings = 0
+        self._reading = ExitStack()
 
     def __iter__(self) -> Iterator[Batch]:
         for block in self.blocks():
@@ -39,12 +42,25 @@ class Input:
             yield block.batch
 
     def blocks(self, *, progress: bool = True) -> Iterator[Block]:
+        """Read the file through. The bar is drawn only on a terminal."""
         self._readings += 1
-        if self._readings == 1:
-            yield from _with_progress(self.dataset, self._path.name, progress)
-            return
-        with open_dataset(self._path, self._settings, like=self.dataset) as again:
-            yield from _with_progress(again, f"{self._path.name}, pass {self._readings}", progress)
+        dataset, title = self.dataset, printable(self._path.name)
+        with self._reading as stack:
+            if self._readings > 1:
+                dataset = stack.enter_context(open_dataset(self._path, self._settings, like=self.dataset))
+                title += f", pass {self._readings}"
+            shown = progress and sys.stderr.isatty()
+            bar = tqdm(desc=title, total=dataset.size, unit="B", unit_scale=True, leave=False, disable=not shown)
+            stack.enter_context(bar)
+            if shown:
+                stack.enter_context(logging_redirect_tqdm())
+            for block in dataset.blocks():
+                yield block
+                bar.update(dataset.position - bar.n)
+
+    def close(self) -> None:
+        """End a reading that an error cut short, so that the bar is gone before the error is shown."""
+        self._reading.close()
 
     def check_readable_again(self, training: TrainingSettings) -> None:
         if (training.passes > 1 or training.refit) and (self._path == STDIN or self.dataset.size is None):
@@ -62,8 +78,10 @@ def open_input(
 ) -> Iterator[Input]:
     """Open a file and log how it will be read."""
     training = like.dataset if like else None
-    with open_dataset(path, settings, labelled=labelled, like=training, label_names=label_names) as dataset:
-        opened = Input(path, settings, dataset)
+    with (
+        open_dataset(path, settings, labelled=labelled, like=training, label_names=label_names) as dataset,
+        closing(Input(path, settings, dataset)) as opened,
+    ):
         log.info("reading %s as %s", opened.name, dataset.description)
         yield opened
 
@@ -75,15 +93,3 @@ def model_file(path: Path) -> Path:
     if not (path / CHECKPOINT).exists():
         raise UserError(f"{path} holds no {CHECKPOINT}: it is not a state folder, or its service has not saved yet")
     return path / CHECKPOINT
-
-
-def _with_progress(dataset: Dataset, title: str, wanted: bool) -> Iterator[Block]:
-    """The bar is drawn only on a terminal."""
-    style: dict[str, Any] = {"unit": "B", "unit_scale": True, "leave": False, "disable": None if wanted else True}
-    with tqdm(desc=printable(title), total=dataset.size, **style) as bar:
-        rows = 0
-        for block in dataset.blocks():
-            yield block
-            rows += len(block.batch)
-            bar.set_postfix_str(f"{rows:,} rows", refresh=False)
-            bar.update(dataset.position - bar.n)

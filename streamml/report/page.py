@@ -50,7 +50,9 @@ def _headlines(results: Results) -> Iterator[str]:
 
 def _metric_tables(results: Results) -> Iterator[str]:
     for group, metrics in METRICS.items():
-        yield f'<tr><th>{group}</th>{_numbers("th", column_titles(results))}<th class="aside"></th></tr>'
+        first_row = zip(column_titles(results), metrics[0].columns(results), strict=True)
+        titles = [title if value else "" for title, value in first_row]
+        yield f'<tr><th>{group}</th>{_numbers("th", titles)}<th class="aside"></th></tr>'
         for metric in metrics:
             meaning = metric.meaning + ("" if metric.higher_is_better else "; lower is better")
             cells = _numbers("td", metric.columns(results))

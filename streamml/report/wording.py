@@ -85,8 +85,15 @@ def settings_rows(settings: Results) -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if key == "model":
             yield from settings_rows(value)
+        elif key in ("rankers", "decision"):
+            yield key, ", ".join(map(_stage, value if key == "rankers" else [value]))
         else:
             yield key.replace("_", " "), _plain(value)
+
+
+def _stage(stage: Results) -> str:
+    parameters = {key: value for key, value in stage.items() if key != "name"}
+    return f"{stage['name']} ({_plain(parameters)})" if parameters else stage["name"]
 
 
 def _plain(value: Any) -> str:
@@ -95,5 +102,5 @@ def _plain(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}={_plain(item)}" for key, item in value.items()) or "none"
     if isinstance(value, list | tuple):
-        return "; ".join(map(_plain, value)) or "none"
+        return ", ".join(map(_plain, value)) or "none"
     return "none" if value is None else str(value)

@@ -147,3 +147,18 @@ def test_a_live_pipe_is_answered_at_once_and_ends_quietly(model, ending, status)
             process.stdout.close()
             process.stdin.write(b'{"text": "wheat"}\n')
         assert (process.wait(60), process.stderr.read()) == (status, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_one_line(news, model):
+    with Path("/dev/full").open("w") as full:
+        outcome = subprocess.run([*COMMAND, "inspect", model], stdout=full, stderr=subprocess.PIPE)
+    assert (outcome.returncode, outcome.stderr) == (2, b"streamml: No space left on device\n")
+
+
+def test_the_progress_bar_is_drawn_on_a_terminal_only(streamml, news, monkeypatch):
+    assert "%|" not in streamml("evaluate", news).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    outcome = streamml("evaluate", news, "--json")
+    assert "news.jsonl:   0%|" in outcome.err
+    assert outcome.json()["documents"] == 270

@@ -10,8 +10,8 @@
   const latest = rolled ? `last ${formats.count(results.rolling.documents)}` : "so far";
 
   new Chart(byId("f1"), { title: "Micro-F1 along the stream", x: stream, y: share }).update([
-    curve(results.history, "rolling_micro_f1", { name: latest }),
-    ...(rolled ? [curve(results.history, "micro_f1", { name: "so far", color: "orange" })] : []),
+    curve(results.history, "rolling_micro_f1", { name: `model, ${latest}` }),
+    ...(rolled ? [curve(results.history, "micro_f1", { name: "model, so far", color: "orange" })] : []),
     curve(results.baseline.history, "rolling_micro_f1", { name: `baseline, ${latest}`, color: "grey", dashed: true }),
   ]);
 

@@ -7,7 +7,6 @@ frame holds the description's length (uint64), the description, and each array's
 import json
 import os
 import struct
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -16,6 +15,7 @@ import numpy as np
 import zstandard
 from xxhash import xxh3_128
 
+from streamml.durable import replacing
 from streamml.errors import ModelFileError
 
 VERSION = 1
@@ -37,19 +37,8 @@ class Snapshot:
 
     def write(self, path: PathLike) -> None:
         """Replace a file, so that a crash leaves the old one or the new one, whole."""
-        path = Path(path)
-        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-        try:
-            with draft.open("xb") as file:
-                self._write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None  # the draft's name would only confuse
-        finally:
-            draft.unlink(missing_ok=True)
-        sync_folder(path.parent)
+        with replacing(Path(path)) as file:
+            self._write(file)
 
     def _write(self, file: IO[bytes]) -> None:
         layout = [[name, array.dtype.str, array.shape] for name, array in self.arrays.items()]
@@ -109,13 +98,3 @@ def _verify(file: IO[bytes], name: str) -> None:
 
 def raw_bytes(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a rename in a folder durable, where the platform can."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

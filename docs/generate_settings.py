@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from streamml.cli import all_commands
-from streamml.configuration import Option, options_of
+from streamml.configuration import OWN_GROUP, Option, options_of
 
 PAGE = Path(__file__).with_name("settings.md")
 
@@ -69,7 +69,7 @@ def render() -> str:
             users[option.group, row(option)].append(command.name)
     shared: dict[str, list[str]] = defaultdict(list)
     for (group, line), names in users.items():
-        if group != "Options" and len(names) > 1:
+        if group != OWN_GROUP and len(names) > 1:
             shared[group].append(line)
 
     lines = [INTRODUCTION]

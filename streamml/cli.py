@@ -14,7 +14,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NoReturn
 
-from streamml.configuration import CONFIG_VARIABLE, Option, options_of, resolve, suggestion
+from streamml.configuration import CONFIG_VARIABLE, OWN_GROUP, Option, options_of, resolve, suggestion
 from streamml.errors import UserError
 from streamml.logs import configure_logging, printable
 from streamml.settings import LogSettings, Settings
@@ -147,7 +147,7 @@ def _parser(command: Command, options: Sequence[Option]) -> argparse.ArgumentPar
         allow_abbrev=False,
     )
     parser.add_argument("--config", metavar="PATH", help="A TOML file of settings.")
-    groups: dict[str, Any] = {"Options": parser}
+    groups: dict[str, Any] = {OWN_GROUP: parser}
     for option in options:
         if option.group not in groups:
             groups[option.group] = parser.add_argument_group(option.group.lower())

@@ -17,6 +17,7 @@ from streamml.errors import UserError
 from streamml.settings import Positional, Settings
 
 PREFIX = "STREAMML_"
+OWN_GROUP = "Options"  # of the settings that no titled group declares
 CONFIG_VARIABLE = "STREAMML_CONFIG"
 _NOT_SETTINGS = {CONFIG_VARIABLE, "STREAMML_DATA", "STREAMML_TEST_BOOTSTRAP"}
 # Kubernetes sets these in every pod of a namespace that has a Service named streamml or streamml-something.
@@ -93,18 +94,13 @@ def options_of(settings: type[Settings]) -> list[Option]:
     """The settings of a class, its own first and then each inherited group's."""
     groups = [base for base in settings.__mro__ if issubclass(base, Settings)]
     home = {key: base for base in groups for key in base.model_fields}
+    titles = {group: group.model_config.get("title") for group in groups[1:]}
     return [
-        Option(field.alias or key, field, _title(group))
+        Option(field.alias or key, field, titles.get(group) or OWN_GROUP)
         for group in groups
         for key, field in settings.model_fields.items()
         if home[key] is group
     ]
-
-
-def _title(group: type[Settings]) -> str:
-    title = group.model_config.get("title")
-    inherited = any(issubclass(base, Settings) and base.model_config.get("title") == title for base in group.__bases__)
-    return title if title and not inherited else "Options"
 
 
 def suggestion(word: str, known: Collection[str]) -> str:

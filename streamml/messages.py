@@ -1,6 +1,6 @@
 """Prediction messages: the same JSON on a topic, in a file and over HTTP."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +8,8 @@ from orjson import dumps
 
 from streamml.compiled import kernel
 from streamml.documents import Id
+from streamml.explanation import Explanation
 from streamml.predictions import Predictions
-
-Explanation = Mapping[str, Sequence[tuple[str, float]]]
 
 _PHRASES = (b'"labels":[', b'],"scores":{', b'},"learned":')
 _LABELS, _SCORES, _LEARNED = range(len(_PHRASES))
@@ -45,13 +44,9 @@ def encode_predictions(
     if explanations is None:
         return messages
     return [
-        b'%b,"explanations":%b}' % (message[:-1], dumps(_rounded(explanation)))
+        b'%b,"explanations":%b}' % (message[:-1], dumps(explanation))
         for message, explanation in zip(messages, explanations, strict=True)
     ]
-
-
-def _rounded(explanation: Explanation) -> Explanation:
-    return {label: [(word, round(float(part), 4)) for word, part in words] for label, words in explanation.items()}
 
 
 def _encode_ids(ids: Sequence[Id | None]) -> list[bytes]:

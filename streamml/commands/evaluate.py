@@ -7,8 +7,9 @@ from typing import IO, Any
 
 from streamml.batch import Batch
 from streamml.commands.inputs import STDIN, Input, open_input
-from streamml.commands.outputs import check_outputs, print_json, replacing, write_lines
+from streamml.commands.outputs import check_outputs, print_json, write_lines
 from streamml.commands.settings import EvaluateSettings
+from streamml.durable import replacing
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation
 from streamml.messages import encode_predictions

@@ -1,15 +1,14 @@
-"""Output files: checked before the work begins, and never left half-written."""
+"""What the commands write. Output paths are checked before the work begins."""
 
 import json
 import os
 import sys
-import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
 from streamml.commands.inputs import STDIN
+from streamml.durable import is_stream
 from streamml.errors import UserError
 
 
@@ -31,34 +30,6 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
         if _identity(path) in taken:
             raise UserError(f"{flag} {path} would overwrite {taken[_identity(path)]}")
         taken[_identity(path)] = f"the file of {flag}"
-
-
-def is_stream(path: Path) -> bool:
-    """Whether it is a device or a pipe, such as /dev/null, which must never be replaced by a file."""
-    return path.exists() and not path.is_file()
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` when the block ends well, and otherwise leaves no trace."""
-    if is_stream(path):
-        with path.open("wb") as stream:
-            yield stream
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                draft.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_lines(file: IO[bytes], lines: list[bytes]) -> None:

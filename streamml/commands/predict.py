@@ -6,7 +6,8 @@ from streamml.batch import Batch
 from streamml.commands.inputs import model_file, open_input
 from streamml.commands.outputs import write_lines
 from streamml.commands.settings import PredictSettings
-from streamml.messages import Explanation, encode_predictions
+from streamml.explanation import Explanation
+from streamml.messages import encode_predictions
 from streamml.model import Model, warm_up
 from streamml.predictions import Predictions
 

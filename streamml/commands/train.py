@@ -3,8 +3,9 @@
 import logging
 
 from streamml.commands.inputs import open_input
-from streamml.commands.outputs import check_outputs, is_stream
+from streamml.commands.outputs import check_outputs
 from streamml.commands.settings import TrainSettings
+from streamml.durable import is_stream
 from streamml.errors import UserError
 from streamml.evaluation import train
 from streamml.model import Model, warm_up
@@ -24,5 +25,5 @@ def run(settings: TrainSettings) -> None:
         train(model, data, passes=settings.passes, refit=settings.refit)
     if not model.labels:
         raise UserError(f"--label-map and --allowed-labels leave none of the labels in {data.name}")
-    model.save(settings.out.resolve())
+    model.save(settings.out)
     log.info("wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

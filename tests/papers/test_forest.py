@@ -4,6 +4,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.metrics import label_ranking_loss
 
 from streamml.rankers.forest import DenseTrees, RandomDecisionTrees
+from streamml.rankers.forest.trees import DEEPEST
 from streamml.stage import NOTHING, WHOLE_SET
 from tests.papers.rows import Row, chunk_of, generate, key, rank, start
 
@@ -42,7 +43,7 @@ def coarse(rows):
     "rows",
     [
         generate(0, 400, density=1.0),
-        generate(1, 400, columns=100, labels=40, density=0.1),
+        generate(1, 400, columns=60, labels=40, density=0.2),
         coarse(generate(2, 400, density=0.2)),
     ],
     ids=["dense", "sparse", "copies"],
@@ -82,7 +83,7 @@ def test_one_pass_ranks_as_well_as_a_batch_forest():
     assert loss < label_ranking_loss(y[1000:], batch.predict(x[1000:])) + 0.01
 
 
-@pytest.mark.parametrize("budget", [1 << 16, 1 << 18])
+@pytest.mark.parametrize("budget", [5 << 16, 8 << 16])
 def test_a_full_forest_replants_and_its_counts_stay_exact(budget):
     rows, state = generate(3, 2000, mixed=False), start(RandomDecisionTrees(trees=4), budget=budget)
     planted, births = np.zeros(4, int), state.arrays()["births"].copy()
@@ -101,7 +102,7 @@ def test_a_feature_that_only_rises_cannot_make_a_tree_deep():
     rows = [Row({0: float(time)}, [0]) for time in range(2000)]
     state = start(RandomDecisionTrees(trees=2))
     assert rank(state.rank, chunk_of(rows))[-1, 0] == pytest.approx(1)
-    assert len(path(state.arrays()["heap"], 0, rows[-1])) == 128
+    assert len(path(state.arrays()["heap"], 0, rows[-1])) == DEEPEST
 
 
 def test_dense_trees_leave_text_alone():

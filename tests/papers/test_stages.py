@@ -24,7 +24,7 @@ STAGES = [
     DenseTrees(),
     NearestNeighbours(neighbours=5, window=100),
 ]
-BUDGET = 1 << 18  # so small that the rankers' rings go round
+BUDGET = 1 << 19  # so small that the rankers' rings go round
 
 
 def run(stage, state, chunk, scores):

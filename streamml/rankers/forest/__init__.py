@@ -6,7 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from streamml.ranges import check_range
-from streamml.rankers import trees
+from streamml.rankers.forest.heap import HEAD, LEARNED
+from streamml.rankers.forest.rows import SLOTS
+from streamml.rankers.forest.trees import rank
 from streamml.stage import Arrays, Chunk, Context, Ranker, RankerState
 
 
@@ -42,27 +44,37 @@ class DenseTrees(RandomDecisionTrees):
 
     name: ClassVar[str] = "dense-rdt"
     reads_text: ClassVar[bool] = False
+    share: ClassVar[float] = 0.125
     trees: int = 32
     memory_mb: int = 64
 
 
 class _ForestState(RankerState):
     def __init__(self, settings: RandomDecisionTrees, context: Context) -> None:
-        self._reads_text, self._seed = settings.reads_text, context.seed % 2**31
+        self._reads_text, self._seed = settings.reads_text, context.seed
+        self._progress = np.array([0, settings.trees, 0])
+        self._births = np.zeros(settings.trees, np.int64)  # the heap's head when each tree was planted
+        self._seen = np.zeros(SLOTS, np.float32)  # how many learned rows had each slot
         size = min(settings.memory_mb << 20, context.budget)
-        self._heap, self._births, self._progress = trees.plant(settings.trees, size)
-        self._scratch = trees.scratch(settings.trees)
+        size -= self._progress.nbytes + self._births.nbytes + self._seen.nbytes
+        self._heap = np.zeros(max(size // 4, settings.trees), np.int32)  # costs nothing until it is touched
+        paths = np.zeros((2, settings.trees), np.uint32)
+        self._scratch = np.zeros(SLOTS, np.float32), np.zeros(SLOTS // 64, np.uint64), paths
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
         if self._reads_text or not chunk.has_text.all():
-            state = self._heap, self._births, self._progress
-            trees.rank(chunk, scores, *state, *self._scratch, self._seed, self._reads_text)
+            state = self._heap, self._progress, self._births, self._seen
+            rank(chunk, scores, *state, *self._scratch, self._seed, self._reads_text)
 
     def arrays(self) -> Arrays:
-        used = len(self._births) + self._progress[trees.HEAD]
-        return {"heap": self._heap[:used], "births": self._births, "progress": self._progress}
+        return {
+            "heap": self._heap[: len(self._births) + self._progress[HEAD]],
+            "progress": self._progress,
+            "births": self._births,
+            "seen": self._seen[: SLOTS if self._progress[LEARNED] else 0],
+        }
 
     def restore(self, arrays: Arrays) -> None:
-        self._heap[: len(arrays["heap"])] = arrays["heap"]
-        self._births[:] = arrays["births"]
         self._progress[:] = arrays["progress"]
+        for name, array in self.arrays().items():
+            array[:] = arrays[name]

@@ -1,0 +1,60 @@
+"""Learned rows, each kept once in the heap for all trees."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from streamml.compiled import kernel
+from streamml.rankers.forest.heap import allocate, mix
+
+SLOTS = 1 << 16  # features are folded into these, so that a fork reads its feature with one load
+FEATURES, LABELS, DIGEST, ENTRIES = range(4)  # then (slot, value) pairs in order of slot, then the labels
+
+
+@kernel
+def store(
+    heap: np.ndarray,
+    progress: np.ndarray,
+    seen: np.ndarray,
+    features: np.ndarray,
+    present: np.ndarray,
+    labels: np.ndarray,
+) -> int:
+    """Add a row, given as a value and a bit for each slot, and count its slots as seen."""
+    bits_of = features.view(np.int32)
+    row = allocate(progress, ENTRIES)
+    end, digest = row + ENTRIES, 0
+    for word in range(len(present)):
+        bits = present[word]
+        while bits:
+            slot = 64 * word + np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+            heap[end], heap[end + 1] = slot, bits_of[slot]
+            digest += mix((slot << 32) + bits_of[slot])
+            seen[slot] += 1
+            end += 2
+    for index in range(len(labels)):
+        heap[end + index] = labels[index]
+    heap[row + FEATURES], heap[row + LABELS], heap[row + DIGEST] = (end - row - ENTRIES) // 2, len(labels), digest
+    allocate(progress, end - row - ENTRIES + len(labels))
+    return row
+
+
+@kernel
+def value(heap: np.ndarray, row: int, slot: int) -> np.float32:
+    """A row's feature. Slots are spread evenly, so the search starts close to it."""
+    count = heap[row + FEATURES]
+    if not count:
+        return np.float32(0)
+    first = row + ENTRIES
+    entry, last = first + 2 * (slot * count // SLOTS), first + 2 * (count - 1)
+    while entry < last and heap[entry] < slot:
+        entry += 2
+    while entry > first and heap[entry] > slot:
+        entry -= 2
+    return np.int32(heap[entry + 1] if heap[entry] == slot else 0).view(np.float32)
+
+
+@kernel
+def label_addresses(heap: np.ndarray, row: int) -> range:
+    start = row + ENTRIES + 2 * heap[row + FEATURES]
+    return range(start, start + heap[row + LABELS])

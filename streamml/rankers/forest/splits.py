@@ -1,0 +1,76 @@
+"""Draws the test that parts a full leaf's rows. It never reads a label."""
+
+import numpy as np
+
+from streamml.compiled import kernel
+from streamml.rankers.forest.heap import mix
+from streamml.rankers.forest.rows import DIGEST, ENTRIES, FEATURES, value
+
+_DRAWS = 4  # tests tried in search of an even split
+_RIVALS = 4  # features drawn for each, of which the rarest is taken
+
+Five = tuple[int, int, int, int, int]
+Test = tuple[int, int, float, int]  # the rows on its smaller side, its slot and threshold, and a bit for each row above
+
+
+@kernel
+def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test:
+    """A random test that parts the rows; all zero if they are copies of one another."""
+    best = (0, 0, 0.0, 0)
+    copies = 0
+    for row in rows:
+        copies += heap[row + DIGEST] == heap[rows[0] + DIGEST]
+    if copies == len(rows):
+        return best
+
+    for _ in range(_DRAWS):
+        luck = mix(luck)
+        donor = rows[luck % len(rows)]
+        if heap[donor + FEATURES]:
+            test = _test(heap, rows, _rare_slot(heap, seen, donor, luck), luck >> 8)
+            if test[0] == len(rows) // 2:
+                return test
+            if test[0] > best[0]:
+                best = test
+
+    # Rows that differ in few features may need a search.
+    for donor in rows:
+        count = heap[donor + FEATURES]
+        for step in range(count):
+            if best[0]:
+                return best
+            best = _test(heap, rows, np.int64(heap[donor + ENTRIES + 2 * ((luck + step) % count)]), luck >> 8)
+    return best
+
+
+@kernel
+def _rare_slot(heap: np.ndarray, seen: np.ndarray, row: int, luck: int) -> int:
+    """A row's own features are mostly the common ones, which a draw from all features would seldom hit."""
+    rarest = -1
+    for _ in range(_RIVALS):
+        luck = mix(luck)
+        slot = heap[row + ENTRIES + 2 * (luck % 2**32 * heap[row + FEATURES] >> 32)]
+        if rarest < 0 or 2 * seen[slot] < seen[rarest]:  # a few zeros do not make a dense feature rare
+            rarest = slot
+    return rarest
+
+
+@kernel
+def _test(heap: np.ndarray, rows: Five, slot: int, luck: int) -> Test:
+    values = (
+        value(heap, rows[0], slot),
+        value(heap, rows[1], slot),
+        value(heap, rows[2], slot),
+        value(heap, rows[3], slot),
+        value(heap, rows[4], slot),
+    )
+    low, high = min(values), max(values)
+    share = luck % 2**24 / 2**24
+    threshold = np.float32((1 - share) * low + share * high)
+    if not low <= threshold < high:
+        threshold = low
+    sides = above = 0
+    for index in range(len(rows)):
+        sides |= int(values[index] > threshold) << index
+        above += int(values[index] > threshold)
+    return min(above, len(rows) - above), slot, np.float64(threshold), sides

@@ -1,0 +1,15 @@
+"""Why a worker stops of its own accord."""
+
+from consumers.kafka.port import Partition
+from streamml.errors import UserError
+
+
+class Halt(UserError):
+    """Going on would break a guarantee. The message is one line with the cause and the way out."""
+
+
+def offsets_ahead(group: str, partition: Partition, journal: str) -> Halt:
+    return Halt(
+        f"the group {group} has read further in {partition} than the journal {journal} records: the journal was lost, "
+        "or is not this group's. Name the right --journal-topic, or start a new --group"
+    )

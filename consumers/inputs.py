@@ -1,0 +1,112 @@
+"""Reads documents and feedback: never past a hole, and knowing how far in time each partition has come."""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from consumers.clock import Clock, milliseconds
+from consumers.errors import Halt
+from consumers.kafka.port import Bounds, Cluster, OutOfRange, Partition, Reader, Records
+
+log = logging.getLogger(__name__)
+
+_BATCH = 2000
+_LONG_AGO = -(2**60)
+
+
+@dataclass(slots=True)
+class _Reading:
+    start: int  # records before it are only looked at
+    expected: int  # the journal says that the partition reaches this far
+    witness: tuple[int, int] | None  # an offset, and the timestamp that the journal says it has
+    batch_times: tuple[int, int] = (_LONG_AGO, _LONG_AGO)  # the earliest in each of the last two batches
+    exhausted_at: int = _LONG_AGO  # everything written before this time has been read
+    goal: tuple[int, int] | None = None  # a time, and the end that the partition had then
+
+
+class Inputs:
+    def __init__(self, cluster: Cluster, reader: Reader, clock: Clock, *, skip_deleted: bool) -> None:
+        self._cluster, self._reader, self._clock, self._skip_deleted = cluster, reader, clock, skip_deleted
+        self._readings: dict[Partition, _Reading] = {}
+        self.bounds: Mapping[Partition, Bounds] = {}
+
+    def __contains__(self, partition: Partition) -> bool:
+        return partition in self._readings
+
+    def start(self, partition: Partition, offset: int, witness: tuple[int, int] | None = None) -> None:
+        self._readings[partition] = _Reading(offset, offset, witness)
+        witness_kept = witness and self.bounds[partition].start <= witness[0] < offset
+        self._reader.start(partition, witness[0] if witness and witness_kept else offset)
+
+    def expect(self, partition: Partition, offset: int) -> None:
+        reading = self._readings[partition]
+        reading.expected = max(reading.expected, offset)
+
+    def stop(self, partition: Partition) -> None:
+        if self._readings.pop(partition, None):
+            self._reader.stop(partition)
+
+    def position(self, partition: Partition) -> int:
+        return max(self._readings[partition].start, self._reader.position(partition))
+
+    def lag(self, partitions: Iterable[Partition]) -> int:
+        return sum(max(0, self.bounds[each].end - self.position(each)) for each in partitions if each in self)
+
+    def time_passed(self, partition: Partition) -> int:
+        """A partition that is read to its end follows the clock; one with a backlog, its records."""
+        reading = self._readings[partition]
+        return max(min(reading.batch_times), reading.exhausted_at)
+
+    def survey(self, bounds: Mapping[Partition, Bounds], asked_at_ms: int) -> None:
+        self.bounds = bounds
+        for partition, reading in self._readings.items():
+            if bounds[partition].end < reading.expected:
+                raise _recreated(partition)
+            for goal in (reading.goal, (asked_at_ms, bounds[partition].end)):
+                if goal and self.position(partition) >= goal[1]:
+                    reading.exhausted_at = goal[0]
+            reading.goal = asked_at_ms, bounds[partition].end
+
+    def poll(self, timeout: float) -> list[Records]:
+        try:
+            batches = self._reader.poll(timeout, _BATCH)
+        except OutOfRange as error:
+            self._recover(error.partition, error.offset)
+            return []
+        return [checked for records in batches if (checked := self._check(records))]
+
+    def _check(self, records: Records) -> Records:
+        reading = self._readings[records.partition]
+        if reading.witness and records.offsets[-1] >= reading.witness[0]:
+            row = bisect_left(records.offsets, reading.witness[0])
+            if records.offsets[row] == reading.witness[0] and records.timestamps[row] != reading.witness[1]:
+                raise _recreated(records.partition)
+            reading.witness = None
+        if 0 <= (earliest := min(records.timestamps)) <= milliseconds(self._clock):
+            reading.batch_times = reading.batch_times[1], earliest
+        return records[first:] if (first := bisect_left(records.offsets, reading.start)) else records
+
+    def _recover(self, partition: Partition, offset: int) -> None:
+        reading = self._readings[partition]
+        needed = max(offset, reading.start)
+        self._reader.start(partition, offset)  # to be told again, should the question below fail
+        oldest, end = self._cluster.bounds([partition])[partition]
+        if needed > end:
+            raise _recreated(partition)
+        if needed < oldest:
+            loss = f"offsets {needed} to {oldest - 1} of {partition} were deleted while they were still needed"
+            if not self._skip_deleted:
+                raise Halt(
+                    f"{loss}. Lengthen the topic's retention, and start with --skip-deleted to go on without them"
+                )
+            log.error("Going on, as --skip-deleted allows, though %s", loss)
+        reading.start = max(needed, oldest)
+        self._reader.start(partition, reading.start)
+
+
+def _recreated(partition: Partition) -> Halt:
+    return Halt(
+        f"{partition} does not hold the records that the journal has read from it: it was made anew or cut short. "
+        "`streamml rebuild --restart-input` keeps what was learned and reads it from its beginning"
+    )

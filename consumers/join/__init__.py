@@ -1,0 +1,1 @@
+"""The join of late feedback with the documents that it names."""

@@ -1,0 +1,114 @@
+"""Pairs feedback with the documents of one partition, and lets both expire.
+
+A `Progress` says exactly which documents and which feedback are waiting. Each step here moves it on and returns the
+pairs whose later half it passed, so no pair is found twice, by this owner or the next.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from consumers.intake import Note
+from consumers.join.labels import lesson
+from consumers.join.store import Store, Stored
+from consumers.journal.format import Match, Progress
+from consumers.rows import Rows
+from streamml.batch import Truth
+
+JUDGE = 0  # the partition whose owner sends feedback to the dead letters
+NOTES_AT_ONCE = 500
+
+
+class Outcome(NamedTuple):
+    """The first whole set of labels for a document, and the message that it was served if that is not lost."""
+
+    served: bytes | None
+    truth: Truth
+
+
+@dataclass(slots=True)
+class Pairs:
+    matches: list[Match] = field(default_factory=list)
+    examples: Rows = field(default_factory=Rows)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+class Join:
+    def __init__(self, store: Store, window_ms: int) -> None:
+        self.store, self._window = store, window_ms
+
+    def meet_documents(self, owner: int, progress: Progress, rows: Rows) -> Pairs:
+        """Pair documents that have just been stored with the feedback that came before them."""
+        notes = [
+            note
+            for note in self.store.notes_for_ids(owner, rows.ids)
+            if note.partition < len(progress.feedback)
+            and progress.feedback_floors[note.partition] <= note.offset < progress.feedback[note.partition]
+        ]
+        return self._pair(owner, progress, notes)
+
+    def meet_feedback(self, owner: int, progress: Progress) -> tuple[Progress, Pairs, list[Note]]:
+        """Pair some of the stored feedback that this partition has not met. The judge is also given the malformed."""
+        notes, malformed, positions = [], [], list(progress.feedback)
+        for partition, start in enumerate(progress.feedback):
+            if start < self.store.notes_end[partition] and len(notes) < NOTES_AT_ONCE:
+                end = self.store.end_of_notes(partition, start, self.store.notes_end[partition], NOTES_AT_ONCE)
+                notes += self.store.notes_for_partition(owner, partition, start, end)
+                if owner == JUDGE:
+                    malformed += self.store.malformed_notes(partition, start, end)
+                positions[partition] = end
+        return progress._replace(feedback=tuple(positions)), self._pair(owner, progress, notes), malformed
+
+    def expire(self, owner: int, progress: Progress, documents_time: int, feedback_time: int) -> Progress:
+        """Raise the floors past what nothing can match any more, now that each input has passed these times."""
+        assert progress.floor is not None
+        first = self.store.first_document_since(owner, progress.floor, feedback_time - self._window)
+        feedback_floors = []
+        for partition, (start, end) in enumerate(zip(progress.feedback_floors, progress.feedback, strict=True)):
+            waiting = self.store.first_note_since(partition, start, end, documents_time - self._window)
+            feedback_floors.append(end if waiting is None else waiting)
+        floor = progress.position if first is None else max(first, progress.floor)
+        return progress._replace(floor=floor, feedback_floors=tuple(feedback_floors))
+
+    def judge(self, progress: Progress, everyone: Sequence[Progress | None]) -> tuple[Progress, list[Note]]:
+        """Find some of the feedback that every partition has given up, by the journal, and that none has matched."""
+        unmatched, judged = [], list(progress.judged)
+        floors = [other.feedback_floors if other else () for other in everyone]
+        for partition, (start, *given_up) in enumerate(zip(progress.judged, *floors, strict=False)):
+            if start < min(given_up, default=0):
+                judged[partition] = self.store.end_of_notes(partition, start, min(given_up), NOTES_AT_ONCE)
+                unmatched += self.store.unmatched_notes(partition, start, judged[partition])
+        return progress._replace(judged=tuple(judged)), unmatched
+
+    def _pair(self, owner: int, progress: Progress, notes: list[Note]) -> Pairs:
+        pairs, examples = Pairs(), []
+        if not notes:
+            return pairs
+        self.store.index()
+        block = cache(self.store.block)
+        for note in sorted(notes, key=lambda note: (note.timestamp, note.partition, note.offset)):
+            if not (found := self._first_document(owner, progress, note, block)):
+                continue
+            (rows, served), row = found
+            match = Match(note.timestamp, note.partition, note.offset, rows.offsets[row], note.truth)
+            truth, first_whole_set = lesson(rows.truths[row], self.store.matches_of(owner, match.document), match)
+            self.store.add_matches(owner, [match], valid=False)
+            pairs.matches.append(match)
+            if truth is not None:
+                examples.append((note.id, match.document, note.timestamp, rows.texts[row], rows.features[row], truth))
+            if first_whole_set:
+                pairs.outcomes.append(Outcome(served[row] if served else None, truth))
+        pairs.examples = Rows(*zip(*examples, strict=True))  # type: ignore[arg-type]
+        return pairs
+
+    def _first_document(
+        self, owner: int, progress: Progress, note: Note, block: Callable[[int], Stored]
+    ) -> tuple[Stored, int] | None:
+        assert note.id is not None and progress.floor is not None
+        for number in self.store.blocks_with(owner, note.id, progress.floor, note.timestamp - self._window):
+            rows = block(number).rows
+            for row in [row for row, name in enumerate(rows.ids) if name == note.id]:
+                if rows.offsets[row] >= progress.floor and abs(rows.timestamps[row] - note.timestamp) <= self._window:
+                    return block(number), row
+        return None

@@ -1,0 +1,206 @@
+"""The join's SQLite file: an indexed copy of recent input, and of the matches that the journal names.
+
+It decides nothing and need not agree with the journal, because every question gives the offsets that it is about. What
+the file lacks is read again from Kafka; only the predictions that were served exist nowhere else.
+"""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import orjson
+
+from consumers.intake import Note
+from consumers.journal.follower import Cursor
+from consumers.journal.format import Match
+from consumers.rows import Rows, compress, decompress, dump, load_truth
+
+VERSION = 1
+_EVICTED_BLOCKS, _EVICTED_ROWS = 32, 2000  # at a time, so that eviction never stalls the stream
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS summary (one INTEGER PRIMARY KEY, json BLOB);
+CREATE TABLE IF NOT EXISTS blocks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, partition INTEGER, first INTEGER, last INTEGER, newest INTEGER,
+    size INTEGER, hashes TEXT, served BLOB, packed BLOB
+);
+CREATE INDEX IF NOT EXISTS blocks_in_order ON blocks (partition, last, newest);
+CREATE TABLE IF NOT EXISTS ids (
+    hash INTEGER, partition INTEGER, block INTEGER, PRIMARY KEY (hash, partition, block)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS notes (
+    partition INTEGER, offset INTEGER, timestamp INTEGER, hash INTEGER, id TEXT, truth BLOB, problem TEXT,
+    key BLOB, value BLOB, PRIMARY KEY (partition, offset)
+);
+CREATE INDEX IF NOT EXISTS notes_by_id ON notes (hash);
+CREATE TABLE IF NOT EXISTS matches (
+    partition INTEGER, offset INTEGER, owner INTEGER, document INTEGER, timestamp INTEGER, valid INTEGER, truth BLOB,
+    PRIMARY KEY (partition, offset, owner)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS matches_by_document ON matches (owner, document, timestamp, partition, offset);
+CREATE INDEX IF NOT EXISTS matches_in_doubt ON matches (owner) WHERE NOT valid;
+"""
+_NOTES = "SELECT partition, offset, timestamp, id, truth, problem, key, value FROM notes n"
+_IN_RANGE = "WHERE partition = ? AND offset >= ? AND offset < ?"
+_MATCHED = "EXISTS (SELECT 1 FROM matches m WHERE m.partition = n.partition AND m.offset = n.offset AND {})"
+
+
+class Stored(NamedTuple):
+    """A block of documents, with the prediction messages that they were served if this worker has them."""
+
+    rows: Rows
+    served: list[bytes] | None
+
+
+def _hashes(ids: Sequence[str]) -> str:
+    return orjson.dumps(list(map(crc32, map(str.encode, ids)))).decode()
+
+
+class Store:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database, self._run = database, database.execute
+        database.executescript(_SCHEMA)
+        saved = self._run("SELECT json FROM summary").fetchone()
+        documents, notes, sizes, cursors, indexed = orjson.loads(saved[0]) if saved else ([], [], [], [], 0)
+        self.documents_end: dict[int, int] = dict(documents)  # by partition, the offset that the copy has reached
+        self.notes_end: dict[int, int] = dict(notes)
+        self.sizes: dict[int, int] = dict(sizes)  # by partition, how many documents it holds
+        self.cursors = {number: Cursor.load(cursor) for number, cursor in cursors}  # it has the matches before these
+        self._indexed: int = indexed  # ids are indexed many blocks at a time, which touches far fewer pages
+        self._all_indexed = False
+
+    def commit(self) -> None:
+        tables = self.documents_end, self.notes_end, self.sizes, self.cursors
+        summary = dump([*(list(table.items()) for table in tables), self._indexed])
+        self._run("INSERT OR REPLACE INTO summary VALUES (1, ?)", [summary])
+        self._database.commit()
+
+    def add_documents(self, partition: int, rows: Rows, served: Sequence[bytes] | None) -> None:
+        for span, packed in rows.blocks():
+            ids, offsets = rows.ids[span], rows.offsets[span]
+            messages = compress(b"\n".join(served[span])) if served and None in rows.truths[span] else None
+            cells = offsets[0], offsets[-1], max(rows.timestamps[span]), len(ids), _hashes(ids), messages, packed
+            self._run("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (partition, *cells))
+        self._all_indexed = False
+        self.sizes[partition] = self.sizes.get(partition, 0) + len(rows)
+
+    def index(self) -> None:
+        if not self._all_indexed:
+            new_ids = "SELECT value, partition, b.id FROM blocks b, json_each(hashes) WHERE b.id > ?"
+            self._run(f"INSERT OR IGNORE INTO ids {new_ids}", [self._indexed])
+            self._indexed, self._all_indexed = self._one("SELECT max(id) FROM blocks") or 0, True
+
+    def blocks_with(self, partition: int, name: str, floor: int, since: int) -> Iterator[int]:
+        """The blocks, oldest first, that may hold this id at or after an offset and a time. Call `index` first."""
+        query = (
+            "SELECT block FROM ids CROSS JOIN blocks b ON b.id = block "
+            "WHERE hash = ? AND ids.partition = ? AND last >= ? AND newest >= ? ORDER BY block"
+        )
+        return (block for (block,) in self._run(query, (crc32(name.encode()), partition, floor, since)))
+
+    def block(self, block: int) -> Stored:
+        packed, served = self._run("SELECT packed, served FROM blocks WHERE id = ?", [block]).fetchone()
+        return Stored(Rows.unpack([packed]), served and decompress(served).split(b"\n"))
+
+    def first_document_since(self, partition: int, floor: int, since: int) -> int | None:
+        query = "SELECT first FROM blocks WHERE partition = ? AND last >= ? AND newest >= ? ORDER BY last LIMIT 1"
+        return self._one(query, partition, floor, since)
+
+    def rewind(self, partition: int, floor: int, position: int) -> None:
+        """Forget work past a position, which the journal never accepted, and skip what has expired."""
+        self._run("DELETE FROM matches WHERE owner = ? AND NOT valid", [partition])
+        first = self._drop_blocks("partition = ? AND last >= ? ORDER BY last", partition, position)
+        self.documents_end[partition] = max(floor, min([position, self.documents_end.get(partition, floor), *first]))
+
+    def add_notes(self, notes: Sequence[Note]) -> None:
+        rows = [
+            (partition, offset, timestamp, name if name is None else crc32(name.encode()), name, dump(truth), *rest)
+            for partition, offset, timestamp, name, truth, *rest in notes
+        ]
+        self._database.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def end_of_notes(self, partition: int, start: int, end: int, most: int) -> int:
+        """Where a range must end to hold no more than so many notes."""
+        query = f"SELECT offset FROM notes {_IN_RANGE} ORDER BY offset LIMIT 1 OFFSET ?"
+        cut = self._one(query, partition, start, end, most) if end - start > most else None
+        return end if cut is None else cut
+
+    def notes_for_partition(self, owner: int, partition: int, start: int, end: int) -> list[Note]:
+        """Notes in a range whose id the owner's partition may hold."""
+        self.index()
+        held = "EXISTS (SELECT 1 FROM ids WHERE ids.hash = n.hash AND ids.partition = ?)"
+        return self._notes(f"{_IN_RANGE} AND {held}", partition, start, end, owner)
+
+    def notes_for_ids(self, owner: int, ids: Sequence[str]) -> list[Note]:
+        """Notes that may name these documents, and have matched nothing in the owner's partition."""
+        if self._one("SELECT 1 FROM notes LIMIT 1") is None:
+            return []
+        condition = f"WHERE hash IN (SELECT value FROM json_each(?)) AND NOT {_MATCHED.format('owner = ?')}"
+        return self._notes(condition, _hashes(ids), owner)
+
+    def malformed_notes(self, partition: int, start: int, end: int) -> list[Note]:
+        return self._notes(f"{_IN_RANGE} AND problem IS NOT NULL", partition, start, end)
+
+    def unmatched_notes(self, partition: int, start: int, end: int) -> list[Note]:
+        condition = f"{_IN_RANGE} AND problem IS NULL AND NOT {_MATCHED.format('valid')}"
+        return self._notes(condition, partition, start, end)
+
+    def first_note_since(self, partition: int, start: int, end: int, since: int) -> int | None:
+        query = f"SELECT offset FROM notes {_IN_RANGE} AND timestamp >= ? ORDER BY offset LIMIT 1"
+        return self._one(query, partition, start, end, since)
+
+    def add_matches(self, owner: int, matches: Collection[Match], *, valid: bool) -> None:
+        rows = [
+            (partition, offset, owner, document, timestamp, valid, dump(truth))
+            for timestamp, partition, offset, document, truth in matches
+        ]
+        self._database.executemany("INSERT OR REPLACE INTO matches VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def matches_of(self, owner: int, document: int) -> Iterator[Match]:
+        """The newest first."""
+        query = (
+            "SELECT timestamp, partition, offset, truth FROM matches WHERE owner = ? AND document = ? "
+            "ORDER BY timestamp DESC, partition DESC, offset DESC"
+        )
+        for timestamp, partition, offset, truth in self._run(query, (owner, document)):
+            yield Match(timestamp, partition, offset, document, load_truth(orjson.loads(truth)))
+
+    def evict(self, floors: dict[int, int], judged: Sequence[int]) -> bool:
+        """Delete some of what lies before these documents and this feedback. Returns whether there was any."""
+        before = self._database.total_changes
+        for partition, floor in floors.items():
+            self._drop_blocks("partition = ? AND last < ? ORDER BY last LIMIT ?", partition, floor, _EVICTED_BLOCKS)
+            self._run(
+                "DELETE FROM matches WHERE (partition, offset, owner) IN (SELECT partition, offset, owner FROM matches "
+                "WHERE owner = ? AND document < ? AND offset < json_extract(?, '$[' || partition || ']') LIMIT ?)",
+                (partition, floor, orjson.dumps(judged).decode(), _EVICTED_ROWS),
+            )
+        for partition, offset in enumerate(judged):
+            self._run(
+                f"DELETE FROM notes WHERE rowid IN (SELECT rowid FROM notes {_IN_RANGE} LIMIT ?)",
+                (partition, 0, offset, _EVICTED_ROWS),
+            )
+        return self._database.total_changes > before
+
+    def _drop_blocks(self, condition: str, *values: int) -> list[int]:
+        """Returns their first offsets."""
+        blocks = self._run(
+            f"SELECT id, partition, first, size, hashes FROM blocks WHERE {condition}", values
+        ).fetchall()
+        for block, partition, _, size, hashes in blocks:
+            self._run(
+                "DELETE FROM ids WHERE hash IN (SELECT value FROM json_each(?)) AND partition = ? AND block = ?",
+                (hashes, partition, block),
+            )
+            self._run("DELETE FROM blocks WHERE id = ?", [block])
+            self.sizes[partition] -= size
+        return [first for _, _, first, _, _ in blocks]
+
+    def _notes(self, condition: str, *values: Any) -> list[Note]:
+        rows = self._run(f"{_NOTES} {condition}", values)
+        return [Note._make([*row[:4], load_truth(orjson.loads(row[4])), *row[5:]]) for row in rows]
+
+    def _one(self, query: str, *values: int) -> int | None:
+        row = self._run(query, values).fetchone()
+        return row[0] if row else None

@@ -1,0 +1,114 @@
+"""Reads and writes a journal, waiting for each answer: for a worker's start, a rebuild and an export."""
+
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+
+import orjson
+
+from consumers.delivery import Parcel
+from consumers.errors import Halt
+from consumers.journal.charter import Charter
+from consumers.journal.follower import Cursor, Follower, Seal
+from consumers.journal.format import Entry, Frame, Kind
+from consumers.kafka.connect import connect
+from consumers.kafka.port import Cluster, KafkaError, Outgoing, OutOfRange, Partition, Records, Unavailable, Writer
+from consumers.kafka.settings import KafkaSettings
+
+_PATIENCE_SECONDS = 30
+
+
+def outgoing(partition: Partition, frames: Iterable[Frame]) -> Outgoing:
+    values = [frame.encode() for frame in frames]
+    return Outgoing(*partition, [None] * len(values), values)
+
+
+def damaged(partition: Partition, offset: int) -> Halt:
+    return Halt(
+        f"offset {offset} of the journal {partition} is needed and is not there: records were deleted, or the topic "
+        "was made anew. Restore the topic, or start a new --group with a checkpoint as its --initial-model"
+    )
+
+
+class JournalTopic:
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self.cluster, self.name = cluster, name
+        self._followers: dict[Partition, Follower] = {}
+        self._positions: dict[Partition, int] = {}
+        self._sealed: set[Partition] = set()
+        self._writer: Writer | None = None
+
+    def partitions(self) -> list[Partition]:
+        return [Partition(self.name, number) for number in range(self.cluster.partitions(self.name) or 0)]
+
+    def charter(self) -> Charter | None:
+        """None if the journal is empty. Of workers that propose one at the same time, the first wins."""
+        first = Partition(self.name, 0)
+        if not self.cluster.bounds([first])[first].end:
+            return None
+        with closing(self._records({first: 0})) as batches:
+            frame = Frame.decode(next(batches).values[0])
+        if frame is None or frame.kind is not Kind.CHARTER:
+            raise Halt(f"the topic {self.name} holds records that are not a journal's: name another --journal-topic")
+        return Charter(**orjson.loads(frame.body))
+
+    def found(self, proposal: Charter) -> Charter:
+        """Propose a charter for an empty journal, and return the one that won."""
+        self.append(0, [Frame(Kind.CHARTER, orjson.dumps(proposal.as_dict()))])
+        if (charter := self.charter()) is None:
+            raise Unavailable(f"{self.name} does not yet show what was written to it")
+        return charter
+
+    def entries(self) -> Iterator[tuple[int, Entry]]:
+        """Valid entries with their partitions' numbers, from where the last call ended to the present end."""
+        starts = {part: self._positions.get(part, 0) for part in self.partitions() if part not in self._sealed}
+        for records in self._records(starts):
+            partition = records.partition
+            self._positions[partition] = records.offsets[-1] + 1
+            for event in self._followers.setdefault(partition, Follower(Cursor())).read(records):
+                if isinstance(event, Seal):
+                    self._sealed.add(partition)
+                elif isinstance(event, Entry) and partition not in self._sealed:
+                    yield partition.number, event
+
+    def append(self, number: int, frames: Iterable[Frame]) -> None:
+        self._writer = self._writer or self.cluster.writer()
+        parcel = Parcel(self._writer, outgoing(Partition(self.name, number), frames))
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not parcel.delivered(time.monotonic()):
+            if time.monotonic() > deadline:
+                raise Unavailable(f"a write to {self.name} was not acknowledged in {_PATIENCE_SECONDS} seconds")
+            time.sleep(0.001)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _records(self, starts: dict[Partition, int]) -> Generator[Records, None, None]:
+        ends = {partition: bounds.end for partition, bounds in self.cluster.bounds(starts).items()}
+        with closing(self.cluster.reader()) as reader:
+            for partition, offset in starts.items():
+                reader.start(partition, offset)
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while any(reader.position(partition) < end for partition, end in ends.items()):
+                try:
+                    batches = reader.poll(0.1, 100)
+                except OutOfRange as error:
+                    raise damaged(error.partition, error.offset) from None
+                yield from batches
+                if batches:
+                    deadline = time.monotonic() + _PATIENCE_SECONDS
+                elif time.monotonic() > deadline:
+                    raise Unavailable(f"nothing came from {self.name} for {_PATIENCE_SECONDS} seconds")
+
+
+@contextmanager
+def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTopic, Charter]]:
+    """An existing journal, for a command that ends in one line if Kafka fails."""
+    try:
+        with closing(connect(settings)) as cluster, closing(JournalTopic(cluster, name)) as journal:
+            if not journal.partitions() or (charter := journal.charter()) is None:
+                raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
+            yield journal, charter
+    except KafkaError as error:
+        raise Halt(f"Kafka at {','.join(settings.bootstrap_servers)}: {error}") from None

@@ -1,0 +1,156 @@
+"""The settings of the service and of the commands that work on its journal. `--help` imports this module."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+from consumers.kafka.settings import KafkaSettings
+from streamml.settings import FieldSettings, LogSettings, ModelSettings, Name, Settings
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST = timedelta(days=3650)
+
+
+def _topic_name(name: str) -> str:
+    if not (name.isascii() and all(letter.isalnum() or letter in "._-" for letter in name) and len(name) < 250):
+        raise ValueError("a topic's name holds up to 249 letters, digits, dots, dashes and underscores")
+    return name
+
+
+def _seconds(duration: str) -> float:
+    """
+    >>> _seconds("90s"), _seconds("1.5h"), _seconds("0")
+    (90.0, 5400.0, 0.0)
+    """
+    try:
+        seconds = 0.0 if duration == "0" else float(duration[:-1]) * _SECONDS[duration[-1:].lower()]
+    except (KeyError, ValueError):
+        raise ValueError("must be a number and a unit, such as 90s, 15m, 12h or 3d") from None
+    if not 0 <= seconds <= _LONGEST.total_seconds():
+        raise ValueError(f"must be from 0 to {_LONGEST.days}d")
+    return seconds
+
+
+def _duration(value: object) -> str:
+    _seconds(duration := str(value).strip())
+    return duration
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Topic = Annotated[Name, AfterValidator(_topic_name)]
+Duration = Annotated[str, BeforeValidator(_duration)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class TopicSettings(Settings):
+    model_config = ConfigDict(title="Topics")
+
+    group: Name = Field("streamml", description="The consumer group. Its workers share the work and one journal.")
+    documents_topic: Topic = Field("documents", description="Where documents arrive.")
+    feedback_topic: Topic = Field("feedback", description="Where late labels arrive.")
+    predictions_topic: Topic = Field("predictions", description="Where predictions go.")
+    dead_letters_topic: Topic = Field("dead-letters", description="Where records that cannot be used go.")
+    journal_topic: Topic | None = Field(None, description="The topic of all that was learned. Unset, `GROUP-journal`.")
+
+    @property
+    def journal(self) -> str:
+        return self.journal_topic or f"{self.group}-journal"
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.documents_topic, self.feedback_topic, self.predictions_topic, self.dead_letters_topic, self.journal
+
+    @model_validator(mode="after")
+    def _distinct_topics(self) -> Self:
+        _topic_name(self.journal)
+        for topic in self.topics:
+            if self.topics.count(topic) > 1:
+                raise ValueError(f"the topic {topic} is named for two purposes, and each needs its own")
+        return self
+
+
+class GroupModelSettings(ModelSettings):
+    model_config = ConfigDict(title="Model")
+
+    initial_model: Path | None = Field(
+        None, description="Start from this file of `streamml train`, with its settings. Every worker needs the same."
+    )
+
+
+class HttpSettings(Settings):
+    model_config = ConfigDict(title="HTTP")
+
+    http_port: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="The port of the dashboard, health checks and metrics; 0 is off. Unset, 8080, or a free port if "
+        "that is taken.",
+    )
+    http_host: Name = Field("127.0.0.1", description="The address to listen on.")
+    http_token: SecretStr | None = Field(
+        None, description="Guards all but health checks and metrics. Beyond loopback they are closed without it."
+    )
+
+
+class WorkerSettings(Settings):
+    model_config = ConfigDict(title="Worker")
+
+    state_dir: Path = Field(
+        Path("streamml-state"), description="This worker's own folder, for checkpoints and waiting documents."
+    )
+    join_window: Duration = Field(
+        "3d", description="How far apart in time a document and its feedback may be: `90s`, `12h`, `3d`. 0 is off."
+    )
+    checkpoint_interval: Duration = Field("30s", description="How often to save the model while it is learning.")
+    explain: bool = Field(False, description="Add the words or features that counted most for each chosen label.")
+    skip_deleted: bool = Field(
+        False, description="Go on from the oldest record left when Kafka has deleted input that is still needed."
+    )
+
+    @property
+    def join_window_ms(self) -> int:
+        return round(1000 * _seconds(self.join_window))
+
+    @property
+    def checkpoint_seconds(self) -> float:
+        return _seconds(self.checkpoint_interval)
+
+
+class ServeSettings(
+    WorkerSettings, TopicSettings, KafkaSettings, GroupModelSettings, FieldSettings, HttpSettings, LogSettings
+):
+    pass
+
+
+class LeaveOutSettings(Settings):
+    model_config = ConfigDict(title="Examples to leave out")
+
+    without_ids: tuple[Name, ...] = Field((), description="The ids of documents to leave out.")
+    without_ids_file: Path | None = Field(None, description="A file of such ids, one a line.")
+    without_from: Moment | None = Field(
+        None, description="Leave out labels sent from this time, such as `2026-03-01T09:00`; UTC unless it says."
+    )
+    without_until: Moment | None = Field(None, description="Leave out labels sent before this time.")
+
+    @model_validator(mode="after")
+    def _a_span(self) -> Self:
+        if self.without_from and self.without_until and self.without_from >= self.without_until:
+            raise ValueError("--without-from must be earlier than --without-until")
+        return self
+
+
+class ExportSettings(LeaveOutSettings, TopicSettings, KafkaSettings, LogSettings):
+    pass
+
+
+class RebuildSettings(LeaveOutSettings, TopicSettings, KafkaSettings, GroupModelSettings, LogSettings):
+    new_journal_topic: Topic = Field(description="The new, empty topic to copy the journal to.")
+    restart_input: bool = Field(
+        False, description="Forget the positions reached, for input topics that were made anew or have other names."
+    )

@@ -1,0 +1,124 @@
+"""Makes the topics that are missing, and refuses those that could lose what the service needs."""
+
+import logging
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from consumers.errors import Halt
+from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
+from consumers.settings import ServeSettings
+
+log = logging.getLogger(__name__)
+
+_JOURNAL_CONFIG = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+_DEAD_LETTERS_CONFIG = {"max.message.bytes": str(10 * 2**20)}  # room for a full record and our headers
+_DAY_MS = 86_400_000
+
+
+class Layout(NamedTuple):
+    """Each topic's partitions. There are none for feedback while the join is off."""
+
+    documents: list[Partition]
+    feedback: list[Partition]
+    journal: list[Partition]
+    predictions: list[Partition]
+    dead_letters: list[Partition]
+
+
+def prepare(cluster: Cluster, settings: ServeSettings) -> Layout:
+    window = settings.join_window_ms
+    config = {"retention.ms": str(2 * window + _DAY_MS)} if window > 3 * _DAY_MS else {}
+    wanted = {
+        settings.documents_topic: config,
+        **({settings.feedback_topic: config} if window else {}),
+        settings.predictions_topic: {},
+        settings.dead_letters_topic: _DEAD_LETTERS_CONFIG,
+    }
+    found = {topic: _ensure(cluster, topic, None, config) for topic, config in wanted.items()}
+    found[settings.journal] = _ensure(
+        cluster, settings.journal, len(found[settings.documents_topic]) or None, _JOURNAL_CONFIG
+    )
+    if missing := [topic for topic, partitions in found.items() if not partitions]:
+        advice = (
+            f"; {_journal_needs(settings.journal, settings.documents_topic)}" if settings.journal in missing else ""
+        )
+        raise Halt(f"the broker would not create every topic: create {', '.join(missing)}{advice}")
+    if window:
+        for topic in (settings.documents_topic, settings.feedback_topic):
+            _check_input_retention(cluster, topic, settings)
+    documents = found[settings.documents_topic]
+    journal = prepare_journal(cluster, settings.journal, len(documents))
+    outputs = found[settings.predictions_topic], found[settings.dead_letters_topic]
+    return Layout(documents, found.get(settings.feedback_topic, []), journal, *outputs)
+
+
+def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]:
+    partitions = _ensure(cluster, topic, count, _JOURNAL_CONFIG)
+    if len(partitions) < count:
+        raise Halt(
+            f"the journal {topic} has {len(partitions)} partitions and the broker would not make more: it needs "
+            f"{count}, one for each partition of documents, with {_show(_JOURNAL_CONFIG)}"
+        )
+    retention = cluster.retention(topic)
+    if retention is None:
+        log.warning("The broker will not say how long it keeps %s, which needs %s", topic, _show(_JOURNAL_CONFIG))
+    elif retention.milliseconds is not None or retention.size is not None or retention.compacted:
+        raise Halt(f"the journal {topic} may delete what was learned: set {_show(_JOURNAL_CONFIG)} on it")
+    return partitions
+
+
+def refresh(cluster: Cluster, layout: Layout) -> Layout:
+    """Notice partitions that were added to the inputs, and give the journal as many."""
+    documents, feedback = (_grown(cluster, partitions) for partitions in (layout.documents, layout.feedback))
+    journal = layout.journal
+    if len(journal) < len(documents):
+        journal = prepare_journal(cluster, journal[0].topic, len(documents))
+    return layout._replace(documents=documents, feedback=feedback, journal=journal)
+
+
+def _grown(cluster: Cluster, known: list[Partition]) -> list[Partition]:
+    if not known:
+        return known
+    topic = known[0].topic
+    if (count := cluster.partitions(topic)) is None:
+        raise Halt(f"the topic {topic} was deleted: make it again, then run `streamml rebuild --restart-input`")
+    return _numbered(topic, max(count, len(known)))
+
+
+def _ensure(cluster: Cluster, topic: str, count: int | None, config: Mapping[str, str]) -> list[Partition]:
+    if (found := cluster.partitions(topic) or 0) < (count or 1):
+        try:
+            cluster.create(topic, count, config)
+        except Unavailable:
+            raise
+        except KafkaError as error:
+            log.warning("Could not create %s: %s", topic, error)
+        else:
+            if not (found := cluster.partitions(topic) or 0):
+                raise Unavailable(f"the new topic {topic} is not visible yet")
+            log.info("The topic %s now has %d partitions", topic, found)
+    return _numbered(topic, found)
+
+
+def _check_input_retention(cluster: Cluster, topic: str, settings: ServeSettings) -> None:
+    if (retention := cluster.retention(topic)) is None:
+        return
+    if retention.milliseconds is not None and retention.milliseconds <= settings.join_window_ms:
+        raise Halt(
+            f"the topic {topic} keeps records for {retention.milliseconds / 3_600_000:g}h, and must keep them longer "
+            f"than --join-window {settings.join_window}: raise its retention.ms, or shorten the window"
+        )
+    if retention.size is not None or retention.compacted:
+        log.warning("%s is compacted or limited in size, so it may delete records inside the join window", topic)
+
+
+def _numbered(topic: str, count: int) -> list[Partition]:
+    return [Partition(topic, number) for number in range(count)]
+
+
+def _journal_needs(journal: str, documents: str) -> str:
+    return f"{journal} needs as many partitions as {documents}, and {_show(_JOURNAL_CONFIG)}"
+
+
+def _show(config: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in config.items())

@@ -7,9 +7,10 @@ import numpy as np
 
 from streamml.compiled import kernel
 from streamml.decisions.zero import FixedRule
+from streamml.selection import select_best
 from streamml.stage import Chunk, Context, Decision, DecisionState
 
-_LEAST_MARGIN = 1e-6
+_LEAST_MARGIN = 1e-6  # for a label that is taken though it ties with one that is left
 
 
 @dataclass(frozen=True)
@@ -24,34 +25,22 @@ class Count(Decision):
 
 class _CountState(FixedRule):
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
-        _decide(chunk.known, scores, margins)
+        _decide(chunk.known, scores, margins, np.empty(margins.shape[1], np.int32))
 
 
 @kernel
-def _decide(known: np.ndarray, scores: np.ndarray, margins: np.ndarray) -> None:
+def _decide(known: np.ndarray, scores: np.ndarray, margins: np.ndarray, best: np.ndarray) -> None:
     for row in range(len(known) - 1):
-        ranked, margin = scores[0, row, : known[row]], margins[row]
+        ranked = scores[0, row, : known[row]]
         expected = 0.0
         for label in range(len(ranked)):
             expected += min(max(ranked[label], 0.0), 1.0)
-            margin[label] = 0.0
-
-        # A margin of 1 marks the labels taken so far. Of equal scores, the older label goes first.
-        last_taken = 1.0
-        for _ in range(int(expected + 0.5)):
-            best = _best_left(ranked, margin)
-            margin[best], last_taken = 1.0, ranked[best]
-        first_left = _best_left(ranked, margin)
-        cut = (last_taken + (ranked[first_left] if first_left >= 0 else 0.0)) / 2
+        count = int(expected + 0.5)
+        select_best(ranked, best[: min(count + 1, len(ranked))])
+        last_taken = ranked[best[count - 1]] if count else 1.0
+        first_left = ranked[best[count]] if count < len(ranked) else 0.0
+        cut = (last_taken + first_left) / 2
         for label in range(len(ranked)):
-            distance = ranked[label] - cut
-            margin[label] = max(distance, _LEAST_MARGIN) if margin[label] else min(distance, 0.0)
-
-
-@kernel
-def _best_left(ranked: np.ndarray, taken: np.ndarray) -> int:
-    best, top = -1, -np.inf
-    for label in range(len(ranked)):
-        if ranked[label] > top and not taken[label]:
-            best, top = label, ranked[label]
-    return best
+            margins[row, label] = min(ranked[label] - cut, 0.0)
+        for label in best[:count]:
+            margins[row, label] = max(ranked[label] - cut, _LEAST_MARGIN)

@@ -11,6 +11,7 @@ from streamml.ranges import check_range
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 
 _MOST_WEIGHTS = 1 << 20
+_BIAS_ENERGY = 0.1  # the square of the constant input: a larger one lets every error jolt all thresholds
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class TIFS(Decision):
     """
 
     name: ClassVar[str] = "tifs"
-    step: float = 0.5
+    step: float = 0.1
 
     def __post_init__(self) -> None:
         check_range(self, "step", 1e-6, 1)
@@ -53,7 +54,7 @@ def _decide(chunk: Chunk, scores: np.ndarray, margins: np.ndarray, weights: np.n
     bias = len(weights) - 1
     for row in range(len(chunk.lessons)):
         entries = range(chunk.starts[row], chunk.starts[row + 1])
-        threshold, energy = float(weights[bias]), 1.0
+        threshold, energy = np.float64(weights[bias]), _BIAS_ENERGY
         for entry in entries:
             threshold += weights[chunk.keys[entry] % bias] * chunk.values[entry]
             energy += chunk.values[entry] ** 2
@@ -63,6 +64,6 @@ def _decide(chunk: Chunk, scores: np.ndarray, margins: np.ndarray, weights: np.n
         if chunk.lessons[row] == WHOLE_SET and chunk.known[row + 1]:
             relevant = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
             change = step * (best_threshold(scores[0, row, : chunk.known[row + 1]], relevant) - threshold) / energy
-            weights[bias] += change
+            weights[bias] += change * _BIAS_ENERGY
             for entry in entries:
                 weights[chunk.keys[entry] % bias] += change * chunk.values[entry]

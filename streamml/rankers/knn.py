@@ -8,6 +8,7 @@ import numpy as np
 
 from streamml.compiled import kernel
 from streamml.ranges import check_range
+from streamml.selection import select_best
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Ranker, RankerState
 
 _POSTINGS_PER_ROW = 256  # with longer rows than this on average, the window holds fewer
@@ -51,7 +52,7 @@ class _NeighboursState(RankerState):
         self._rows = np.zeros((window, 3), np.int64)  # a ring likewise
         self._progress = np.array([0, 0, 1])
         self._cosines = np.zeros(window, np.float32)
-        self._nearest = np.zeros(settings.neighbours, np.int64)
+        self._nearest = np.zeros(settings.neighbours, np.int32)
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
         self._rank(chunk, scores, skip_self=False)
@@ -111,7 +112,10 @@ def _rank(
                     if rows[place, _DIGEST] == digest:
                         cosines[place] = 0.0
             used = cosines[: progress[_LEARNED]]
-            for place in nearest[: _select(used, nearest)]:
+            select_best(used, nearest[: len(used)])
+            for place in nearest[: len(used)]:
+                if cosines[place] <= 0:
+                    break
                 for number in range(rows[place, _START], rows[place, _START] + rows[place, _LABELS]):
                     scores[0, row, postings[number % len(postings), _KEY]] += cosines[place] * scale
             for place in range(len(used)):
@@ -148,23 +152,6 @@ def _dot_products(
             number -= postings[at, _GAP]
             entries[np.uint64(count)], numbers[np.uint64(count)] = entry, number
             count += number >= oldest
-
-
-@kernel
-def _select(cosines: np.ndarray, nearest: np.ndarray) -> int:
-    """Fill `nearest` with the places of the highest positive cosines, best first, and return how many there are."""
-    found, bar = 0, np.float32(0.0)
-    for place in range(len(cosines)):
-        if cosines[place] > bar:
-            found = min(found + 1, len(nearest))
-            index = found - 1
-            while index and cosines[nearest[index - 1]] < cosines[place]:
-                nearest[index] = nearest[index - 1]
-                index -= 1
-            nearest[index] = place
-            if found == len(nearest):
-                bar = cosines[nearest[found - 1]]
-    return found
 
 
 @kernel

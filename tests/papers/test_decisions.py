@@ -71,7 +71,7 @@ def test_tifs_is_normalised_least_mean_squares():
     margins = decide(start(TIFS(step=0.3)), chunk, scores)
     weights = np.zeros(13)
     for index, row in enumerate(rows):
-        x = np.array([row.features.get(column, 0.0) for column in range(12)] + [1.0])
+        x = np.array([row.features.get(column, 0.0) for column in range(12)] + [0.1**0.5])
         before, after = chunk.known[index : index + 2]
         np.testing.assert_allclose(margins[index, :before], scores[0, index, :before] - weights @ x, atol=1e-4)
         if row.lesson == WHOLE_SET and after:

@@ -6,41 +6,37 @@ from streamml.compiled import kernel
 from streamml.rankers.forest.heap import mix
 from streamml.rankers.forest.rows import DIGEST, ENTRIES, FEATURES, value
 
-_DRAWS = 4  # tests tried in search of an even split
+_DRAWS = 4  # tests drawn before the rows are searched for one
 _RIVALS = 4  # features drawn for each, of which the rarest is taken
 
 Five = tuple[int, int, int, int, int]
-Test = tuple[int, int, float, int]  # the rows on its smaller side, its slot and threshold, and a bit for each row above
+Test = tuple[int, np.float32, int]  # a slot, a threshold, and a bit for each row that lies above it
 
 
 @kernel
 def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test:
-    """A random test that parts the rows; all zero if they are copies of one another."""
-    best = (0, 0, 0.0, 0)
+    """A random test that parts the rows. It has no bits if they are copies of one another."""
+    test = (0, np.float32(0), 0)
     copies = 0
     for row in rows:
         copies += heap[row + DIGEST] == heap[rows[0] + DIGEST]
     if copies == len(rows):
-        return best
+        return test
 
     for _ in range(_DRAWS):
         luck = mix(luck)
         donor = rows[luck % len(rows)]
         if heap[donor + FEATURES]:
             test = _test(heap, rows, _rare_slot(heap, seen, donor, luck), luck >> 8)
-            if test[0] == len(rows) // 2:
+            if test[2]:
                 return test
-            if test[0] > best[0]:
-                best = test
-
-    # Rows that differ in few features may need a search.
     for donor in rows:
         count = heap[donor + FEATURES]
         for step in range(count):
-            if best[0]:
-                return best
-            best = _test(heap, rows, np.int64(heap[donor + ENTRIES + 2 * ((luck + step) % count)]), luck >> 8)
-    return best
+            test = _test(heap, rows, np.int64(heap[donor + ENTRIES + 2 * ((luck + step) % count)]), luck >> 8)
+            if test[2]:
+                return test
+    return test
 
 
 @kernel
@@ -69,8 +65,7 @@ def _test(heap: np.ndarray, rows: Five, slot: int, luck: int) -> Test:
     threshold = np.float32((1 - share) * low + share * high)
     if not low <= threshold < high:
         threshold = low
-    sides = above = 0
+    sides = 0
     for index in range(len(rows)):
         sides |= int(values[index] > threshold) << index
-        above += int(values[index] > threshold)
-    return min(above, len(rows) - above), slot, np.float64(threshold), sides
+    return slot, threshold, sides

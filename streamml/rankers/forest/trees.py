@@ -114,7 +114,7 @@ def _split(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, link: int, 
     leaf = -np.int64(heap[link])
     held = heap[leaf + ROWS : leaf + COUNTS]
     rows = np.int64(held[0]), np.int64(held[1]), np.int64(held[2]), np.int64(held[3]), row
-    _, slot, threshold, sides = draw_test(heap, seen, rows, luck)
+    slot, threshold, sides = draw_test(heap, seen, rows, luck)
     if not sides:
         return link
 

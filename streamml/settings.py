@@ -128,7 +128,7 @@ class FileSettings(FieldSettings):
     )
     encoding: Name = Field("utf-8", description="The file's text encoding, such as `cp1252` or `utf-16`.")
     label_columns: tuple[Name, ...] = Field(
-        (), description="The 0/1 columns of a table that each hold one label: names, or patterns such as `Class*`."
+        (), description="The 0/1 columns of a table that each hold one label: names, `FIRST..LAST` or `Class*`."
     )
     feature_columns: tuple[Name, ...] = Field(
         (),

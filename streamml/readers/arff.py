@@ -65,8 +65,7 @@ class Arff(TableReader):
         # What a sparse row omits is the first value, which for a nominal attribute need not mean nothing.
         worded = (Role.CATEGORY, Role.LABELS)
         implied = [c for c, values in declared.items() if values[0] != "0" or self.layout.roles[c] in worded]
-        source.fill_line()
-        first = re.search(rb"(?m)^\s*[^%\s].*", source.pending)
+        first = source.look_for(rb"^[ \t]*[^%\s].*\n")
         delimiter = "\t" if first and b"\t" in first[0].strip() and not re.search(rb"[,{]", first[0]) else ","
         options = ord(delimiter), np.array(implied, np.int64), np.empty(width, np.int64)
         complaints = {

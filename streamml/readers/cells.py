@@ -45,6 +45,11 @@ class Cells:
         alike = ends - starts == len(cell)
         return np.flatnonzero(alike & (self._bytes[ends - 1] == cell[-1]) if cell else alike).tolist()
 
+    def count(self, byte: bytes) -> np.ndarray:
+        """How often a byte occurs in each row."""
+        places = np.flatnonzero(self._bytes[: self.length] == ord(byte))
+        return np.diff(places.searchsorted(self._cells[self._rows[:-1, FIRST_CELL], START]), append=len(places))
+
     def explain(self, complaints: Mapping[int, str]) -> None:
         """Put the scanner's faults into words."""
         codes = self._rows[:, FAULT]

@@ -154,7 +154,7 @@ class _Chooser:
 
     def _likely_flags(self) -> list[int]:
         """The 0/1 columns, if they stand together and apart from the features."""
-        free = [column for column in self._free(*_NUMERIC, Kind.EMPTY, Kind.CATEGORY) if self._names[column]]
+        free = [column for column in self._free(*_NUMERIC, Kind.EMPTY) if self._names[column]]
         flags = [column for column in free if self._kinds[column] in (Kind.BINARY, Kind.EMPTY)]
         if not self._free(Kind.BINARY) or not flags:
             return []
@@ -187,15 +187,12 @@ class _Chooser:
         return found
 
     def _matching(self, wanted: str) -> list[int]:
-        """The columns that a name, a range `first..last`, a pattern or a comma-separated list of these stands for."""
+        """The columns that a name, a range `first..last` or a pattern stands for."""
         if wanted in self._places:
             return [self._places[wanted]]
         first, _, last = wanted.partition("..")
         if first in self._places and last in self._places:
             return list(range(self._places[first], self._places[last] + 1))
-        if "," in wanted:
-            parts = [self._matching(part.strip()) for part in wanted.split(",")]
-            return [column for part in parts for column in part] if all(parts) else []
         pattern = wanted.casefold()
         return [column for column, name in enumerate(self._names) if fnmatchcase(name.casefold(), pattern)]
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from statistics import mode
 from typing import NamedTuple
@@ -31,8 +30,9 @@ def unquote(cell: str) -> str:
     inside = cell[1:-1]
     if '"' not in inside:
         return inside
-    text = inside.replace('""', '"')
-    return text if 2 * text.count('"') == inside.count('"') else cell  # else the quotes are part of the text
+    parts = inside.split('"')
+    all_doubled = len(parts) % 2 and not any(parts[1::2])
+    return '"'.join(parts[::2]) if all_doubled else cell  # else the quotes are part of the text
 
 
 class _Header(NamedTuple):
@@ -60,8 +60,8 @@ class Delimited(TableReader):
             pass
         sample.explain(self._complaints())
         rows = [sample.row(row) for row in range(min(len(sample), SAMPLE_ROWS)) if row not in sample.faults]
-        if not rows and sample.faults:
-            raise source.error(sample.faults[0], int(sample.lines[0]))
+        if not rows and (sample.faults or request.labelled):
+            raise source.error(sample.faults[0], int(sample.lines[0])) if sample.faults else source.error("has no rows")
         columns = list(zip(*(row for row in rows if row != self._header_cells), strict=True)) or [()] * self._width
         self.lay_out(header.names, [_kind(column) for column in columns], typed=False)
         self.spelling = self._spelling(columns)
@@ -100,7 +100,7 @@ class Delimited(TableReader):
         given = self.request.settings.delimiter
         if given is None:
             present = [mark for mark in DELIMITERS if mark.encode() in self.source.pending]
-            return ["\t" if tabs else ",", *present]
+            return list(dict.fromkeys(["\t" if tabs else ",", *present]))
         given = "\t" if given.casefold() in ("tab", "\\t") else given
         if len(given) > 1 or not given.isascii() or given in '"\r\n':
             raise UserError(f"--delimiter must be one ASCII character or tab, not {quoted(given)}")
@@ -112,11 +112,10 @@ class Delimited(TableReader):
         rows = [_names(cells.row(row)) for row in range(min(len(cells), _HEADER_ROWS))] or [[]]
         widths = [max((column + 1 for column, name in enumerate(row) if name), default=0) for row in rows]
         if given := list(self.request.settings.header):
-            given = given[0].split(",") if len(given) == 1 else given
             return _Header(False, len(rows[0]) == len(given), 0, len(given), delimiter, given)
         usual = mode(reversed(widths))
-        known = [any(is_known(name, self.request.settings) for name in row) for row in rows]
         first = next(row for row, width in enumerate(widths) if width >= usual)
+        known = [any(is_known(name, self.request.settings) for name in row) for row in rows[: first + 1]]
         place = next((row for row in range(first) if known[row] and widths[row] > 1), first)
         width = widths[place]
         regular = width > 1 and mode(map(len, rows[place:])) == len(rows[place])
@@ -178,7 +177,9 @@ class Delimited(TableReader):
 
     def _refuse_swallowed_rows(self, cells: Cells) -> None:
         """In a TSV file that quotes nothing, two stray quotes can make several rows look like one."""
-        for row in np.flatnonzero(np.diff(cells.lines) > 1).tolist() if self._delimiter == "\t" else ():
+        if self._delimiter != "\t":
+            return
+        for row in np.flatnonzero(cells.count(b"\t") >= 2 * (self._width - 1)).tolist():
             lines = b"\t".join(cells.row(row)).split(b"\n")
             if len(lines) > 1 and all(line.count(b"\t") == self._width - 1 > 0 for line in lines):
                 cells.faults[row] = f"stray quotes join {len(lines)} rows into one: remove or double them"
@@ -192,14 +193,20 @@ def _distinct(cells: Sequence[bytes], most: int | None = None) -> list[str]:
     return [unquote(cell.decode(errors="replace")).strip() for cell in list(dict.fromkeys(cells))[:most]]
 
 
+def _is_binary_but_for_slips(cells: Sequence[bytes]) -> bool:
+    """One mistyped cell must be named as a bad row, and not quietly stop its column from being a label."""
+    ones = cells.count(b"1")
+    slips = len(cells) - ones - cells.count(b"0") - cells.count(b"")
+    return ones > 0 and slips <= (len(cells) > 3) + len(cells) // 200
+
+
 def _kind(cells: Sequence[bytes]) -> Kind:
     words = [word for word in _distinct(cells, _DISTINCT_CELLS) if word.casefold() not in numerals.MISSING]
     if not words:
         return Kind.EMPTY
-    with suppress(InvalidRecord):
-        if all(numerals.number(word, None) in (0, 1) for word in words):
-            return Kind.BINARY
-    if 2 * sum(bool(numerals.readings(word)) for word in words) >= len(words):
+    if all(map(numerals.is_yes_or_no, words)) or _is_binary_but_for_slips(cells):
+        return Kind.BINARY
+    if 2 * sum(map(numerals.is_number, words)) >= len(words):
         return Kind.NUMBER
     if 2 * len(set(cells)) <= len(cells):
         return Kind.CATEGORY

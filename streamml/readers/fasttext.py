@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from streamml.documents import Document, InvalidRecord
+from streamml.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
 from streamml.readers.label_cells import checked
 from streamml.readers.reader import BadRow, Block, Reader, Request, parse_lines
 from streamml.readers.source import NOT_UTF8, Source
 
 PREFIX = "__label__"
 
-_LEADING = re.compile(rf"\s*(?:{PREFIX}\S*\s*)*")
+_FEW = 20  # up to this many leading labels, splitting them off is quicker than a search
 _ANYWHERE = re.compile(rf"(?<!\S){PREFIX}(\S*)\s*")
 
 
@@ -19,6 +19,7 @@ class FastText(Reader):
 
     def __init__(self, source: Source, request: Request) -> None:
         super().__init__(source, request)
+        source.look_for(rb"\S")
         self.description = "fastText" if PREFIX.encode() in source.pending else "lines of text"
 
     def read(self) -> Iterator[Block | BadRow]:
@@ -30,13 +31,17 @@ def _parse(record: bytes) -> Document:
         line = record.decode()
     except UnicodeDecodeError:
         raise InvalidRecord(NOT_UTF8) from None
-    end = leading.end() if (leading := _LEADING.match(line)) else 0
-    labels, text = [word[len(PREFIX) :] for word in line[:end].split()], line[end:]
+    labels, text = [], line
+    while text.startswith(PREFIX) and len(labels) < _FEW and len(parts := text.split(None, 1)) == 2:
+        labels.append(parts[0][len(PREFIX) :])
+        text = parts[1]
     if "_" in text and PREFIX in text:
         labels += _ANYWHERE.findall(text)
         text = _ANYWHERE.sub("", text)
-    if not (text := text.rstrip()):
+    if not (text := text.strip()):
         raise InvalidRecord("nothing to classify: the line has no text")
     if "" in labels:
         raise InvalidRecord(f"{PREFIX} must be followed by a name, with no space between")
-    return Document(None, text, None, checked(labels) if labels else None)
+    if len(labels) > 1 or len(line) - len(text) > MAX_LABEL_LENGTH:
+        labels = checked(labels)
+    return tuple.__new__(Document, (None, text, None, labels or None))  # twice as fast as calling it

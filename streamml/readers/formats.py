@@ -16,10 +16,12 @@ _SUFFIXES = {
 }
 _JSON = re.compile(r"""\s*(?:\[\s*(?:[{\]]|\Z)|\{\s*(?:["'}]|\Z))""")
 _JSON_OVER_LINES = re.compile(r"\s*(?:\[|[^\n]*[{\[,][ \t]*\n)")
-_ARFF = re.compile(r"(?i)(?:\s|%.*)*+(?:@relation\s|@attribute\s|(?<=\n)\Z)")
+_ARFF = re.compile(rb"(?i)(?:\s|%.*)*+@(?:relation|attribute)\s")
 _LIBSVM = re.compile(
     r"(?:[^\s:]+(?:,\s*[^\s:]+)*+\s+)?(?:qid:\S+\s+)?\d+:\S+(?:\s+\d+:\S*)*+\s*(?:#.*)?|\d+\s+\d+\s+\d+"
 )
+# A whole line that is not a comment, a good part of one, or the start of a JSON array, which may have no line breaks.
+_TELLING = rb"^[ \t]*(?:[^%#\s](?:.*\n|.{4096})|\[[ \t]*\{)"
 _LOOKED_AT = 2**16  # bytes
 
 
@@ -48,6 +50,7 @@ def reader_for(source: Source, request: Request) -> Reader:
 
 
 def _detect(source: Source, request: Request) -> str:
+    source.look_for(_TELLING)
     head = source.pending.lstrip()[:_LOOKED_AT].decode(errors="replace")
     if not head:
         return "jsonl"  # any reader finds no rows in it
@@ -59,10 +62,10 @@ def _detect(source: Source, request: Request) -> str:
         return "fasttext"
     if by_name:
         return "jsonl" if by_name == "json" else by_name
-    if _ARFF.match(head):
+    if _ARFF.match(source.pending):
         return "arff"
-    lines = [line.strip() for line in head.split("\n", 20)[:20] if line.strip()]
-    rows = [line for line in lines if not line.startswith("#")]
+    lines = [line.strip() for line in head.split("\n") if line.strip()]
+    lines, rows = lines[:20], [line for line in lines if not line.startswith("#")][:20]
     if any(_LIBSVM.fullmatch(row) for row in rows) and not re.search(r"[^\W\d_]\s+[^\W\d_]{3}(?!:)", "".join(rows)):
         return "libsvm"
     if _has_header(lines, request):

@@ -39,9 +39,8 @@ class JsonLines(Reader):
         return parse_lines(self._parser.document, self.source)
 
     def _sample(self) -> Sequence[bytes]:
-        while not (lines := self.source.whole_lines()).strip() and not self.source.ended:
-            self.source.fill()
-        return [*lines.split(b"\n", SAMPLE_ROWS)[:-1], self.source.pending[len(lines) :]]
+        self.source.look_for(rb"^[ \t]*\S.*\n")
+        return self.source.pending.lstrip().split(b"\n", SAMPLE_ROWS)
 
     def _gather(self, record: Any, prefix: str = "") -> None:
         """Note the values under each dotted path."""

@@ -79,7 +79,7 @@ def checked(labels: list[str]) -> list[str]:
 
 def _split_on(separator: str | None, cell: str) -> list[str]:
     parts = (cell.replace(separator, "\n") if separator else cell).split("\n")
-    return [name for part in parts if (name := part.strip())]
+    return [name for part in parts if (name := " ".join(part.split()))]
 
 
 def _items(inside: str) -> list[str]:

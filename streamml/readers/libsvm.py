@@ -40,8 +40,7 @@ class Libsvm(Reader):
         super().__init__(source, request)
         self.description = "LIBSVM"
         self._declared_rows: int | None = None
-        while not re.search(rb"(?m)^[ \t]*[^#\s]", source.whole_lines()) and not source.ended:
-            source.fill()
+        source.look_for(rb"^[ \t]*[^#\s].*\n")
         if header := _HEADER.match(source.whole_lines()):
             self._declared_rows, labels = map(int, header.groups())
             if labels > MAX_DECLARED_LABELS:
@@ -74,10 +73,10 @@ class Libsvm(Reader):
 
 @lru_cache(2**14)
 def _labels(cell: str) -> list[str]:
-    labels = cell.replace(",", " ").split()
+    labels = checked(cell.replace(",", " ").split())
     if _UNUSUAL_LABELS.search(cell):
-        labels = [match.expand(r"\1\2") if (match := _WHOLE_NUMBER.fullmatch(name)) else name for name in labels]
-    return checked(labels)
+        return checked([m[1] + m[2] if (m := _WHOLE_NUMBER.fullmatch(name)) else name for name in labels])
+    return labels
 
 
 def _unusual_number(column: int, cell: str) -> tuple[int, float]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from streamml.documents import InvalidRecord
 from streamml.readers.names import quoted
@@ -41,9 +42,17 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def find_point(cells: Iterable[str]) -> str | None:
-    """The decimal mark of most of the cells that can be read in only one way."""
-    votes = [next(iter(found)) for found in map(readings, cells) if len(found) == 1]
+    """The decimal mark of most of the first cells that can be read in only one way."""
+    votes = list(islice((next(iter(found)) for found in map(readings, cells) if len(found) == 1), 100))
     return max(_SHAPES, key=votes.count) if votes else None
+
+
+def is_number(cell: str) -> bool:
+    return bool(_SHAPES["."].fullmatch(cell) or readings(cell))
+
+
+def is_yes_or_no(cell: str) -> bool:
+    return cell.casefold() in YES_OR_NO or bool(re.fullmatch(r"[01](?:[.,]0*)?(?:[eE]\+0+)?", cell))
 
 
 def number(cell: str, point: str | None) -> float:

@@ -5,6 +5,8 @@ how many rows it found and how many bytes and lines it has dealt with. Each comp
 """
 
 # ruff: noqa: SIM109  (in a kernel, `in` compiles to a loop)
+from fractions import Fraction
+
 import numpy as np
 
 from streamml.compiled import exact_kernel, kernel
@@ -20,7 +22,9 @@ MAX_INDEX = 10**12 - 1
 TAB, NEWLINE, SPACE, QUOTE, HASH, PERCENT, APOSTROPHE, PLUS, COMMA, MINUS, ZERO, NINE, COLON = b"\t\n \"#%'+,-09:"
 OPEN_LIST, BACKSLASH, CLOSE_LIST, LETTER_E, LETTER_Q, OPEN, CLOSE = b"[\\]eq{}"
 
-_POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(281)])
+_MAX_EXPONENT = 280  # past it, the parts of a product could overflow or vanish
+_EXACT_POWERS = [Fraction(10) ** exponent for exponent in range(-_MAX_EXPONENT, _MAX_EXPONENT + 1)]
+_POWERS = np.array([(float(power), float(power - Fraction(float(power)))) for power in _EXACT_POWERS])  # high, low
 
 
 @kernel
@@ -210,7 +214,10 @@ def split_libsvm(data: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> tuple
             first, fault = count, FINE
             while data[at] != NEWLINE and (end == start or data[end - 1] == COMMA or data[at] == COMMA):
                 token_end = _find(data, at, SPACE, TAB)
-                if _find(data, at, COLON, COLON) < token_end:
+                while at < token_end and data[at] != COLON:
+                    at += 1
+                if at < token_end:  # the first pair
+                    at = _skip_blanks(data, end, NEWLINE)
                     break
                 end = token_end
                 at = _skip_blanks(data, end, NEWLINE)
@@ -278,8 +285,29 @@ def split_json(data: np.ndarray, values: np.ndarray, depth: int) -> tuple[int, i
 
 
 @exact_kernel
+def _halves(value: float) -> tuple[float, float]:
+    """Two numbers of 26 bits that add up to the value, so that their products are exact (Dekker, 1971)."""
+    spread = value * (2**27 + 1)
+    high = spread - (spread - value)
+    return high, value - high
+
+
+@exact_kernel
+def _scaled(mantissa: int, exponent: int) -> float:
+    """`mantissa * 10 ** exponent`, worked out to about 100 bits and then rounded."""
+    if mantissa < 2**53 and -22 <= exponent <= 0:  # both operands are exact
+        return mantissa / _POWERS[_MAX_EXPONENT - exponent, 0]
+    power, rest_of_power = _POWERS[_MAX_EXPONENT + exponent, 0], _POWERS[_MAX_EXPONENT + exponent, 1]
+    whole = float(mantissa)
+    product = whole * power
+    (a, b), (c, d) = _halves(whole), _halves(power)
+    lost = ((a * c - product) + a * d + b * c) + b * d
+    return product + (lost + whole * rest_of_power + (mantissa - int(whole)) * power)
+
+
+@exact_kernel
 def _number(data: np.ndarray, at: int, end: int, point: int) -> float:
-    """A plain decimal number, else NaN. Up to 15 digits times 1e±22 it equals `float`'s; past that, to two ulps."""
+    """A plain decimal number, else NaN. Digits after the eighteenth are dropped."""
     if end - at > 2 and data[at] == QUOTE and data[end - 1] == QUOTE:
         at, end = at + 1, end - 1
     negative = data[at] == MINUS
@@ -305,9 +333,9 @@ def _number(data: np.ndarray, at: int, end: int, point: int) -> float:
         power, stop = _index(data, start)
         exponent += -power if data[at + 1] == MINUS else power
         at = stop if stop > start else at
-    if at != end or digits == 0 or abs(exponent) >= len(_POWERS_OF_TEN):
+    if at != end or digits == 0 or abs(exponent) > _MAX_EXPONENT:
         return np.nan
-    value = mantissa / _POWERS_OF_TEN[-exponent] if exponent < 0 else mantissa * _POWERS_OF_TEN[exponent]
+    value = _scaled(mantissa, exponent)
     return -value if negative else value
 
 

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import lzma
 import os
+import re
 import select
 import stat
 import sys
@@ -14,8 +15,7 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
-from isal import igzip
-from isal.igzip_lib import IsalError
+from isal import igzip, isal_zlib
 
 from streamml.documents import MAX_BYTES
 from streamml.errors import UserError
@@ -53,7 +53,8 @@ class Source:
             if file.peek().startswith(magic):
                 self._stream = cleanup.enter_context(cast(BufferedIOBase, decompress(file)))
         self._pieces = _with_line_feeds(self._as_utf8(encoding))
-        self.fill_line()
+        while len(self.pending) < len(codecs.BOM_UTF8) and self.fill():
+            pass
         self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
 
     def error(self, reason: str, line: int | None = None) -> UserError:
@@ -68,10 +69,11 @@ class Source:
         self.pending += piece or b""
         return not self.ended
 
-    def fill_line(self) -> None:
-        """Read on until there is a line with something on it, or enough of one to tell the format."""
-        while b"\n" not in self.pending.lstrip() and len(self.pending.lstrip()) < 2**12 and self.fill():
+    def look_for(self, pattern: bytes) -> re.Match[bytes] | None:
+        """Read on until a pattern is found in what is pending. In it, `^` matches at the start of each line."""
+        while not (match := re.search(pattern, self.pending, re.MULTILINE)) and self.fill():
             pass
+        return match
 
     def whole_lines(self) -> bytes:
         """The pending lines that are complete. At the end of the input the last one is given its line feed."""
@@ -132,7 +134,7 @@ class Source:
         try:
             live = self.size is None and self._stream is self._file
             piece = self._read_what_comes() if live else self._stream.read(BLOCK_BYTES)
-        except (OSError, EOFError, IsalError, lzma.LZMAError) as error:
+        except (OSError, EOFError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
             raise self.error(f"is damaged or cut short: {error}") from None
         self.position = self.position + len(piece) if self.size is None else self._file.tell()
         return piece
@@ -153,9 +155,9 @@ class Source:
 def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:
     after_return = False
     for piece in pieces:
-        rest = piece.removeprefix(b"\n") if after_return else piece
+        first, *rest = piece.split(b"\r") if b"\r" in piece else [piece]  # far quicker than replacing two bytes
+        yield b"\n".join([first.removeprefix(b"\n") if after_return else first, *(p.removeprefix(b"\n") for p in rest)])
         after_return = piece.endswith(b"\r")
-        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Table:
         self._label_columns = np.count_nonzero(self._label_actions)
         self._flags = {column: layout.names[column] for column in layout.having(Role.FLAG)}
         self._may_repeat = self._label_columns > max(1, len(self._flags))
-        self._singletons = [[name] for name in layout.names]
+        self._sets = {column: [name] for column, name in self._flags.items()}  # the labels that an entry stands for
         self._allowed = {column: frozenset(values) for column, values in spelling.declared.items()}
         self._split = lru_cache(2**14)(
             partial(split_labels, separator=spelling.separator, guessed=spelling.separator_is_guessed)
@@ -98,7 +98,7 @@ class Table:
     def _read_truths(self, cells: Cells) -> list[Truth]:
         if not self._label_columns:
             return [None] * len(cells)
-        sets = self._singletons.copy()  # the labels that each entry's column stands for
+        sets, spare = self._sets, count(len(self._names))  # each block's label cells overwrite the last block's
 
         def resolve(column: int, cell: str) -> tuple[int, float]:
             word = self._word(column, cell)
@@ -108,8 +108,8 @@ class Table:
                 return column, self._number(column, word)
             if word in UNKNOWN and column not in self._allowed:
                 return column, math.nan
-            sets.append([word] if column in self._allowed else self._split(word))
-            return len(sets) - 1, 1.0
+            sets[place := next(spare)] = [word] if column in self._allowed else self._split(word)
+            return place, 1.0
 
         marks = cells.numbers(self._label_actions, self._spelling.point or ".", resolve)
         for entry in np.flatnonzero((marks.values != 1) & ~np.isnan(marks.values)).tolist():

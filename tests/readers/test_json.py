@@ -1,0 +1,52 @@
+import pytest
+
+from streamml.errors import UserError
+from streamml.readers import open_dataset
+
+OIL = '{"text": "Oil", "labels": ["a"]}'
+
+
+def test_usual_names_are_found_and_shown(read):
+    rows = read("a.jsonl", '{"_id": 7, "body": "fell", "Title": "Oil", "tags": "a|b"}\n{"body": "Rain"}\n')
+    assert rows == [(7, "Oil\nfell", {}, ["a", "b"]), (2, "Rain", {}, None)]
+    assert read.dataset.description == "JSON Lines; id: '_id'; text: 'Title', 'body'; labels: 'tags' split on '|'"
+
+
+def test_a_test_file_follows_its_training_file(read):
+    read("train.jsonl", OIL)
+    assert read("test.jsonl", '{"title": "More", "text": "Oil", "labels": ["a"]}', like=read.dataset)[0].text == "Oil"
+
+
+def test_labels_may_begin_after_the_first_rows(read):
+    assert read("a.jsonl", '{"text": "Oil"}\n' * 2000 + OIL)[-1].truth == ["a"]
+
+
+@pytest.mark.parametrize("content", [f"[{OIL},{OIL}]", f"[\n{OIL},\n{OIL}\n]\n", OIL.replace(", ", ",\n") * 2])
+def test_arrays_and_objects_over_several_lines(read, content):
+    assert read("rows", content) == [(1, "Oil", {}, ["a"]), (2, "Oil", {}, ["a"])]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "complaint"),
+    [
+        (f"{OIL}\n\n{{oops\n", {}, "line 3: not JSON"),
+        (f"[\n{OIL},\n3\n]", {}, "line 3: not a JSON object"),
+        (f"[{OIL},\n{OIL}", {}, "line 2: the JSON is cut short"),
+        ('{"story": {"words": "Oil"}}', {}, "nothing to classify.* its fields are 'story', 'story.words'"),
+        (OIL, {"text_field": ("txt",)}, r"no field 'txt' \(is it 'text'\?\)"),
+        (OIL, {"label_field": "tags"}, "no field 'tags'; its fields are 'text', 'labels'"),
+        ('{"text": "Oil", "codes": ["a"]}', {}, "has no labels.* its fields are 'text', 'codes'"),
+    ],
+)
+def test_mistakes_are_named(read, content, settings, complaint):
+    with pytest.raises(UserError, match=complaint):
+        read("a.json", content, **settings)
+
+
+def test_the_rows_before_a_bad_one_are_given_first(tmp_path):
+    (tmp_path / "a.jsonl").write_text(f"{OIL}\nnull\n{OIL}\n")
+    with open_dataset(tmp_path / "a.jsonl") as dataset:
+        blocks = dataset.blocks()
+        assert next(blocks).ids == [1]
+        with pytest.raises(UserError, match="line 2"):
+            next(blocks)

@@ -58,9 +58,19 @@ def batch_of(documents: Sequence[Document]) -> Batch:
     return Batch.of(texts, features, labels)
 
 
+def _without_nulls(features: Any) -> Any:
+    """A null is a missing value, and a missing value counts as zero."""
+    if isinstance(features, dict):
+        return {name: value for name, value in features.items() if value is not None}
+    if isinstance(features, list):
+        return [0 if value is None else value for value in features] if features.count(None) < len(features) else []
+    return features
+
+
 _IN_ORDER = Field(union_mode="left_to_right")
 _Id = Annotated[Annotated[str, Field(max_length=MAX_ID_LENGTH)] | int | float, _IN_ORDER]
-_Features = Annotated[dict[str, float] | list[float], _IN_ORDER]
+_Numbers = Annotated[dict[str, float] | list[float], _IN_ORDER]
+_Features = Annotated[_Numbers | Annotated[_Numbers, BeforeValidator(_without_nulls)], _IN_ORDER]
 _Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH)]
 _Labels = Annotated[list[_Label], Field(max_length=MAX_LABELS)]
 

@@ -29,9 +29,11 @@ def nested(depth):
         (encode(id=7, features={"pitch": 3}, labels=[]), (7, "", {"pitch": 3.0}, [])),
         (encode(id=2**70, text=None, features=[0, 1.5], labels=[3, "x"]), (2**70, "", [0.0, 1.5], ["3", "x"])),
         (b"\xef\xbb\xbf" + '{"text": "小麦"}\r\n'.encode(), (None, "小麦", None, None)),
+        (encode(features={"a": None, "b": 1}), (None, "", {"b": 1.0}, None)),
+        (encode(features=[None, 2]), (None, "", [0.0, 2.0], None)),
         (nested(documents.MAX_NESTING - 1), (None, "a", None, None)),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_valid_documents(value, expected):
     assert PARSER.document(value) == Document(*expected)
@@ -64,6 +66,7 @@ REFUSED = [
     (encode(features={"SECRET": "1"}), "features must be numbers"),
     (encode(features={"SECRET": float("inf")}), "features holds NaN or an infinite"),
     (encode(features=[10**400]), "features holds NaN or an infinite"),
+    (encode(features=[None]), "nothing to classify"),
     (encode(body="SECRET"), "nothing to classify"),
     (encode(text=" \n", features={}), "nothing to classify"),
     (encode(text="SECRET" * 2**21), "too large"),

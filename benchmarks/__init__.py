@@ -1,0 +1,1 @@
+"""Measures streamml beside its peers. Run `python -m benchmarks --help`."""

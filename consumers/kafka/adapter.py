@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from consumers.kafka.membership import BackgroundMembership, Member, OnChange
@@ -11,16 +11,13 @@ from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.writer import Producer, RenewingWriter
 
 QUESTION_SECONDS = 5
+ELECTING = -1  # the controller's id while there is none
 BATCH_BYTES = 256 * 1024  # far enough below a broker's usual limit of 1 MB
 
 COMMON_TUNING = {"client.id": "streamml", "reconnect.backoff.max.ms": 1000}
 PRODUCER_TUNING = {"linger.ms": 1, "batch.size": BATCH_BYTES, "delivery.timeout.ms": 60_000}
 FETCH_WAIT_MS = 10  # a partition that is started, or drained, waits this long for its first fetch
 METADATA_AGE_MS = 5000  # added partitions are noticed this soon
-
-
-class Unsupported(KafkaError):
-    """The broker does not know a request."""
 
 
 class Adapter(ABC):
@@ -32,18 +29,20 @@ class Adapter(ABC):
     def create(self, topic: str, partitions: int | None, config: Mapping[str, str]) -> None:
         present = self.partitions(topic)
         if present is None:
-            try:
+            if self._is_managed():
                 self._create_topic(topic, partitions or -1, config)
-            except Unsupported:
+            else:
                 self._create_by_use(topic)
             self._await_partitions(topic, 1)
         elif partitions and partitions > present:
+            if not self._is_managed():
+                raise KafkaError(f"cannot add partitions to {topic}: the broker takes no admin requests")
             self._add_partitions(topic, partitions)
             self._await_partitions(topic, partitions)
 
     def retention(self, topic: str) -> Retention | None:
         try:
-            config = self._topic_config(topic)
+            config = self._topic_config(topic) if self._is_managed() else {}
         except Unavailable:
             raise
         except KafkaError:
@@ -61,6 +60,11 @@ class Adapter(ABC):
     def join(self, group: str, topic: str) -> Membership:
         return BackgroundMembership(partial(self._member, group, topic), self.settings.max_poll_interval_ms / 1000)
 
+    def _is_managed(self) -> bool:
+        """librdkafka's mock cluster takes no admin requests, and names a controller that does not exist."""
+        controller, brokers = self._nodes()
+        return controller in brokers or controller == ELECTING
+
     def _await_partitions(self, topic: str, count: int) -> None:
         """Brokers learn of a change a moment after the controller has made it."""
         deadline = time.monotonic() + QUESTION_SECONDS
@@ -71,6 +75,10 @@ class Adapter(ABC):
 
     @abstractmethod
     def partitions(self, topic: str) -> int | None: ...
+
+    @abstractmethod
+    def _nodes(self) -> tuple[int, Collection[int]]:
+        """The ids of the controller and of all brokers."""
 
     @abstractmethod
     def _create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:

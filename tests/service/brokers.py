@@ -6,24 +6,26 @@ import uuid
 from contextlib import closing
 
 import pytest
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.protocol.api_key import ApiKey
 
-from consumers.kafka.broker.server import EmbeddedBroker
 from consumers.kafka.port import Outgoing, Partition
-from tests.service.kafka.mock_cluster import MockCluster, bundled_library
+from tests.service.kafka.managed import LimitedBroker, ManagedBroker
 
 CLIENTS = ["kafka-python", "librdkafka"]
 TOPICS = ["documents", "feedback", "predictions", "dead_letters", "journal"]
 
 
 class Broker:
-    """`embedded`, `mock`, or by default the cluster in STREAMML_TEST_BOOTSTRAP and else `embedded`."""
+    """By default the cluster in STREAMML_TEST_BOOTSTRAP, else `managed`.
+
+    `plain` is the embedded broker with Kafka's limit on size. `managed` also takes admin requests.
+    """
 
     def __init__(self, kind=None):
         named = os.environ.get("STREAMML_TEST_BOOTSTRAP")
-        self.kind = kind or ("external" if named else "embedded")
-        if self.kind == "mock" and not bundled_library():
-            pytest.skip("confluent-kafka was not installed from a wheel")
-        self._own = None if self.kind == "external" else {"embedded": EmbeddedBroker, "mock": MockCluster}[self.kind]()
+        self.kind = kind or ("external" if named else "managed")
+        self._own = None if self.kind == "external" else {"plain": LimitedBroker, "managed": ManagedBroker}[self.kind]()
         self.address = self._own.address if self._own else named
         self.session_timeout_ms = 2000 if self._own else 6000  # Apache Kafka's least
         self._prefix = f"streamml-test-{uuid.uuid4().hex[:8]}"
@@ -46,16 +48,17 @@ class Broker:
         return self._own or pytest.skip("faults cannot be injected into an external cluster")
 
     def needs_admin(self):
-        """Skip a test that chooses partition counts, or deletes records or topics."""
-        if self.kind == "external":
-            from kafka import KafkaAdminClient
-            from kafka.protocol.api_key import ApiKey
+        """Skip a test that chooses partition counts or topic settings, if the broker cannot."""
+        with KafkaAdminClient(bootstrap_servers=self.address) as admin:
+            if ApiKey.CreatePartitions not in admin.api_versions():
+                pytest.skip("this broker has no admin requests")
 
-            with KafkaAdminClient(bootstrap_servers=self.address) as admin:
-                if ApiKey.CreatePartitions in admin.api_versions():
-                    return
-        if self.kind != "embedded":
-            pytest.skip("this broker has no admin requests")
+    def delete_records(self, topic, partition, before):
+        if self._own:
+            return self._own.mock.delete_records(topic, partition, before)
+        self.needs_admin()
+        with KafkaAdminClient(bootstrap_servers=self.address) as admin:
+            return admin.delete_records({TopicPartition(topic, partition): before})
 
     def close(self):
         if self._own:

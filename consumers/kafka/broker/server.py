@@ -1,54 +1,68 @@
-"""The broker's socket: frames in, frames out, and the faults that tests ask for."""
+"""The mock cluster on a port of the user's choice, mended for kafka-python and kept from dropping unread records."""
 
-import asyncio
-import logging
-import socket
-import struct
-import tempfile
-import threading
-from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Literal, NamedTuple, Self
+import time
+from collections import Counter
+from collections.abc import Collection
+from typing import Literal, Self
 
-from kafka.protocol import admin, consumer, metadata, producer
+from kafka.errors import UnsupportedVersionError
+from kafka.protocol import consumer, metadata, producer
+from kafka.record.default_records import DefaultRecordBatch
 
-from consumers.kafka.broker.codes import Code
-from consumers.kafka.broker.groups import Groups
-from consumers.kafka.broker.records import Records
-from consumers.kafka.broker.topics import Topics
+from consumers.kafka.broker.ledger import Ledger
+from consumers.kafka.broker.mock import MockCluster
+from consumers.kafka.broker.relay import HOST, Forward, Relay, Request
+from consumers.kafka.port import Partition
 
-logger = logging.getLogger(__name__)
+# Newer versions name topics by id, or get answers from the mock that kafka-python cannot read.
+_NEWEST_VERSIONS = {
+    metadata.MetadataRequest: 8,
+    producer.ProduceRequest: 8,
+    consumer.FetchRequest: 11,
+    consumer.JoinGroupRequest: 5,
+    consumer.SyncGroupRequest: 3,
+    consumer.HeartbeatRequest: 3,
+    consumer.LeaveGroupRequest: 2,
+    consumer.OffsetCommitRequest: 7,
+    consumer.OffsetFetchRequest: 5,
+}
+_FAULTY = {"produce": producer.ProduceRequest.API_KEY, "commit": consumer.OffsetCommitRequest.API_KEY}
 
-HOST = "127.0.0.1"  # anyone who can connect can read and write everything
-LARGEST_REQUEST = 100 * 2**20
-FAULTY_REQUESTS = {"produce": producer.ProduceRequest.API_KEY, "commit": consumer.OffsetCommitRequest.API_KEY}
 
+class EmbeddedBroker(Relay):
+    """Serves from threads of its own until it is closed.
 
-class Api(NamedTuple):
-    request: Any
-    newest: int
-    handle: Callable[..., Awaitable[Any]]
-
-
-class EmbeddedBroker:
-    """Serves on a loopback port from a thread of its own, until it is closed.
-
-    Port 0 picks a free one. Topics that appear on first use get `partitions`. `advertised_port` is where clients are
-    sent, when a proxy stands in front.
+    Parameters
+    ----------
+    port
+        0 picks a free one.
+    partitions
+        How many each topic gets when it is first used.
+    inputs
+        Topics whose records are kept until they are committed, not only fetched.
+    advertised_port
+        Where clients are sent, when another proxy stands in front.
     """
 
-    def __init__(self, port: int = 0, partitions: int = 4, advertised_port: int | None = None) -> None:
-        listener = socket.create_server((HOST, port))
-        self.port: int = listener.getsockname()[1]
-        self.address = f"{HOST}:{self.port}"
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._apis = self._route(Topics(self._file, partitions, (HOST, advertised_port or self.port)))
-        self._faults: defaultdict[int, deque[int | None]] = defaultdict(deque)
-        self._connections: set[asyncio.Task[None]] = set()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="broker", daemon=True)
-        self._thread.start()
-        self._run(self._listen(listener))
+    def __init__(
+        self, port: int = 0, partitions: int = 4, inputs: Collection[str] = (), advertised_port: int | None = None
+    ) -> None:
+        super().__init__(port)
+        self.ledger = Ledger(inputs)
+        self.mock = MockCluster((HOST, advertised_port or self.port))
+        self._partitions = partitions
+        self._answers_to_lose: Counter[int] = Counter()
+        self._handlers = {
+            metadata.ApiVersionsRequest.API_KEY: self._versions,
+            metadata.MetadataRequest.API_KEY: self._metadata,
+            producer.ProduceRequest.API_KEY: self._produce,
+            consumer.FetchRequest.API_KEY: self._fetch,
+            consumer.OffsetCommitRequest.API_KEY: self._commit,
+            consumer.SyncGroupRequest.API_KEY: self._sync,
+        }
+        for kind, newest in _NEWEST_VERSIONS.items():
+            self.mock.limit_version(kind.API_KEY, newest)
+        self.start(self.mock.port)
 
     def __enter__(self) -> Self:
         return self
@@ -59,107 +73,68 @@ class EmbeddedBroker:
     def close(self) -> None:
         """Hang up on every client and discard the records."""
         self.go_down()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-        self._file.close()
-
-    def go_down(self) -> None:
-        """Hang up on every client and refuse connections, keeping the records."""
-        self._run(self._hang_up())
-
-    def come_up(self) -> None:
-        self._run(self._listen(socket.create_server((HOST, self.port))))
+        self.mock.close()
 
     def fail(self, request: Literal["produce", "commit"], code: int | None, times: int = 1) -> None:
         """Refuse the next requests of a kind with an error code. With None, carry them out and then hang up."""
-        self._faults[FAULTY_REQUESTS[request]].extend([code] * times)
-
-    def _route(self, topics: Topics) -> dict[int, Api]:
-        records, groups = Records(topics), Groups()
-        apis = [
-            Api(metadata.ApiVersionsRequest, 3, self._versions),
-            Api(metadata.MetadataRequest, 8, topics.metadata),
-            Api(metadata.FindCoordinatorRequest, 2, topics.find_coordinator),
-            Api(admin.CreateTopicsRequest, 4, topics.create),
-            Api(admin.CreatePartitionsRequest, 1, topics.add_partitions),
-            Api(admin.DeleteTopicsRequest, 3, topics.delete),
-            Api(admin.DeleteRecordsRequest, 1, topics.delete_records),
-            Api(admin.DescribeConfigsRequest, 2, topics.describe_configs),
-            Api(producer.InitProducerIdRequest, 1, records.init_producer),
-            Api(producer.ProduceRequest, 8, records.produce),
-            Api(consumer.FetchRequest, 11, records.fetch),
-            Api(consumer.ListOffsetsRequest, 5, records.list_offsets),
-            Api(consumer.JoinGroupRequest, 5, groups.join),
-            Api(consumer.SyncGroupRequest, 3, groups.sync),
-            Api(consumer.HeartbeatRequest, 3, groups.heartbeat),
-            Api(consumer.LeaveGroupRequest, 2, groups.leave),
-            Api(consumer.OffsetCommitRequest, 7, groups.commit),
-            Api(consumer.OffsetFetchRequest, 5, groups.committed),
-        ]
-        return {api.request.API_KEY: api for api in apis}
-
-    async def _versions(self, request: Any, code: int = Code.NONE) -> Any:
-        Response = metadata.ApiVersionsResponse
-        keys = [Response.ApiVersion(api_key=key, max_version=api.newest) for key, api in self._apis.items()]
-        return Response(error_code=code, api_keys=keys)
-
-    def _run(self, work: Coroutine[Any, Any, None]) -> None:
-        asyncio.run_coroutine_threadsafe(work, self._loop).result()
-
-    async def _listen(self, listener: socket.socket) -> None:
-        self._server = await asyncio.start_server(self._accept, sock=listener, limit=2**21)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if not self._server.is_serving():
-            writer.transport.abort()
-            return
-        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        task = asyncio.create_task(self._converse(reader, writer))
-        self._connections.add(task)
-        task.add_done_callback(lambda _: writer.transport.abort())
-        task.add_done_callback(self._connections.discard)
-
-    async def _hang_up(self) -> None:
-        self._server.close()
-        for task in self._connections:
-            task.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
-
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Answer one connection's requests in order, as Kafka does."""
-        try:
-            while True:
-                size = int.from_bytes(await reader.readexactly(4))
-                if size > LARGEST_REQUEST:
-                    raise ValueError("it does not speak Kafka's protocol in plain text")
-                writer.write(await self._answer(await reader.readexactly(size)))
-                await writer.drain()
-        except (OSError, asyncio.IncompleteReadError):
-            pass
-        except Exception as error:
-            logger.warning("The broker hung up on a client: %s", error)
-
-    async def _answer(self, frame: bytes) -> bytes:
-        key, version, correlation = struct.unpack_from(">hhi", frame)
-        api = self._apis.get(key)
-        if api and 0 <= version <= api.newest:
-            response = await self._carry_out(api, api.request.decode(frame, version=version, header=True))
-        elif key == metadata.ApiVersionsRequest.API_KEY:
-            response, version = await self._versions(None, Code.UNSUPPORTED_VERSION), 0
+        if code is None:
+            self._answers_to_lose[_FAULTY[request]] += times
         else:
-            raise ValueError(f"request {key} version {version} is not supported")
-        if response is None:
-            return b""
-        response.API_VERSION = version
-        response.with_header(correlation)
-        return response.encode(header=True, framed=True)
+            self.mock.refuse(_FAULTY[request], code, times)
 
-    async def _carry_out(self, api: Api, request: Any) -> Any:
-        faults = self._faults[request.API_KEY]
-        if not faults:
-            return await api.handle(request)
-        if code := faults.popleft():
-            return await api.handle(request, code)
-        await api.handle(request)
-        raise ConnectionAbortedError
+    def _answer(self, request: Request, forward: Forward) -> bytes | None:
+        answer = self._handlers.get(request.key, super()._answer)(request, forward)
+        if self._answers_to_lose[request.key] > 0:
+            self._answers_to_lose[request.key] -= 1
+            raise ConnectionAbortedError
+        return answer
+
+    def _versions(self, request: Request, forward: Forward) -> bytes | None:
+        """The mock's own refusal of a newer version is malformed."""
+        if request.version <= 2:
+            return forward(request)
+        known = [metadata.ApiVersionsResponse.ApiVersion(api_key=request.key, max_version=2)]
+        return request.answer(metadata.ApiVersionsResponse(error_code=UnsupportedVersionError.errno, api_keys=known), 0)
+
+    def _sync(self, request: Request, forward: Forward) -> bytes | None:
+        """The mock rejects a follower that comes after the leader."""
+        if len(request.read(consumer.SyncGroupRequest).assignments) > 1:
+            time.sleep(0.15)
+        return forward(request)
+
+    def _metadata(self, request: Request, forward: Forward) -> bytes | None:
+        asked = request.read(metadata.MetadataRequest)
+        for topic in (asked.allow_auto_topic_creation and asked.topics) or ():
+            self.mock.create_topic(topic.name, self._partitions)
+        return forward(request)
+
+    def _fetch(self, request: Request, forward: Forward) -> bytes | None:
+        topics = request.read(consumer.FetchRequest).topics
+        self.ledger.fetched((Partition(t.topic, p.partition), p.fetch_offset) for t in topics for p in t.partitions)
+        return forward(request)
+
+    def _commit(self, request: Request, forward: Forward) -> bytes | None:
+        topics = request.read(consumer.OffsetCommitRequest).topics
+        self.ledger.committed(
+            (Partition(t.name, p.partition_index), p.committed_offset) for t in topics for p in t.partitions
+        )
+        return forward(request)
+
+    def _produce(self, request: Request, forward: Forward) -> bytes | None:
+        """A write that finds no room is hung up on. Its client sends it again, and all that followed it, in order."""
+        write = request.read(producer.ProduceRequest)
+        batches = {Partition(t.name, p.index): p.records or b"" for t in write.topic_data for p in t.partition_data}
+        if not (wants_answer := write.acks):
+            write.acks = 1
+            request = Request(write.encode(header=True))
+        answer = b""
+
+        def append() -> dict[Partition, int]:
+            nonlocal answer
+            answer = forward(request)
+            topics = request.read_answer(producer.ProduceResponse, answer).responses
+            starts = {Partition(t.name, p.index): p for t in topics for p in t.partition_responses if not p.error_code}
+            return {at: p.base_offset + DefaultRecordBatch(batches[at]).records_count for at, p in starts.items()}
+
+        self.ledger.admit({partition: len(batch) for partition, batch in batches.items()}, append)
+        return answer if wants_answer else None

@@ -9,7 +9,7 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
-from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS, QUESTION_SECONDS, Unsupported
+from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS, QUESTION_SECONDS
 from consumers.kafka.port import KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
@@ -89,7 +89,6 @@ class Clients:
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError | errors.NodeNotReadyError):
             return Unavailable(f"no answer from Kafka at {self._servers}")
         kind = Unavailable if isinstance(error, _PASSING) else KafkaError
-        kind = Unsupported if isinstance(error, errors.IncompatibleBrokerVersion) else kind
         # The text of a broker's error may quote the whole request.
         reason = error.message if isinstance(error, errors.BrokerResponseError) else str(error)
         return kind(f"{subject}: {reason}" if subject else reason)

@@ -63,6 +63,10 @@ class KafkaPythonCluster(Adapter):
         if admin:
             admin.close()
 
+    def _nodes(self) -> tuple[int, Collection[int]]:
+        found = self._ask("cannot describe the cluster", KafkaAdminClient.describe_cluster)
+        return found["controller_id"], [broker["broker_id"] for broker in found["brokers"]]
+
     def _create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         def create(admin: Any) -> None:
             with suppress(errors.TopicAlreadyExistsError):

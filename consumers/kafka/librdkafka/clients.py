@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError as Code
 from confluent_kafka import KafkaException
 
-from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS, Unsupported
+from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS
 from consumers.kafka.port import KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
@@ -116,8 +116,6 @@ class Clients:
     def translated(self, error: Code, subject: str) -> KafkaError:
         if error.code() in _SILENCE:
             return Unavailable(f"no answer from Kafka at {self._servers}")
-        if error.code() == Code._UNSUPPORTED_FEATURE:
-            return Unsupported(f"{subject}: {error.str()}")
         return (Unavailable if error.code() in _PASSING else KafkaError)(f"{subject}: {error.str()}")
 
     def _note(self, error: Code) -> None:

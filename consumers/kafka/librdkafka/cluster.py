@@ -64,6 +64,11 @@ class LibrdkafkaCluster(Adapter):
     def close(self) -> None:
         self._admin = None
 
+    def _nodes(self) -> tuple[int, Collection[int]]:
+        with self._asking("cannot describe the cluster"):
+            found = self._admin.list_topics(timeout=QUESTION_SECONDS)
+        return found.controller_id, found.brokers
+
     def _create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         with self._asking(f"cannot create the topic {topic}", harmless=Code.TOPIC_ALREADY_EXISTS):
             _only(self._admin.create_topics([NewTopic(topic, partitions, config=dict(config))], **IN_TIME))

@@ -97,9 +97,9 @@ class LibrdkafkaReader:
 def _by_column(partition: Partition, messages: Sequence[Any]) -> Records:
     return Records(
         partition,
-        list(map(Message.offset, messages)),
-        [timestamp for _, timestamp in map(Message.timestamp, messages)],
-        list(map(Message.key, messages)),
-        list(map(Message.value, messages)),
-        list(map(Message.headers, messages)),
+        [message.offset() for message in messages],
+        [message.timestamp()[1] for message in messages],
+        [message.key() for message in messages],
+        [message.value() for message in messages],
+        [message.headers() for message in messages],
     )

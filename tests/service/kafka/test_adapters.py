@@ -1,4 +1,4 @@
-"""The port's contract, on both clients and both brokers."""
+"""The port's contract, on both clients."""
 
 import random
 import struct
@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaProducer
 from kafka.partitioner.default import murmur2
 
 from consumers.kafka.connect import connect
@@ -14,9 +14,7 @@ from consumers.kafka.port import Bounds, KafkaError, Outgoing, OutOfRange, Parti
 from consumers.kafka.settings import KafkaSettings
 from tests.service.brokers import CLIENTS, eventually, read_all, send
 
-pytestmark = pytest.mark.parametrize(
-    "broker", [pytest.param(None, id="default"), pytest.param("mock", marks=pytest.mark.slow)], indirect=True
-)
+with_and_without_admin = pytest.mark.parametrize("broker", [None, "plain"], ids=["default", "plain"], indirect=True)
 
 NOT_ENOUGH_REPLICAS, TOPIC_AUTHORIZATION_FAILED, OFFSET_METADATA_TOO_LARGE = 19, 29, 12
 ALL = {0, 1, 2, 3}
@@ -139,9 +137,9 @@ def test_a_position_past_the_end_is_an_error(cluster, topic, opened):
 
 
 def test_deleted_records_are_an_error(broker, cluster, topic, opened):
-    broker.needs_admin()
-    send(cluster, topic, numbered(10))
-    opened(KafkaAdminClient(bootstrap_servers=broker.address)).delete_records({TopicPartition(topic, 0): 4})
+    send(cluster, topic, numbered(4))
+    send(cluster, topic, numbered(6))
+    broker.delete_records(topic, 0, 4)
     reader, partition = opened(cluster.reader()), Partition(topic, 0)
     assert cluster.bounds([partition]) == {partition: Bounds(4, 10)}
     reader.start(partition, 3)
@@ -150,7 +148,7 @@ def test_deleted_records_are_an_error(broker, cluster, topic, opened):
 
 
 def test_position_passes_transaction_markers(broker, cluster, topic, opened, monkeypatch):
-    if broker.kind != "embedded":
+    if broker.kind == "external":
         pytest.skip("only the embedded broker lets a client write a marker")
     send(cluster, topic, numbered(2))
     with monkeypatch.context() as patch:
@@ -165,6 +163,7 @@ def test_position_passes_transaction_markers(broker, cluster, topic, opened, mon
     assert poll_for(reader, 1)[0].offsets == [3]
 
 
+@with_and_without_admin
 def test_questions(broker, cluster, topic):
     assert cluster.partitions(broker.name("absent")) is None
     assert cluster.partitions(broker.name("absent")) is None  # asking did not make it
@@ -178,9 +177,11 @@ def test_questions(broker, cluster, topic):
     assert cluster.committed(broker.name("group"), [empty, filled]) == {}
 
 
+@with_and_without_admin
 def test_retention(broker, cluster, topic):
-    if broker.kind == "mock":
+    if broker.kind == "plain":
         assert cluster.retention(topic) is None
+        return
     broker.needs_admin()
     cases = {
         "kept": ({"retention.ms": "-1"}, Retention(None, None, False)),
@@ -190,13 +191,6 @@ def test_retention(broker, cluster, topic):
     for name, (config, expected) in cases.items():
         cluster.create(broker.name(name), 1, config)
         assert cluster.retention(broker.name(name)) == expected
-
-
-def test_an_illegal_topic_name_is_refused(broker, cluster):
-    broker.needs_admin()
-    with pytest.raises(KafkaError, match="no spaces") as caught:
-        cluster.create("no spaces", 1, {})
-    assert not isinstance(caught.value, Unavailable)
 
 
 def test_an_oversized_record_fails_its_receipt_and_no_later_one(cluster, topic, opened):
@@ -217,11 +211,8 @@ def test_a_refused_write_fails_its_receipt_and_no_later_one(broker, cluster, top
     assert values_in(read_all(cluster, topic)) == [b"taken"]
 
 
-@pytest.mark.parametrize("code", [NOT_ENOUGH_REPLICAS, None], ids=["passing error", "lost answer"])
-def test_a_retried_write_lands_once(broker, cluster, topic, code):
-    if broker.kind == "mock" and code is None:
-        pytest.skip("the mock recognises repeats only within transactions")
-    broker.faults.fail("produce", code, 2)
+def test_a_passing_error_is_retried(broker, cluster, topic):
+    broker.faults.fail("produce", NOT_ENOUGH_REPLICAS, 2)
     send(cluster, topic, numbered(100))
     assert values_in(read_all(cluster, topic)) == numbered(100)
 

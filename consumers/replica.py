@@ -111,15 +111,11 @@ class Replica:
         self._save_if_valid()
 
     def confirm_cut(self, number: int) -> None:
-        """The entry just read ends with the last example of its partition that the copy holds."""
-        self._cut_cursors[number] = self.cursor(number)
-        self._cut_awaits.remove(number)
-        self._save_if_valid()
-
-    def abandon_cut(self, number: int) -> None:
-        """Forget the copy if it waits for a partition that has been lost."""
+        """The journal, as far as it is read, has exactly the examples of this partition that the copy holds."""
         if number in self._cut_awaits:
-            self._cut, self._cut_awaits = None, set()
+            self._cut_cursors[number] = self.cursor(number)
+            self._cut_awaits.remove(number)
+            self._save_if_valid()
 
     def _save_if_valid(self) -> None:
         if self._cut and not self._cut_awaits:

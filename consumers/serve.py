@@ -70,6 +70,10 @@ def serve(settings: ServeSettings, stop: threading.Event, status: Status | None 
 
 def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack: ExitStack) -> Worker:
     folder = stack.enter_context(closing(StateFolder(settings.state_dir, status)))
+    if settings.http_port != 0:
+        from consumers.web.server import serving  # slow to import
+
+        stack.enter_context(serving(settings, status))
     cluster = stack.enter_context(closing(connect(settings)))
     parser = Parser(settings)
     learner = Learner(partial(first_model, settings), parser, explain=settings.explain)

@@ -1,5 +1,7 @@
 """The settings of the service and of the commands that work on its journal. `--help` imports this module."""
 
+import math
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Self
@@ -38,12 +40,20 @@ def _duration(value: object) -> str:
     return duration
 
 
+def _token(secret: SecretStr) -> SecretStr:
+    token = secret.get_secret_value().strip()  # one that comes from a file often ends in a line break
+    if not re.fullmatch("[!-~]+", token):
+        raise ValueError("must be ASCII letters, digits and punctuation, without spaces")
+    return SecretStr(token)
+
+
 def _in_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 Topic = Annotated[Name, AfterValidator(_topic_name)]
 Duration = Annotated[str, BeforeValidator(_duration)]
+Token = Annotated[SecretStr, AfterValidator(_token)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
@@ -89,13 +99,23 @@ class HttpSettings(Settings):
         None,
         ge=0,
         le=65535,
-        description="The port of the dashboard, health checks and metrics; 0 is off. Unset, 8080, or a free port if "
-        "that is taken.",
+        description="The port of the dashboard, health checks and metrics; 0 is off. Unset, the first free port "
+        "from 8080.",
     )
     http_host: Name = Field("127.0.0.1", description="The address to listen on.")
-    http_token: SecretStr | None = Field(
-        None, description="Guards all but health checks and metrics. Beyond loopback they are closed without it."
+    http_token: Token | None = Field(
+        None,
+        description="Guards the dashboard and `/predict`, which beyond loopback are closed without it. Give it as a "
+        "variable or in the file: other users can see flags.",
     )
+    stuck_after: Duration = Field(
+        "60s", description="How long a round of work may take before `/healthz` fails; ten times that at the start."
+    )
+
+    @property
+    def stuck_seconds(self) -> float:
+        """0 is never."""
+        return _seconds(self.stuck_after) or math.inf
 
 
 class WorkerSettings(Settings):

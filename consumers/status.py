@@ -82,6 +82,7 @@ class Status:
     def __init__(self) -> None:
         self.state: State = "starting"
         self.heartbeat = time.monotonic()  # of the latest round; it also beats while the worker waits for Kafka
+        self.address: str | None = None  # of the dashboard
         self.connected = False  # whether Kafka answered the last question
         self.partitions: tuple[int, ...] = ()  # of documents, being tagged
         self.counters = Counters()

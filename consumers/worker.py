@@ -145,7 +145,6 @@ class Worker:
 
     def _drop(self, number: int) -> None:
         self._desk.leave(number)
-        self._replica.abandon_cut(number)
         del self._tenures[number]
 
     def _deliver(self) -> None:
@@ -177,6 +176,7 @@ class Worker:
                     self._reload(number)
                     return
                 self._drop(number)
+                self._replica.confirm_cut(number)
             else:
                 self._confirm(number, tenure, event)
         if self._replica.caught_up and not was_caught_up:

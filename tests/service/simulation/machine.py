@@ -1,0 +1,128 @@
+"""A worker's process and disk, with a model that only records what it is taught."""
+
+import json
+import sqlite3
+from typing import NamedTuple
+
+import orjson
+
+from consumers.join.store import Store
+from consumers.status import Status
+from consumers.worker import Worker
+from streamml.model_file import Snapshot
+from tests.service.simulation.kafka import Connection
+
+
+class Crash(BaseException):
+    pass
+
+
+class Example(NamedTuple):
+    text: str  # names the document: "partition:offset"
+    timestamp: int
+    truth: object
+
+
+def examples_of(rows):
+    return [Example(*row) for row in zip(rows.texts, rows.timestamps, rows.truths, strict=True) if row[2] is not None]
+
+
+class RecordingLearner:
+    def __init__(self, audit):
+        self._audit = audit
+        self.examples = []
+
+    @property
+    def learned(self):
+        return len(self.examples)
+
+    def restore(self, checkpoint):
+        self.examples = list(checkpoint.description["examples"]) if checkpoint else []
+
+    def snapshot(self):
+        return Snapshot({"learned": self.learned, "examples": tuple(self.examples)}, {}, {})
+
+    def tag(self, partition, documents):
+        self._audit.tagging(partition, documents.rows, self.examples)
+        self.learn(documents.rows)
+        return [orjson.dumps(pair) for pair in zip(documents.ids, documents.rows.texts, strict=True)]
+
+    def learn(self, rows):
+        self.examples += examples_of(rows)
+
+    def score(self, outcomes):
+        self._audit.scoring(outcomes)
+
+
+class Disk:
+    """The `Checkpoints` of a worker, and its database, in which a crash undoes all since the last commit."""
+
+    def __init__(self, random):
+        self._random = random
+        self.checkpoints, self._draft = [], None
+        self.database = sqlite3.connect(":memory:")
+
+    def load(self):
+        self._finish()
+        return self.checkpoints[-1] if self.checkpoints else None
+
+    def save(self, checkpoint):
+        self._draft = Snapshot(checkpoint.description, {}, json.loads(json.dumps(checkpoint.extra)))
+
+    def busy(self):
+        if self._random.random() < 0.5:
+            self._finish()
+        return self._draft is not None
+
+    def crash(self):
+        self._draft = None
+        self.database.rollback()
+
+    def lose_checkpoint(self):
+        del self.checkpoints[-1:]
+
+    def lose_database(self):
+        self.database.close()
+        self.database = sqlite3.connect(":memory:")
+
+    def _finish(self):
+        if self._draft:
+            self.checkpoints, self._draft = [*self.checkpoints[-1:], self._draft], None
+
+
+class Machine:
+    def __init__(self, world):
+        self._world = world
+        self.disk = Disk(world.random)
+        self.worker = self.connection = self.learner = self.status = None
+        self.frozen = False
+
+    def start(self):
+        world = self._world
+        self.connection = Connection(world.broker, lambda: world.hazard(self))
+        self.learner, self.status = RecordingLearner(world.audit), Status()
+        store = Store(self.disk.database) if world.settings.join_window_ms else None
+        self.worker = Worker(
+            *(world.settings, self.connection, world.layout(), world.charter, world.parser),
+            *(self.learner, self.disk, store, self.status, world.clock),
+        )
+        self.worker.start(self.disk.load())
+
+    def step(self):
+        try:
+            self.worker.step()
+        except Crash:
+            self.kill()
+        else:
+            if self.worker.finished:
+                self.worker.close()
+                self.kill()
+
+    def kill(self):
+        self.expel()
+        self.disk.crash()
+        self.worker = None
+
+    def expel(self):
+        if self.connection.member:
+            self.connection.member.close()

@@ -1,0 +1,119 @@
+import logging
+
+import pytest
+
+from consumers import rows
+from consumers.inputs import Inputs
+from consumers.join import matching
+from consumers.join.keeper import Keeper
+from consumers.join.store import Store
+from consumers.journal import format as journal_format
+from consumers.journal.follower import Follower
+from consumers.replica import Replica
+from consumers.tenure import Tenure
+from tests.service.simulation.world import World
+
+SCHEDULES_A_TEST = 500
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    """So that a few records cross every boundary."""
+    monkeypatch.setattr(journal_format, "PART_BYTES", 150)
+    monkeypatch.setattr(rows, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(matching, "NOTES_AT_ONCE", 2)
+    logging.disable()
+    yield
+    logging.disable(logging.NOTSET)
+
+
+@pytest.mark.parametrize("part", [*range(4), *(pytest.param(part, marks=pytest.mark.slow) for part in range(4, 60))])
+def test_guarantees_hold_under_random_faults(part):
+    for seed in range(part * SCHEDULES_A_TEST, (part + 1) * SCHEDULES_A_TEST):
+        try:
+            World(seed).run()
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+
+
+def commit_before_predictions_are_acknowledged(patch):
+    add = Tenure.add
+    patch(Tenure, "add", lambda self, step: (step.parcels.clear(), add(self, step)))
+
+
+def accept_entries_of_older_claims(patch):
+    patch(Follower, "_is_next", lambda self, frame: frame.sequence == self.cursor.sequence + len(self._parts))
+
+
+def accept_any_sequence_number(patch):
+    patch(Follower, "_is_next", lambda self, frame: frame.claim == self.cursor.claim)
+
+
+def keep_the_model_when_fenced(patch):
+    patch(Tenure, "learned_unconfirmed", False)
+
+
+def checkpoint_unconfirmed_examples(patch):
+    cut = Replica.cut
+    patch(Replica, "cut", lambda self, unconfirmed: cut(self, ()))
+    patch(Replica, "confirm_cut", lambda self, number: None)
+
+
+def trust_an_acknowledged_entry_to_arrive(patch):
+    patch("consumers.tenure._READ_BACK_SECONDS", float("inf"))
+
+
+def take_input_without_restoring_documents(patch):
+    rewind = Store.rewind
+    patch(Store, "rewind", lambda self, partition, floor, position: rewind(self, partition, position, position))
+
+
+def take_input_without_restoring_feedback(patch):
+    patch(Keeper, "has_feedback", lambda self, progress, layout: len(progress.feedback) == len(layout.feedback))
+
+
+def forget_the_feedback_that_others_matched(patch):
+    add = Store.add_matches
+    patch(Store, "add_matches", lambda self, owner, matches, valid: valid or add(self, owner, matches, valid=True))
+
+
+def learn_feedback_that_changes_nothing(patch):
+    patch(matching, "lesson", lambda own, history, match: (match.truth, False))
+
+
+def expire_by_the_clock_despite_a_backlog(patch):
+    patch(Inputs, "time_passed", lambda self, partition: int(1000 * self._clock.time()))
+
+
+def judge_feedback_without_the_other_partitions(patch):
+    judge = matching.Join.judge
+    patch(matching.Join, "judge", lambda self, progress, everyone: judge(self, progress, everyone[:1]))
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        commit_before_predictions_are_acknowledged,
+        accept_entries_of_older_claims,
+        accept_any_sequence_number,
+        keep_the_model_when_fenced,
+        checkpoint_unconfirmed_examples,
+        trust_an_acknowledged_entry_to_arrive,
+        take_input_without_restoring_documents,
+        take_input_without_restoring_feedback,
+        forget_the_feedback_that_others_matched,
+        learn_feedback_that_changes_nothing,
+        expire_by_the_clock_despite_a_backlog,
+        judge_feedback_without_the_other_partitions,
+    ],
+)
+def test_the_audit_catches_a_worker_that_breaks_a_rule(mistake, monkeypatch):
+    mistake(monkeypatch.setattr)
+    for seed in range(4 * SCHEDULES_A_TEST):
+        try:
+            World(seed).run()
+        except Exception as error:
+            if str(error).startswith(("answered", "learned once", "tested first", "the workers never")):
+                return
+    pytest.fail("no schedule showed the mistake")

@@ -1,0 +1,163 @@
+"""One schedule: faults at random for a while, then calm until all is settled, then the audit."""
+
+from functools import cache
+from random import Random
+
+from consumers.journal.charter import Charter
+from consumers.kafka.port import Partition
+from consumers.settings import ServeSettings
+from consumers.topics import Layout
+from streamml.documents import Parser
+from tests.service.simulation.audit import Audit
+from tests.service.simulation.kafka import Broker
+from tests.service.simulation.machine import Crash, Machine
+from tests.service.simulation.traffic import WINDOW_SECONDS, Traffic
+
+STORM_SECONDS = 25
+CALM_SECONDS = 400
+JOURNAL = "streamml-journal"
+
+
+class Clock:
+    now = 1_000_000.0
+
+    def time(self):
+        return self.now
+
+    monotonic = time
+
+
+@cache
+def _settings(window):
+    settings = ServeSettings(join_window=f"{window}s", checkpoint_interval="3s")
+    return settings, Parser(settings)
+
+
+class World:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.clock = Clock()
+        self.settings, self.parser = _settings(WINDOW_SECONDS if random.random() < 0.9 else 0)
+        self.charter = Charter("streamml", "documents", "feedback", {}, None, "id")
+        partitions = random.randint(1, 3)
+        counts = {"documents": partitions, JOURNAL: partitions, "feedback": random.randint(1, 2)}
+        self.broker = Broker(random, self.clock, counts | {"predictions": 2, "dead-letters": 1})
+        self.traffic = Traffic(self.broker, random, self.clock, STORM_SECONDS, feedback=self.settings.join_window_ms)
+        self.audit = Audit(self.broker, self.traffic)
+        self.machines = [Machine(self) for _ in range(random.randint(1, 3))]
+        self._storm_ends = self.clock.now + STORM_SECONDS + WINDOW_SECONDS
+        self._fault_rate = random.choice([0.05, 0.15, 0.3])
+        self._trouble = random.choice([0, 0.05, 0.2])
+
+    def layout(self):
+        def partitions(topic):
+            return [Partition(topic, number) for number in range(self.broker.counts[topic])]
+
+        self.broker.counts[JOURNAL] = self.broker.counts["documents"]
+        feedback = partitions("feedback") if self.settings.join_window_ms else []
+        return Layout(partitions("documents"), feedback, *map(partitions, (JOURNAL, "predictions", "dead-letters")))
+
+    def run(self):
+        """Raises `AssertionError` for a broken guarantee, and `Halt` for a worker that stopped without cause."""
+        try:
+            while self._stormy or not self._settled():
+                assert self.clock.now < self._storm_ends + CALM_SECONDS, "the workers never caught up"
+                self._tick()
+            self.audit.finish([machine.learner.examples for machine in self.machines])
+        finally:
+            for machine in self.machines:
+                machine.disk.database.close()
+
+    def hazard(self, machine):
+        """Called from inside a worker's round, which may end there or stand still while the world goes on."""
+        if self.random.random() < self._fault_rate / 30 and self._stormy:
+            if self.random.random() < 0.5:
+                raise Crash
+            machine.frozen = True
+            if self.random.random() < 0.8:
+                machine.expel()
+            for _ in range(self.random.randint(1, 25)):
+                self._tick()
+            machine.frozen = False
+
+    @property
+    def _stormy(self):
+        return self.clock.now < self._storm_ends
+
+    def _tick(self):
+        random, broker, stormy = self.random, self.broker, self._stormy
+        self.clock.now += random.uniform(0.05, 0.7) if stormy else 1
+        broker.trouble = self._trouble if stormy else 0
+        broker.down = broker.down and stormy and random.random() < 0.9
+        self.traffic.produce()
+        if stormy and random.random() < self._fault_rate:
+            self._fault()
+        for machine in self.machines:
+            if machine.worker is None and (not stormy or random.random() < 0.3):
+                machine.start()
+            if machine.worker and not machine.frozen:
+                machine.step()
+                broker.land_writes()
+
+    def _fault(self):
+        random, broker = self.random, self.broker
+        machine = random.choice(self.machines)
+        match random.choice(["rebalance"] * 3 + ["kill", "disk", "disk", "stop", "outage", "grow", "retention"]):
+            case "rebalance":
+                broker.rebalance()
+            case "outage":
+                broker.down = True
+            case "grow" if broker.counts[topic := random.choice(["documents", "feedback"])] < 4:
+                broker.counts[topic] += 1
+                broker.rebalance()
+            case "retention":
+                self._delete_expired_input()
+            case "stop" if machine.worker and not machine.frozen:
+                machine.worker.stop()
+            case "kill" if machine.worker and not machine.frozen:
+                machine.kill()
+            case "disk" if not machine.frozen:
+                if machine.worker:
+                    machine.kill()
+                for _ in range(random.randint(0, 2)):
+                    machine.disk.lose_checkpoint()
+                if random.random() < 0.6:
+                    machine.disk.lose_database()
+
+    def _progress(self):
+        """What each running worker has read of each partition's progress."""
+        numbers = range(self.broker.counts["documents"])
+        for machine in self.machines:
+            followers = machine.worker._replica._followers if machine.worker else {}
+            yield [followers[number].cursor.progress if number in followers else None for number in numbers]
+
+    def _delete_expired_input(self):
+        """Kafka deletes all that the journal says is no longer needed, and that nobody is about to read."""
+        views = list(self._progress())
+        if any(machine.frozen for machine in self.machines) or not all(map(all, views)):
+            return
+        needs = [each for machine in self.machines for each in machine.connection.readers[0].positions.items()]
+        for view in views:
+            needs += [
+                (Partition("documents", number), each.position if each.floor is None else each.floor)
+                for number, each in enumerate(view)
+            ]
+            judged = dict(enumerate(view[0].judged))
+            needs += [(each, judged.get(each.number, 0)) for each in self.layout().feedback]
+        for partition in {partition for partition, _ in needs}:
+            oldest = min(offset for each, offset in needs if each == partition)
+            self.broker.starts[partition] = max(self.broker.starts[partition], oldest)
+
+    def _settled(self):
+        """Every worker has read in the journal that all input is done with."""
+        if not self.traffic.done or not self.broker.idle:
+            return False
+        layout = self.layout()
+        journal = {each: len(self.broker.logs[each]) for each in layout.journal}
+        if not all(machine.worker and machine.connection.readers[1].positions == journal for machine in self.machines):
+            return False
+        documents, feedback = ([len(self.broker.logs[each]) for each in part] for part in layout[:2])
+        return all(
+            all(view) and [each.position for each in view] == documents and list(view[0].judged) == feedback
+            for view in self._progress()
+        )

@@ -1,0 +1,72 @@
+"""The way from requests to the model, which the stream holds for a batch at a time. The stream comes first."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import orjson
+
+from consumers.learner import Learner
+from consumers.status import Status
+
+T = TypeVar("T")
+
+_PREDICT_SHARE = 0.03  # of the time, while records are waiting
+_REPORT_SHARE = 0.005
+_REPORT_SECONDS = 1.0  # the least time between reports, and the longest wait for one
+
+
+class Report(NamedTuple):
+    figures: dict[str, Any]  # `Learner.report()`
+    json: bytes  # the same
+
+
+class Gateway:
+    """Make and use it in the event loop."""
+
+    def __init__(self, status: Status) -> None:
+        self._status = status
+        self._thread = ThreadPoolExecutor(1, "http-model")
+        self._turn = asyncio.Lock()
+        self._predict_at = self._report_at = 0.0
+        self._report: Report | None = None
+        self._reporting: asyncio.Task[None] | None = None
+
+    async def predict(self, learner: Learner, document: bytes, *, explain: bool) -> bytes:
+        """Raises `InvalidRecord`."""
+        async with self._turn:
+            while any(self._status.lag) and (rest := self._predict_at - time.monotonic()) > 0:
+                await asyncio.sleep(min(rest, 0.1))
+            message, cost = await self._timed(lambda: learner.try_document(document, explain=explain))
+            self._predict_at = time.monotonic() + cost / _PREDICT_SHARE
+            return message
+
+    async def report(self) -> Report | None:
+        """One report serves all who ask. When the worker will not let go of the model, it is an older one."""
+        learner = self._status.learner
+        if learner and time.monotonic() >= self._report_at and not self._reporting:
+            self._reporting = asyncio.create_task(self._renew_report(learner))
+        if self._reporting:
+            await asyncio.wait([self._reporting], timeout=_REPORT_SECONDS)
+        return self._report
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _renew_report(self, learner: Learner) -> None:
+        try:
+            self._report, cost = await self._timed(lambda: Report(figures := learner.report(), orjson.dumps(figures)))
+            self._report_at = time.monotonic() + max(_REPORT_SECONDS, cost / _REPORT_SHARE)
+        finally:
+            self._reporting = None
+
+    async def _timed(self, job: Callable[[], T]) -> tuple[T, float]:
+        """With the CPU time that it took."""
+
+        def run() -> tuple[T, float]:
+            began = time.thread_time()
+            return job(), time.thread_time() - began
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, run)

@@ -1,0 +1,42 @@
+"""The last minutes of throughput and lag, so that a dashboard has a past to draw as soon as it opens."""
+
+import asyncio
+import time
+from collections import deque
+from typing import NamedTuple
+
+from consumers.status import Status
+
+_SAMPLE_SECONDS = 1.0
+_SAMPLES = 300
+
+
+class Sample(NamedTuple):
+    time: float  # seconds since the epoch
+    tagged: float  # a second
+    learned: float  # a second, from any worker's partitions
+    documents_lag: int
+    feedback_lag: int
+    journal_lag: int
+
+
+class Traffic:
+    def __init__(self, status: Status) -> None:
+        self._status = status
+        self._samples: deque[Sample] = deque(maxlen=_SAMPLES)
+
+    async def watch(self) -> None:
+        while True:
+            began, tagged, learned = time.monotonic(), self._status.counters.predictions, self._learned()
+            await asyncio.sleep(_SAMPLE_SECONDS)
+            if learned is None:
+                continue
+            gains = self._status.counters.predictions - tagged, max((self._learned() or 0) - learned, 0)
+            tagged_rate, learned_rate = (round(gain / (time.monotonic() - began), 1) for gain in gains)
+            self._samples.append(Sample(round(time.time(), 2), tagged_rate, learned_rate, *self._status.lag))
+
+    def curves(self) -> dict[str, list[float]]:
+        return {name: [sample[place] for sample in self._samples] for place, name in enumerate(Sample._fields)}
+
+    def _learned(self) -> int | None:
+        return self._status.learner.learned if self._status.learner else None

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import page, speed
+from benchmarks import adaptation, footprint, page, quality, scale, soak, speed
 from benchmarks.bench import Bench
 from benchmarks.data import DATA, STREAMS
 from benchmarks.tables import Table
@@ -18,6 +18,12 @@ from benchmarks.tables import Table
 Part = Callable[[Bench], Iterable[Table]]
 SECTIONS: dict[str, list[Part]] = {
     "speed": [speed.batch, speed.single, speed.command, speed.papers],
+    "quality": [
+        *(quality.text, quality.vectors, quality.scarce, quality.rivers, quality.parts),
+        *(adaptation.new_label, adaptation.recovery),
+    ],
+    "scale": [scale.labels, scale.lengths, footprint.memory, footprint.start_up],
+    "soak": [soak.soak],
 }
 PARTS = {part.__name__: part for parts in SECTIONS.values() for part in parts}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamml-benchmarks"

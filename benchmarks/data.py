@@ -20,6 +20,12 @@ def read(path: Path) -> Iterator[Batch]:
             yield block.batch
 
 
+@cache
+def load(name: str) -> Batch:
+    """All the rows of a file in the data folder."""
+    return Batch.join(list(read(DATA / name)))
+
+
 @dataclass(frozen=True, eq=False)
 class Stream:
     """Labelled texts, in the order in which they arrive."""
@@ -38,6 +44,9 @@ class Stream:
     def labels(self) -> list[str]:
         return sorted({label for truth in self.truths for label in truth})
 
+    def take(self, rows: Sequence[int]) -> "Stream":
+        return Stream(self.name, [self.texts[row] for row in rows], [self.truths[row] for row in rows])
+
     def batch(self) -> Batch:
         return Batch(self.texts, None, self.truths)
 
@@ -54,5 +63,5 @@ class Stream:
 
 @cache
 def load_stream(name: str) -> Stream:
-    rows = Batch.join(list(read(DATA / "streams" / f"{name}.jsonl.gz")))
+    rows = load(f"streams/{name}.jsonl.gz")
     return Stream(name, rows.texts, rows.truths)  # type: ignore[arg-type]  # every row has its whole set

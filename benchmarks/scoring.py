@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from streamml.batch import Truth
 from streamml.evaluation.accuracy import Accuracy
-
-LabelSets = Sequence[Sequence[str]]
 
 
 class Score(NamedTuple):
@@ -14,7 +13,7 @@ class Score(NamedTuple):
     hamming_loss: float
 
 
-def score(chosen: LabelSets, truths: LabelSets) -> Score:
+def score(chosen: Sequence[Sequence[str]], truths: Sequence[Truth]) -> Score:
     accuracy = Accuracy()
     accuracy.add(chosen, truths)
     figures = accuracy.cumulative()

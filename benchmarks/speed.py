@@ -2,39 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.data import Stream, load_stream
+from benchmarks.ours import batch_job, evaluate_job
 from benchmarks.river_peer import run_river
-from benchmarks.tables import Table, speed_up
-from benchmarks.timing import STREAMML, Cost, Job, alternate, call_cost, less, run_python
+from benchmarks.tables import RATIO, Table, microseconds, speed_up
+from benchmarks.timing import Cost, alternate, call_cost, less
 from benchmarks.vowpal import FASTEST, Vowpal, vowpal_on, workspace
 from streamml import Tagger
 
 SINGLE_ROWS = 5000
 RIVER_ONE_IN = 100
-RATIO = ("ratio", "target", "")
-
-
-def microseconds(seconds: float, rows: int) -> str:
-    return f"{1e6 * seconds / rows:,.1f}"
-
-
-def batch_job(stream: Stream, **settings: Any) -> Job:
-    """One `tag_many` by a new tagger, with its kernels loaded."""
-
-    def tag(rows: Stream) -> None:
-        Tagger(**settings).tag_many(rows.texts, rows.truths)
-
-    tag(stream[:20])
-    return partial(call_cost, partial(tag, stream))
-
-
-def evaluate(path: Path, *options: object) -> Cost:
-    return run_python(*STREAMML, "evaluate", path, "--json", *options)[0]
 
 
 def _add_mean(table: Table, ratios: list[float], target: float | None) -> None:
@@ -114,9 +94,8 @@ def command(bench: Bench) -> Iterator[Table]:
     ratios = []
     for stream in bench.streams():
         peer = vowpal_on(bench, stream)
-        whole, few = stream.write(bench.scratch / "rows.jsonl"), stream[:10].write(bench.scratch / "few.jsonl")
-        evaluate(few)  # compiles what is not yet compiled
-        jobs = {"start-up": partial(evaluate, few), "ours": partial(evaluate, whole), "VW": peer.job(peer.best())}
+        few, whole = evaluate_job(bench, stream[:10]), evaluate_job(bench, stream)
+        jobs = {"start-up": few, "ours": whole, "VW": peer.job(peer.best())}
         start_up, ours, theirs = alternate(jobs, bench.runs).values()
         ours = less(ours, start_up)
         each = partial(microseconds, rows=len(stream))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 MISSED, PEER_WINS = "**missed**", "**peer wins**"
+RATIO = ("ratio", "target", "")  # the columns that `speed_up` fills
 
 
 @dataclass
@@ -26,6 +27,10 @@ def verdict(met: bool | None = None, *, peer_wins: bool = False) -> str:
     """`met` is None where there is no target."""
     words = [] if met is None else ["met" if met else MISSED]
     return ", ".join(words + [PEER_WINS] * peer_wins)
+
+
+def microseconds(seconds: float, rows: int) -> str:
+    return f"{1e6 * seconds / rows:,.1f}"
 
 
 def speed_up(ratio: float, target: float | None = None) -> tuple[str, str, str]:

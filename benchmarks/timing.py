@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
 STREAMML = ("-m", "streamml")
@@ -40,9 +41,9 @@ def run_python(*arguments: object, **variables: str) -> tuple[Cost, str]:
     """Run Python to its end. Gives what that cost, and what it printed."""
     command = [sys.executable, *map(str, arguments)]
     meter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("meter.py"))]
-    done = subprocess.run([*meter, *command], capture_output=True, text=True, env=environment(**variables))
+    done = subprocess.run([*meter, *command], stdout=PIPE, stderr=STDOUT, text=True, env=environment(**variables))
     if done.returncode:
-        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stdout[-1000:]}{done.stderr[-2000:]}")
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stdout[-2000:]}")
     output, _, figures = done.stdout.rstrip().rpartition("\n")
     return Cost(*map(float, figures.split())), output
 

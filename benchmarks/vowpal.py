@@ -116,9 +116,12 @@ class Vowpal:
     def best(self, settings: Sequence[str] = GRID) -> str:
         return next(iter(self.search(settings)))
 
+    def start_up(self, setting: str) -> Cost:
+        return alternate({setting: partial(self._drive, setting, self._first_row)}, self._bench.runs)[setting]
+
     def job(self, setting: str) -> Job:
         """One pass of the native driver, less its start-up."""
-        start_up = alternate({setting: partial(self._drive, setting, self._first_row)}, self._bench.runs)[setting]
+        start_up = self.start_up(setting)
         return lambda: less(self._drive(setting, self._rows), start_up)
 
 

@@ -1,0 +1,40 @@
+"""What a process needs before and beside its work: start-up time and memory."""
+
+from collections.abc import Iterator
+from tempfile import mkdtemp
+
+from benchmarks.bench import Bench
+from benchmarks.data import load_stream
+from benchmarks.ours import BUDGET_MB, evaluate_job
+from benchmarks.tables import Table, verdict
+from benchmarks.timing import STREAMML, alternate, run_python
+from benchmarks.vowpal import FASTEST, vowpal_on
+
+
+def memory(bench: Bench) -> Iterator[Table]:
+    table = Table(
+        "Peak memory of the whole process, in MB",
+        ("stream", "`streamml evaluate`", "VW", "above a ten-row run", "budget", ""),
+    )
+    for stream in bench.streams():
+        peer = vowpal_on(bench, stream)
+        empty, ours = (evaluate_job(bench, rows)().megabytes for rows in (stream[:10], stream))
+        theirs = peer.job(peer.best())().megabytes
+        sizes = (f"{size:,.0f}" for size in (ours, theirs, ours - empty, BUDGET_MB))
+        table.add(stream.name, *sizes, verdict(ours - empty <= BUDGET_MB, peer_wins=ours > theirs))
+    yield table
+
+
+def start_up(bench: Bench) -> Iterator[Table]:
+    table = Table("Start-up, in seconds by the clock", ("command", "streamml", "VW", "at most", ""))
+    rows = load_stream("reuters")[:10]
+    jobs = {"help": lambda: run_python(*STREAMML, "--help")[0], "evaluate": evaluate_job(bench, rows)}
+    usage, few = (cost.wall for cost in alternate(jobs, bench.runs).values())
+    theirs = vowpal_on(bench, rows).start_up(FASTEST).wall
+    table.add("`--help`", f"{usage:.2f}", "", 0.3, verdict(usage < 0.3))
+    table.add("a ten-row `evaluate`", f"{few:.2f}", f"{theirs:.2f}", 2, verdict(few < 2, peer_wins=few > theirs))
+    path, empty = rows.write(bench.scratch / "first.jsonl"), mkdtemp(dir=bench.scratch)
+    first, output = run_python(*STREAMML, "evaluate", path, NUMBA_CACHE_DIR=empty)
+    met = first.wall < 45 and "compiling" in output.lower()
+    table.add("the first, which compiles", f"{first.wall:.1f}", "", "45, announced", verdict(met))
+    yield table

@@ -1,0 +1,45 @@
+"""streamml's side of a comparison."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import Bench
+from benchmarks.data import Stream
+from benchmarks.timing import STREAMML, Cost, Job, call_cost, run_python
+from streamml import Tagger
+from streamml.batch import Batch
+from streamml.model import Model
+from streamml.recipe import Recipe
+
+BUDGET_MB = Recipe.named().memory_mb
+
+
+def chosen(rows: Batch, recipe: Recipe | None = None) -> list[list[str]]:
+    """The label set that a new model gives each row, just before it learns that row."""
+    return [tags.labels for tags in Model(recipe or Recipe.named()).run(rows)]
+
+
+def batch_job(stream: Stream, **settings: Any) -> Job:
+    """One `tag_many` by a new tagger, with its kernels loaded."""
+
+    def tag(rows: Stream) -> None:
+        Tagger(**settings).tag_many(rows.texts, rows.truths)
+
+    tag(stream[:20])
+    return partial(call_cost, partial(tag, stream))
+
+
+def evaluate_job(bench: Bench, stream: Stream) -> Job:
+    """One `streamml evaluate` on a JSON Lines file, with its kernels compiled."""
+    _compile(bench)
+    return partial(_evaluate, stream.write(bench.scratch / f"{stream.name}-{len(stream)}.jsonl"))
+
+
+def _evaluate(path: Path) -> Cost:
+    return run_python(*STREAMML, "evaluate", path, "--json")[0]
+
+
+@cache
+def _compile(bench: Bench) -> None:
+    _evaluate(Stream("compile", ["one", "two"], [["a"], ["b"]]).write(bench.scratch / "compile.jsonl"))

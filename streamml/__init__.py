@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from streamml.decisions.zero import Zero as Zero
     from streamml.errors import UserError as UserError
     from streamml.predictions import Tags as Tags
+    from streamml.rankers.arow import AROW as AROW
     from streamml.rankers.forest import DenseTrees as DenseTrees
     from streamml.rankers.forest import RandomDecisionTrees as RandomDecisionTrees
     from streamml.rankers.knn import NearestNeighbours as NearestNeighbours
     from streamml.rankers.mmp import MMP as MMP
     from streamml.rankers.perceptron import Perceptron as Perceptron
-    from streamml.rankers.smooth import SmoothMMP as SmoothMMP
     from streamml.tagger import Tagger as Tagger
 
 # Imported on use, so that `streamml --help` waits for neither NumPy nor Numba.
@@ -27,7 +27,7 @@ _MODULES = {
     "Partial": "batch",
     "Tags": "predictions",
     "UserError": "errors",
-    "SmoothMMP": "rankers.smooth",
+    "AROW": "rankers.arow",
     "MMP": "rankers.mmp",
     "Perceptron": "rankers.perceptron",
     "NearestNeighbours": "rankers.knn",

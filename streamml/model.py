@@ -129,7 +129,10 @@ class Model:
             while len(texts) > 1 and sum(map(len, texts)) > _CHUNK_CHARACTERS:
                 texts = texts[: len(texts) // 2]
             rows, bounds = slice(first, first + len(texts)), slice(first, first + len(texts) + 1)
-            columns = (numbers.starts[bounds], keys, numbers.values) if numbers and keys is not None else _NO_NUMBERS
+            columns = _NO_NUMBERS
+            if numbers and keys is not None:
+                span = slice(numbers.starts[first], numbers.starts[rows.stop])
+                columns = numbers.starts[bounds], keys[span], numbers.values[span]
             kinds, starts, has_text = (
                 lessons.kinds[rows],
                 np.empty(len(texts) + 1, np.int64),

@@ -9,11 +9,11 @@ import streamml
 from streamml.errors import UserError
 from streamml.stage import Decision, Objective, Ranker
 
-DEFAULT_RANKER, DEFAULT_DECISION = "smooth", "shared"
+DEFAULT_RANKER, DEFAULT_DECISION = "arow,dense-rdt", "shared"
 SMALLEST_MEMORY_MB = 8
 
 _RANKERS = {
-    "smooth": "SmoothMMP",
+    "arow": "AROW",
     "mmp": "MMP",
     "perceptron": "Perceptron",
     "knn": "NearestNeighbours",

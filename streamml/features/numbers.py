@@ -7,12 +7,17 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from streamml.batch import Numbers
-from streamml.compiled import kernel
+from streamml.compiled import kernel, prefetch
 from streamml.errors import UserError
+from streamml.features.entries import Entries, log2, normalise
 
 # A row of the statistics table. All but the key are over the feature's non-zero values.
 _KEY, _COUNT, _MEAN, _SIZE, _SPREAD = range(5)
 COLUMNS = 5
+_ROWS, _UNPREPARED, _LENGTH = range(3)
+TOTALS = 3
+_UNIT_TOLERANCE = 0.01
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 _PROBES = 8
 _LARGEST = 1e300  # differences of such numbers are still finite
 _MEMORY = 100_000  # values after which the statistics become moving averages
@@ -20,7 +25,8 @@ _OUTLIER = 5.0
 
 
 def _key(name: str) -> int:
-    return xxh3_64_intdigest(name.encode(errors="replace")) >> 32 or 1
+    """Odd, where the keys of text are even, so that the two never collide."""
+    return xxh3_64_intdigest(name.encode(errors="replace")) >> 32 | 1
 
 
 class Keys:
@@ -60,9 +66,9 @@ class Keys:
 def _slot(table: np.ndarray, key: np.uint32) -> int:
     """Where a feature is, or else where it would go: over the rarest of its neighbours."""
     mask = len(table) - 1
-    rarest = key & mask
+    rarest = key >> 1 & mask
     for probe in range(_PROBES):
-        slot = (key + probe) & mask
+        slot = ((key >> 1) + probe) & mask
         if table[slot, _KEY] == key or table[slot, _KEY] == 0:
             return slot
         if table[slot, _COUNT] < table[rarest, _COUNT]:
@@ -84,20 +90,78 @@ def _with_value(table: np.ndarray, slot: int, key: np.uint32, value: float) -> t
 
 
 @kernel
-def scale(table: np.ndarray, rows: int, key: np.uint32, value: float) -> float:
+def _scale(table: np.ndarray, rows: float, key: np.uint32, value: float) -> float:
     """A value without its unit: a rare feature counts as a rare word does, and an ever-present one is standardised."""
-    value = min(max(value, -_LARGEST), _LARGEST)
     count, mean, size, spread = _with_value(table, _slot(table, key), key, value)
-    presence = count / (rows + 1)
+    presence = min(count / (rows + 1), 1.0)
     deviation = min(max((value - mean) / spread, -_OUTLIER), _OUTLIER) if spread > 0 else 0.0
     magnitude = min(max(value / size, -_OUTLIER), _OUTLIER) if size > 0 else 0.0
-    return -math.log(presence) * magnitude + presence * deviation
+    return math.sqrt(log2(np.float32(1 / presence)) * 0.7) * magnitude + presence * deviation
 
 
 @kernel
-def observe(table: np.ndarray, key: np.uint32, value: float) -> None:
-    """Learn one value."""
-    slot = _slot(table, key)
-    statistics = _with_value(table, slot, key, min(max(value, -_LARGEST), _LARGEST))
-    table[slot, _KEY] = key
-    table[slot, _COUNT], table[slot, _MEAN], table[slot, _SIZE], table[slot, _SPREAD] = statistics
+def _sort(keys: np.ndarray, order: np.ndarray, counts: np.ndarray) -> None:
+    """Put the keys' indices in `order`, by key. Hashes are spread evenly, so this takes linear time."""
+    size = np.uint64(len(keys))
+    for bucket in range(len(keys) + 1):
+        counts[bucket] = 0
+    for key in keys:
+        counts[(key * size >> np.uint64(32)) + np.uint64(1)] += 1
+    for bucket in range(len(keys)):
+        counts[bucket + 1] += counts[bucket]
+    for index in range(len(keys)):
+        bucket = keys[index] * size >> np.uint64(32)
+        order[counts[bucket]] = index
+        counts[bucket] += 1
+    for done in range(1, len(keys)):
+        index, place = order[done], done
+        while place > 0 and keys[order[place - 1]] > keys[index]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = index
+
+
+@kernel
+def weigh(
+    keys: np.ndarray,
+    values: np.ndarray,
+    table: np.ndarray,
+    totals: np.ndarray,
+    learn: bool,
+    entries: Entries,
+    first: int,
+) -> int:
+    """Append a row's numbers to the entries from `first`, and return the end.
+
+    They go in the order of their keys, so that the order of a dict never matters. As long as every row has had unit
+    length, the stream counts as prepared by its owner, and is not scaled.
+    """
+    order = entries.seen[: len(keys)]
+    _sort(keys, order, entries.seen[len(keys) :])
+    squares = 0.0
+    for index in order:
+        squares += values[index] * values[index]
+        prefetch(table, (keys[index] >> 1 & (len(table) - 1)) * COLUMNS)
+    unprepared = abs(squares - 1) > _UNIT_TOLERANCE
+    end = first
+    for index in order:
+        key, value = keys[index], min(max(values[index], -_LARGEST), _LARGEST)
+        if value == 0 or (end > first and key == entries.keys[end - 1]):
+            continue
+        entries.keys[end], entries.raw[end] = key, min(max(value, -_FLOAT32_MAX), _FLOAT32_MAX)
+        entries.values[end] = _scale(table, totals[_ROWS], key, value) if unprepared or totals[_UNPREPARED] else value
+        order[end - first] = index
+        end += 1
+    if end == first:
+        return end
+    length = normalise(entries.values[first:end], totals[_LENGTH], totals[_ROWS])
+    if learn:
+        totals[_LENGTH] = length
+        totals[_ROWS] += 1
+        totals[_UNPREPARED] += unprepared
+        for index in order[: end - first]:
+            slot = _slot(table, keys[index])
+            statistics = _with_value(table, slot, keys[index], min(max(values[index], -_LARGEST), _LARGEST))
+            table[slot, _KEY] = keys[index]
+            table[slot, _COUNT], table[slot, _MEAN], table[slot, _SIZE], table[slot, _SPREAD] = statistics
+    return end

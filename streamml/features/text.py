@@ -67,9 +67,9 @@ def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
 
 @kernel
 def mix(hashed: np.uint64) -> np.uint32:
-    """A well-spread, non-zero key from a 64-bit hash."""
+    """A well-spread, even, non-zero key from a 64-bit hash."""
     hashed = (hashed ^ (hashed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return max(np.uint32(hashed >> np.uint64(32)), np.uint32(1))
+    return max(np.uint32(hashed >> np.uint64(33) << np.uint64(1)), np.uint32(2))
 
 
 @kernel
@@ -99,7 +99,7 @@ def _character(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64
 def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> tuple[int, int]:
     """Fill `tokens` from the text at `start`. Return how many it has, and where the next text starts.
 
-    A long word's STEM is the key of its first letters, which its inflections share; other tokens have 0.
+    A long word's STEM is the key of its first letters, which its inflections share; other tokens are their own.
     """
     count, at = 0, np.uint64(start)
     while data[at] != _END:
@@ -123,7 +123,7 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
                 hashed = (hashed ^ np.uint64(data[at])) * _PRIME
                 at += np.uint64(1)
         tokens[count, WORD] = mix(hashed)
-        tokens[count, STEM] = mix(stem) if length > _STEM_LENGTH else 0
+        tokens[count, STEM] = mix(stem if length > _STEM_LENGTH else hashed)
         tokens[count, START], tokens[count, END] = first, at
         count += 1
     return count, int(at) + 1
@@ -137,5 +137,5 @@ def spell_keys(text: str) -> dict[int, str]:
     spellings = {token[STEM]: data[token[START] : token[END]] for token in reversed(found)}
     spellings |= {token[WORD]: data[token[START] : token[END]] for token in found}
     for first, second in pairwise(found):
-        spellings[pair(np.uint32(first[WORD]), np.uint32(second[WORD]))] = data[first[START] : second[END]]
+        spellings[pair(np.uint32(first[STEM]), np.uint32(second[STEM]))] = data[first[START] : second[END]]
     return {int(key): " ".join(spelling.decode().split()) for key, spelling in spellings.items()}

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.compiled import kernel, prefetch
+from streamml.compiled import allocating_kernel, kernel, prefetch
 from streamml.errors import CapacityError
 from streamml.stage import Arrays, RankerState
+from streamml.vectors import LANES, add_scaled, equal_bits, lowest_bit
 
 # A block: this header, then its labels unless it is dense, then each plane. All three are `capacity` long.
 _KEY, _CAPACITY, _LISTED, _USES = range(4)
@@ -25,10 +26,13 @@ _MOST_USES = 3  # sweeps that a block outlives once it is no longer learned from
 _SMALLEST = 4
 _ALIGNMENT = 2  # the index holds positions shifted by this
 _DENSE_SHARE = 8  # a dense row is added up about this many times faster than a list
+_ROW_SHARE = 4  # one row may take up the pool divided by this
 _INDEX_BYTES = 16  # for each block, at a load of one half
 
 # The marks: blocks fill pool[:_HEAD] and, during a sweep, pool[_TAIL:_END].
 _HEAD, _TAIL, _END, _BLOCKS, _PLANES = range(5)
+_NO_BIT = 64
+GROUP = 16  # labels that are updated together
 _LOW = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 
@@ -46,7 +50,7 @@ class LinearState(RankerState):
     def __init__(self, budget: int, planes: int) -> None:
         smallest = 4 * (_HEADER + _SMALLEST * (planes + 1))
         self._most_blocks = min(budget // (smallest + _INDEX_BYTES), (1 << 34) // smallest)
-        pool = np.zeros(self._most_blocks * smallest // 4, np.int32)  # untouched pages cost nothing
+        pool = np.zeros(self._most_blocks * smallest // 4 + LANES, np.int32)[:-LANES]  # untouched pages cost nothing
         marks = np.array([0, 0, 0, 0, planes])
         self._store = Store(pool, pool.view(np.float32), np.zeros(1 << 10, np.uint64), marks)
         self._vacancies = 0
@@ -65,15 +69,15 @@ class LinearState(RankerState):
         return self._store
 
     def check_room(self, labels: int) -> None:
-        if 64 * labels * self._store.marks[_PLANES] > len(self._store.pool):
+        if 16 * _ROW_SHARE * labels * self._store.marks[_PLANES] > len(self._store.pool):
             raise CapacityError(f"the weights of {labels:,} labels do not fit the memory budget: raise --memory-mb")
 
     def weights(self, keys: np.ndarray, labels: int) -> np.ndarray:
-        weights = np.zeros((len(keys), 1, labels), np.float32)
-        one, blocks = np.ones(1, np.float32), np.empty(1, np.int64)
+        weights = np.zeros((len(keys), labels + LANES), np.float32)
+        one, scratch = np.ones(1, np.float32), np.empty((3, 2), np.int64)
         for entry in range(len(keys)):
-            add_up(self._store, keys[entry : entry + 1], one, blocks, weights[entry : entry + 1], 0)
-        return weights[:, 0]
+            add_up(self._store, keys[entry : entry + 1], one, weights[entry], scratch)
+        return weights[:, :labels]
 
     def arrays(self) -> Arrays:
         pool, _, _, marks = self._store
@@ -151,15 +155,16 @@ def _index_pool(store: Store) -> None:
 
 
 @kernel
-def _sweep(store: Store, size: int) -> None:
-    """Free `size` words at the head."""
-    pool, marks = store.pool, store.marks
+def _sweep(store: Store, size: int) -> bool:
+    """Free `size` words at the head. Return whether that took any sweeping."""
+    pool, marks, swept = store.pool, store.marks, False
     while marks[_HEAD] + size > (marks[_TAIL] if marks[_TAIL] < marks[_END] else len(pool)):
         if marks[_TAIL] == marks[_END]:
             marks[_HEAD], marks[_TAIL], marks[_END] = 0, 0, marks[_HEAD]
         block, head = marks[_TAIL], marks[_HEAD]
         words = _size(store, block)
         marks[_TAIL] += words
+        swept = True
         if pool[block + _USES] > 0:
             pool[block + _USES] -= 1
             if head < block:
@@ -170,25 +175,31 @@ def _sweep(store: Store, size: int) -> None:
         elif pool[block + _USES] == 0:
             _unindex(store.slots, np.uint64(np.uint32(pool[block + _KEY])))
             marks[_BLOCKS] -= 1
+    return swept
 
 
 @kernel
-def _grow(store: Store, key: np.uint64, listed: int, labels: int, dense: bool) -> int:
-    """Move a feature to a new block that holds `listed` of the labels, or all of them."""
+def _dense_capacity(labels: int) -> int:
+    return (labels + labels // 16 + LANES - 1) // LANES * LANES
+
+
+@kernel
+def _move(store: Store, key: np.uint64, old: int, listed: int, labels: int) -> int:
+    """Give a feature a new block with room for `listed` of the labels, or for all of them."""
     pool, planes = store.pool, store.marks[_PLANES]
     capacity = _SMALLEST
     while capacity < listed:
         capacity *= 2
-    if dense or (capacity > _SMALLEST and capacity * _DENSE_SHARE > labels):
-        dense, capacity = True, (labels + labels // 8 + 15) // 16 * 16
+    dense = capacity * _DENSE_SHARE > labels and (capacity > 2 * _SMALLEST or labels <= LANES)
+    if dense:
+        capacity = _dense_capacity(labels)
     first = _HEADER if dense else _HEADER + capacity
-    size = first + capacity * planes
-    _sweep(store, size)
-    old, new = _find(store.slots, key), store.marks[_HEAD]
+    new, size = store.marks[_HEAD], first + capacity * planes
     store.marks[_HEAD] += size
     block = pool[new : new + size]
-    for word in range(size):
-        block[word] = 0
+    if store.marks[_END] > 0:  # until the first sweep, the pool is still zero
+        for word in range(size):
+            block[word] = 0
     block[_KEY], block[_CAPACITY], block[_LISTED] = key, capacity, _DENSE if dense else 0
     if old < 0:
         store.marks[_BLOCKS] += 1
@@ -209,76 +220,120 @@ def _grow(store: Store, key: np.uint64, listed: int, labels: int, dense: bool) -
 
 
 @kernel
-def add_up(
-    store: Store, keys: np.ndarray, values: np.ndarray, blocks: np.ndarray, scores: np.ndarray, row: int
-) -> None:
-    """Add a row's features, times each of the first planes of their weights, to `scores[plane, row]`."""
+def add_up(store: Store, keys: np.ndarray, values: np.ndarray, totals: np.ndarray, scratch: np.ndarray) -> None:
+    """Add a row's features, times their weights, to `totals`, which has whole lanes for all labels.
+
+    `scratch` is int64[3, more than the keys]. `locate` takes it as this leaves it.
+    """
     pool, cells, slots, _ = store
+    blocks, rows, lists = scratch[0], scratch[1], scratch[2]
     for key in keys:
         prefetch(slots, np.int64(_home(slots, np.uint64(key))))
     for entry in range(len(keys)):
         blocks[entry] = _find(slots, np.uint64(keys[entry]))
         prefetch(pool, blocks[entry])
         prefetch(pool, blocks[entry] + 16)
-    for entry in range(len(keys)):
-        block, value = blocks[entry], values[entry]
-        if block < 0:
-            continue
-        capacity, listed = pool[block + _CAPACITY], pool[block + _LISTED]
-        for plane in range(len(scores)):
-            totals = scores[plane, row]
-            if listed == _DENSE:
-                weights = cells[block + _HEADER + plane * capacity :]
-                for label in range(min(capacity, len(totals))):
-                    totals[label] += value * weights[label]
-            else:
-                labels, weights = pool[block + _HEADER :], cells[block + _HEADER + (plane + 1) * capacity :]
-                for place in range(listed):
-                    totals[np.uint32(labels[place])] += value * weights[place]
+    row_count = list_count = np.uint64(0)
+    for entry in range(len(keys)):  # sorted by kind without a branch, since the kinds come in no order
+        found, dense = blocks[entry] >= 0, pool[np.uint64(max(blocks[entry], 0) + _LISTED)] == _DENSE
+        rows[row_count] = lists[list_count] = entry
+        row_count += np.uint64(found & dense)
+        list_count += np.uint64(found & ~dense)
+    for entry in lists[:list_count]:
+        block, value = pool[blocks[entry] :], values[entry]
+        weights = cells[blocks[entry] + _HEADER + block[_CAPACITY] :]
+        for place in range(block[_LISTED]):
+            totals[np.uint32(block[_HEADER + place])] += value * weights[place]
+    for entry in rows[:row_count]:
+        start, value = blocks[entry] + _HEADER, values[entry]
+        for label in range(0, min(pool[blocks[entry] + _CAPACITY], len(totals) // LANES * LANES), LANES):
+            add_scaled(totals, label, cells, start + label, value)
 
 
 @kernel
-def locate(store: Store, key: np.uint32, wanted: np.ndarray, labels: int, places: np.ndarray) -> int:
-    """Put in `places` the cells of a feature's weights for the wanted labels, making any that are missing.
+def _find_places(pool: np.ndarray, start: int, wanted: np.ndarray, places: np.ndarray) -> int:
+    """Find the wanted labels' cells in a block, listing those that are new. Return the room needed if it has less."""
+    block = pool[start:]
+    capacity, listed = block[_CAPACITY], np.int64(block[_LISTED])
+    if listed == _DENSE:
+        for index in range(len(wanted)):
+            places[index] = start + _HEADER + wanted[index]
+        return 0 if wanted[len(wanted) - 1] < capacity else wanted[len(wanted) - 1] + 1
+    needed = listed
+    for index in range(len(wanted)):
+        place = lowest_bit(equal_bits(block, _HEADER, wanted[index]))
+        for passed in range(LANES, listed, LANES):
+            if place < _NO_BIT + passed - LANES:
+                break
+            place = passed + lowest_bit(equal_bits(block, _HEADER + passed, wanted[index]))
+        new = place >= listed
+        places[index] = start + _HEADER + capacity + (needed if new else place)
+        needed += new
+    if needed > capacity:
+        return needed
+    for index in range(len(wanted)):
+        pool[np.uint64(places[index] - capacity)] = wanted[index]
+    block[_LISTED] = needed
+    return 0
 
-    Returns the distance between a weight's planes. The places hold until the next call.
+
+@kernel
+def locate(
+    store: Store, keys: np.ndarray, wanted: np.ndarray, labels: int, scratch: np.ndarray, places: np.ndarray
+) -> int:
+    """Put in `places[entry, i]` the cell of each feature's weight for label `wanted[i]`, making those that are missing.
+
+    `wanted` rises, and `scratch` comes from `add_up`. Afterwards `scratch[1, entry]` is the distance between a weight's
+    planes. Returns how many features have places: all, unless this row alone would crowd out the others.
     """
-    pool = store.pool
-    block = _find(store.slots, np.uint64(key))
-    if block < 0:
-        block = _grow(store, np.uint64(key), len(wanted), labels, False)
-    else:
-        pool[block + _USES] = min(pool[block + _USES] + 1, _MOST_USES)
-    done = 0
-    while done < len(wanted):
-        label, capacity, listed = wanted[done], pool[block + _CAPACITY], pool[block + _LISTED]
-        place = label
-        if listed != _DENSE:
-            place = 0
-            while place < listed and pool[block + _HEADER + place] != label:
-                place += 1
-        if place >= capacity:
-            block, done = _grow(store, np.uint64(key), listed + 1, labels, listed == _DENSE), 0
-            continue
-        if place == listed:
-            pool[block + _HEADER + place] = label
-            pool[block + _LISTED] += 1
-        places[done] = block + _HEADER + place + (0 if listed == _DENSE else capacity)
-        done += 1
-    return pool[block + _CAPACITY]
+    pool, marks, blocks = store.pool, store.marks, scratch[0]
+    largest = _HEADER + max(_dense_capacity(labels), LANES) * (marks[_PLANES] + 1)
+    room = min(len(keys) * largest, len(pool) // _ROW_SHARE)
+    if _sweep(store, room):
+        for entry in range(len(keys)):
+            blocks[entry] = _find(store.slots, np.uint64(keys[entry]))
+    limit = marks[_HEAD] + room - largest
+    for entry in range(len(keys)):
+        block = blocks[entry]
+        needed = _find_places(pool, block, wanted, places[entry]) if block >= 0 else len(wanted)
+        if needed:
+            if marks[_HEAD] > limit:
+                return entry
+            blocks[entry] = _move(store, np.uint64(keys[entry]), block, needed, labels)
+            _find_places(pool, blocks[entry], wanted, places[entry])
+        if block >= 0:
+            pool[blocks[entry] + _USES] = min(pool[blocks[entry] + _USES] + 1, _MOST_USES)
+        scratch[1, entry] = pool[blocks[entry] + _CAPACITY]
+    return len(keys)
 
 
 @kernel
 def step(
-    store: Store, keys: np.ndarray, values: np.ndarray, steps: np.ndarray, wanted: np.ndarray, places: np.ndarray
+    store: Store,
+    keys: np.ndarray,
+    values: np.ndarray,
+    steps: np.ndarray,
+    scratch: np.ndarray,
+    wanted: np.ndarray,
+    places: np.ndarray,
 ) -> None:
-    """Add a row, times each label's step, to the labels' weights. `wanted` and `places` are scratch."""
-    moved = 0
-    for label in range(len(steps)):
-        if steps[label] != 0:
-            wanted[moved] = label
-            moved += 1
-    for entry in range(len(keys) if moved else 0):
-        locate(store, keys[entry], wanted[:moved], len(steps), places)
-        for place in range(moved):
-            store.cells[np.uint64(places[place])] += steps[np.uint32(wanted[place])] * values[entry]
+    """Add a row, times each label's step, to the labels' weights. `wanted` and `places` are as wide as a group."""
+    label = 0
+    while label < len(steps):
+        count = 0
+        while label < len(steps) and count < len(wanted):
+            wanted[count] = label
+            count += steps[label] != 0
+            label += 1
+        for entry in range(locate(store, keys, wanted[:count], len(steps), scratch, places) if count else 0):
+            for index in range(count):
+                store.cells[np.uint64(places[entry, index])] += steps[np.uint32(wanted[index])] * values[entry]
+
+
+@allocating_kernel
+def workspace(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `scratch`, and a group's `wanted` and `places`, for the longest row of a chunk and one more feature."""
+    longest = 0
+    for row in range(len(starts) - 1):
+        longest = max(longest, starts[row + 1] - starts[row])
+    return np.empty((3, longest + 2), np.int64), np.empty(GROUP, np.int32), np.empty((longest + 1, GROUP), np.int64)

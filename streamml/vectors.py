@@ -1,0 +1,85 @@
+"""Operations on sixteen numbers at once, for kernels. LLVM maps them to whatever the processor has.
+
+None checks bounds: an array must have `LANES` elements from the index on.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 16
+_WORD = ir.IntType(32)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def _lanes(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    return builder.bitcast(_address(context, builder, array_type, array, index), vector.as_pointer())
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+    first = builder.insert_element(blank, value, _WORD(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_WORD, LANES), None))
+
+
+@intrinsic
+def _add_scaled(_typing: Any, totals: Any, at: Any, terms: Any, start: Any, factor: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = _lanes(context, builder, totals, *arguments[:2])
+        source = builder.load(_lanes(context, builder, terms, *arguments[2:4]), align=4)
+        scaled = builder.fmul(source, _repeat(builder, arguments[4]))
+        builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
+
+    return types.void(totals, types.intp, terms, types.intp, types.float32), generate
+
+
+def _comparison(compare: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def bits(_typing: Any, array: Any, start: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            lanes = builder.load(_lanes(context, builder, array, *arguments[:2]), align=4)
+            answers = compare(builder, lanes, _repeat(builder, arguments[2]))
+            return builder.zext(builder.bitcast(answers, ir.IntType(LANES)), ir.IntType(64))
+
+        return types.int64(array, types.intp, array.dtype), generate
+
+    return bits
+
+
+@intrinsic
+def _lowest_bit(_typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def _count_bits(_typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+add_scaled = cast(Callable[[Any, int, Any, int, Any], None], _add_scaled)
+"""`add_scaled(totals, at, terms, start, factor)` adds `factor * terms[start:]` to `totals[at:]`, in float32."""
+
+equal_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.icmp_signed("==", a, b)))
+"""`equal_bits(integers, start, value)` has bit i set where `integers[start + i] == value`."""
+
+greater_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_ordered(">", a, b)))
+"""`greater_bits(floats, start, value)` has bit i set where `floats[start + i] > value`."""
+
+lowest_bit = cast(Callable[[int], int], _lowest_bit)
+"""The place of the lowest set bit; 64 if there is none."""
+
+count_bits = cast(Callable[[int], int], _count_bits)

@@ -49,8 +49,8 @@ class ModelSettings(Settings):
 
     ranker: Name | None = Field(
         None,
-        description="What scores the labels: `smooth`, `dense-rdt`, or the papers' `mmp`, `rdt`, `perceptron` and "
-        "`knn`. A comma joins several. Unset, `smooth,dense-rdt`.",
+        description="What scores the labels: `arow`, `dense-rdt`, or the papers' `mmp`, `rdt`, `perceptron` and "
+        "`knn`. A comma joins several. Unset, `arow,dense-rdt`.",
     )
     decision: Name | None = Field(
         None,

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamml.compiled import allocating_kernel, kernel
 from streamml.errors import UserError
-from streamml.rankers.weights import LinearState, Store, add_up, step
+from streamml.rankers.weights import LinearState, Store, add_up, step, workspace
 from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
 _LOSSES = ("is-error", "error-set-size", "average-precision")
@@ -72,11 +72,11 @@ def _steps(loss: int, scores: np.ndarray, relevant: np.ndarray, signs: np.ndarra
 def _rank(store: Store, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
     width = scores.shape[2]
     signs, steps = np.empty(width, np.float32), np.empty(width, np.float32)
-    wanted, places, blocks = np.empty(width, np.int32), np.empty(width, np.int64), np.empty(len(chunk.keys), np.int64)
+    scratch, wanted, places = workspace(chunk.starts)
     for row in range(len(chunk.lessons)):
         keys = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]]
         values = chunk.values[chunk.starts[row] : chunk.starts[row + 1]]
-        add_up(store, keys, values, blocks, scores, row)
+        add_up(store, keys, values, scores[0, row], scratch)
         if chunk.lessons[row] == NOTHING:
             continue
         labels, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]
@@ -85,4 +85,4 @@ def _rank(store: Store, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
         for label in labels:
             signs[max(label, ~label)] = 1 if label >= 0 else -1
         _steps(loss, scores[0, row], labels, signs, steps[:known])
-        step(store, keys, values, steps[:known], wanted, places)
+        step(store, keys, values, steps[:known], scratch, wanted, places)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from streamml.compiled import allocating_kernel
-from streamml.rankers.weights import LinearState, Store, add_up, step
+from streamml.rankers.weights import LinearState, Store, add_up, step, workspace
 from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
 
@@ -29,11 +29,11 @@ class _Perceptrons(LinearState):
 def _rank(store: Store, chunk: Chunk, scores: np.ndarray) -> None:
     width = scores.shape[2]
     steps = np.empty(width, np.float32)
-    wanted, places, blocks = np.empty(width, np.int32), np.empty(width, np.int64), np.empty(len(chunk.keys), np.int64)
+    scratch, wanted, places = workspace(chunk.starts)
     for row in range(len(chunk.lessons)):
         keys = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]]
         values = chunk.values[chunk.starts[row] : chunk.starts[row + 1]]
-        add_up(store, keys, values, blocks, scores, row)
+        add_up(store, keys, values, scores[0, row], scratch)
         if chunk.lessons[row] == NOTHING:
             continue
         known, totals = chunk.known[row + 1], scores[0, row]
@@ -44,4 +44,4 @@ def _rank(store: Store, chunk: Chunk, scores: np.ndarray) -> None:
                 steps[label] = totals[label] <= 0
             else:
                 steps[~label] = -1 if totals[~label] >= 0 else 0
-        step(store, keys, values, steps[:known], wanted, places)
+        step(store, keys, values, steps[:known], scratch, wanted, places)

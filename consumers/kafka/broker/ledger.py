@@ -69,7 +69,7 @@ class Ledger:
                     self._changed.notify_all()
 
     def admit(self, sizes: Mapping[Partition, int], write: Callable[[], Mapping[Partition, int]]) -> None:
-        """Write batches once there is room, or raise `TimeoutError`. `write` gives the new ends of those that landed."""
+        """Write batches once there is room, or raise `TimeoutError`. `write` gives the partitions' new ends."""
 
         def full() -> list[Partition]:
             return [partition for partition, size in sizes.items() if not self._accounts[partition].has_room(size)]

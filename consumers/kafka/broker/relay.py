@@ -1,6 +1,7 @@
 """A proxy on loopback that sees each Kafka request and its answer."""
 
 import logging
+import os
 import select
 import socket
 import struct
@@ -10,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedIOBase
 from typing import Any
+
+from streamml.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +50,12 @@ class Relay:
     """Listens at once, and serves from `start`. Like Kafka, it takes a connection's requests one at a time."""
 
     def __init__(self, port: int) -> None:
-        self._listener = socket.create_server((HOST, port))
+        try:
+            self._listener = socket.create_server((HOST, port))
+        except OSError as error:
+            raise UserError(
+                f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; choose another --port"
+            ) from None
         self.port: int = self._listener.getsockname()[1]
         self.address = f"{HOST}:{self.port}"
         self._open: dict[threading.Thread, list[socket.socket]] = {}

@@ -1,0 +1,1 @@
+"""`streamml demo`, and the generated stream that it plays."""

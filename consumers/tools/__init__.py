@@ -1,0 +1,1 @@
+"""Commands for trying the service out: a broker, a producer and a consumer."""

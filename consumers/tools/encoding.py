@@ -1,0 +1,36 @@
+"""A file's rows as the messages that the service takes by default."""
+
+import orjson
+
+from streamml.batch import Partial
+from streamml.readers import Block
+
+_ALL_ZERO = {"0": 0}  # a zero equals an absent feature, but a document with none at all is refused
+
+
+def document_values(block: Block, *, labels: bool = True) -> list[bytes]:
+    """A row whose labels are only partly known goes without them; `feedback_values` has them."""
+    batch, values = block.batch, []
+    for row, (name, text, truth) in enumerate(zip(block.ids, batch.texts, batch.truths, strict=True)):
+        document: dict[str, object] = {"id": _as_json(name)}
+        if text.strip():
+            document["text"] = text
+        if (features := batch.numbers.row(row) if batch.numbers else {}) or "text" not in document:
+            document["features"] = features or _ALL_ZERO
+        if labels and truth is not None and not isinstance(truth, Partial):
+            document["labels"] = truth
+        values.append(orjson.dumps(document))
+    return values
+
+
+def feedback_values(block: Block) -> list[bytes]:
+    return [
+        orjson.dumps({"id": _as_json(name), **truth._asdict()})
+        for name, truth in zip(block.ids, block.batch.truths, strict=True)
+        if isinstance(truth, Partial) and any(truth)
+    ]
+
+
+def _as_json(name: object) -> object:
+    """orjson refuses integers past 64 bits."""
+    return orjson.Fragment(str(name)) if isinstance(name, int) else name

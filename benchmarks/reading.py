@@ -1,7 +1,8 @@
 """Reading time beside learning time, for every file format.
 
 Run `python benchmarks/reading.py`. A text stream and two numeric sets from STREAMML_DATA are written out in each format
-that can hold them. Times are CPU microseconds a row, the best of several runs, with the kernels already compiled.
+that can hold them, repeated to at least 10,000 rows. Times are CPU microseconds a row, opening the file included, the
+best of several runs with the kernels already compiled.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import csv
 import gc
 import gzip
 import json
+import math
 import os
 import tempfile
 import time
@@ -140,6 +142,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, writers in CASES.items():
             rows = rows_of(options.data / name)
+            rows *= math.ceil(10_000 / len(rows))
             gc.freeze()  # so that no run pays for collecting among these
             for suffix, write in writers.items():
                 plain, packed = Path(folder, f"rows.{suffix}"), Path(folder, f"rows.{suffix}.gz")

@@ -13,6 +13,7 @@ from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
 from streamml.readers.columns import Kind, Role, TableReader
+from streamml.readers.label_cells import STRING_LITERAL
 from streamml.readers.names import quoted
 from streamml.readers.reader import BadRow, Block, Request
 from streamml.readers.source import NOT_UTF8, Source
@@ -20,9 +21,10 @@ from streamml.readers.table import Spelling, Table
 
 MAX_ATTRIBUTES = 2_000_000
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{((?:{_QUOTED}|[^}}])*+)\}}|(?<=\s)(\w+))")
-_VALUE = re.compile(rf"\s*({_QUOTED}|[^,]+)")
+_ATTRIBUTE = re.compile(
+    rf"(?i)@attribute\s+({STRING_LITERAL}|[^\s{{]+)\s*(?:\{{((?:{STRING_LITERAL}|[^}}])*+)\}}|(?<=\s)(\w+))"
+)
+_VALUE = re.compile(rf"\s*({STRING_LITERAL}|[^,]+)")
 _LABEL_COUNT = re.compile(r"""[\s:'"]-[Cc]\s*(-?\d{1,9})\b""")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}

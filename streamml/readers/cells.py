@@ -8,7 +8,7 @@ import numpy as np
 from streamml.batch import Batch, Numbers
 from streamml.documents import InvalidRecord
 from streamml.readers.reader import BadRow, Block
-from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, read_cells
+from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, empty_slots, read_cells
 from streamml.readers.source import NOT_UTF8, Source
 
 Splitter = Callable[..., tuple[int, int, int]]
@@ -69,7 +69,7 @@ class Cells:
     def numbers(self, actions: np.ndarray, point: str, resolve: Callable[[int, str], tuple[int, float]]) -> Numbers:
         """Read cells as sparse rows. `resolve` gives each distinct word its column and value, or refuses it."""
         room = len(self._cells) + 1
-        slots = np.full(1 << (room + room // 2).bit_length(), -1, np.int32)
+        slots = empty_slots(room)
         starts, columns, values = np.empty(len(self) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
         words = np.empty(room, np.int64)
         distinct = read_cells(

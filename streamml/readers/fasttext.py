@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from streamml.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
 from streamml.readers.label_cells import checked
-from streamml.readers.reader import BadRow, Block, Reader, Request, parse_lines
+from streamml.readers.reader import BadRow, Block, Reader, Request, filled_lines, parse_each
 from streamml.readers.source import NOT_UTF8, Source
 
 PREFIX = "__label__"
@@ -23,7 +23,8 @@ class FastText(Reader):
         self.description = "fastText" if PREFIX.encode() in source.pending else "lines of text"
 
     def read(self) -> Iterator[Block | BadRow]:
-        return parse_lines(_parse, self.source)
+        for records, lines in filled_lines(self.source):
+            yield from parse_each(_parse, records, lines)
 
 
 def _parse(record: bytes) -> Document:
@@ -31,7 +32,8 @@ def _parse(record: bytes) -> Document:
         line = record.decode()
     except UnicodeDecodeError:
         raise InvalidRecord(NOT_UTF8) from None
-    labels, text = [], line
+    labels: list[str] = []
+    text = line
     while text.startswith(PREFIX) and len(labels) < _FEW and len(parts := text.split(None, 1)) == 2:
         labels.append(parts[0][len(PREFIX) :])
         text = parts[1]

@@ -1,6 +1,6 @@
 """JSON Lines, and the choice of fields that every JSON file needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ import orjson
 from streamml.documents import InvalidRecord, Parser
 from streamml.readers import names
 from streamml.readers.label_cells import SEPARATORS, find_separator, is_list
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Reader, Request, parse_lines
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Reader, Request, filled_lines, parse_each
 from streamml.readers.source import Source
 from streamml.settings import FileSettings
 
@@ -36,7 +36,16 @@ class JsonLines(Reader):
         self.no_labels = f"has no labels: name their field with --label-field; its fields are {self._listing()}"
 
     def read(self) -> Iterator[Block | BadRow]:
-        return parse_lines(self._parser.document, self.source)
+        for records, lines in filled_lines(self.source):
+            yield from self._parse(records, lines)
+
+    def _parse(self, records: Sequence[bytes], lines: Sequence[int]) -> Iterable[Block | BadRow]:
+        if records and self.fields.features_field:
+            from streamml.readers.json_features import scan_block  # which imports Numba
+
+            if block := scan_block(self._parser, self.fields.features_field, records):
+                return [block]
+        return parse_each(self._parser.document, records, lines)
 
     def _sample(self) -> Sequence[bytes]:
         self.source.look_for(rb"^[ \t]*\S.*\n")

@@ -11,8 +11,8 @@ from streamml.readers.names import quoted
 
 SEPARATORS = (";", "|", ",")  # the less likely one is to be part of a name, the earlier
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ITEM = re.compile(rf"""\s*(?:({_QUOTED})|np\.\w+\(({_QUOTED}|\d+)\)|([^\s,;'"][^,;]*))\s*[,;]?""")
+STRING_LITERAL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"""\s*(?:({STRING_LITERAL})|np\.\w+\(({STRING_LITERAL}|\d+)\)|([^\s,;'"][^,;]*))\s*[,;]?""")
 
 
 def is_list(cell: str) -> bool:

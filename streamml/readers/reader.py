@@ -71,11 +71,11 @@ def parse_each(
             done += 1
 
 
-def parse_lines(parse: Callable[[bytes], Document], source: Source) -> Iterator[Block | BadRow]:
-    """Parse a source that has a document on each line that is not blank."""
+def filled_lines(source: Source) -> Iterator[tuple[Sequence[bytes], Sequence[int]]]:
+    """Yield the lines that are not blank, in lists, with their numbers."""
     for first, lines in source.line_blocks():
         numbers: Sequence[int] = range(first, first + len(lines))
         if not all(lines) or any(map(bytes.isspace, lines)):
             numbers = [number for number, line in zip(numbers, lines, strict=True) if line.strip()]
             lines = [line for line in lines if line.strip()]
-        yield from parse_each(parse, lines, numbers)
+        yield lines, numbers

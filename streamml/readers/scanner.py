@@ -20,7 +20,7 @@ SKIP, NUMBER, WORD = range(3)  # what `read_cells` does with a column
 MAX_INDEX = 10**12 - 1
 
 TAB, NEWLINE, SPACE, QUOTE, HASH, PERCENT, APOSTROPHE, PLUS, COMMA, MINUS, ZERO, NINE, COLON = b"\t\n \"#%'+,-09:"
-OPEN_LIST, BACKSLASH, CLOSE_LIST, LETTER_E, LETTER_Q, OPEN, CLOSE = b"[\\]eq{}"
+BACKSLASH, LETTER_E, LETTER_Q, OPEN, CLOSE = b"\\eq{}"
 
 _MAX_EXPONENT = 280  # past it, the parts of a product could overflow or vanish
 _EXACT_POWERS = [Fraction(10) ** exponent for exponent in range(-_MAX_EXPONENT, _MAX_EXPONENT + 1)]
@@ -28,13 +28,13 @@ _POWERS = np.array([(float(power), float(power - Fraction(float(power)))) for po
 
 
 @kernel
-def _is_blank(byte: int) -> bool:
+def is_blank(byte: int) -> bool:
     return byte == SPACE or byte == TAB
 
 
 @kernel
 def _skip_blanks(data: np.ndarray, at: int, delimiter: int) -> int:
-    while _is_blank(data[at]) and data[at] != delimiter:
+    while is_blank(data[at]) and data[at] != delimiter:
         at += 1
     return at
 
@@ -50,13 +50,13 @@ def _find(data: np.ndarray, at: int, one: int, other: int) -> int:
 
 @kernel
 def _trimmed(data: np.ndarray, start: int, end: int) -> int:
-    while end > start and _is_blank(data[end - 1]):
+    while end > start and is_blank(data[end - 1]):
         end -= 1
     return end
 
 
 @kernel
-def _put(table: np.ndarray, index: int, first: int, second: int, third: int) -> int:
+def put(table: np.ndarray, index: int, first: int, second: int, third: int) -> int:
     table[index, 0], table[index, 1], table[index, 2] = first, second, third
     return index + 1
 
@@ -104,7 +104,7 @@ def split_csv(
             if data[start] == QUOTE:
                 end, lines = _closing_quote(data, start)
                 if end < 0 and not ended:
-                    _put(rows, row, first, row_line, FINE)
+                    put(rows, row, first, row_line, FINE)
                     return row, row_start, row_line
                 at = _skip_blanks(data, max(end, start), delimiter)
                 if end >= 0 and (data[at] == delimiter or data[at] == NEWLINE):
@@ -119,7 +119,7 @@ def split_csv(
             if end - start > (2 if data[start] == QUOTE else 0):
                 filled = column + 1
             if column < width or width == 0:
-                count = _put(cells, count, column, start, end)
+                count = put(cells, count, column, start, end)
             column += 1
             more = data[at] == delimiter
             at += 1
@@ -129,8 +129,8 @@ def split_csv(
             continue
         if fault == FINE and (column < width or 0 < width < filled):
             fault = WRONG_WIDTH
-        row = _put(rows, row, first, row_line, fault)
-    _put(rows, row, count, line, FINE)
+        row = put(rows, row, first, row_line, fault)
+    put(rows, row, count, line, FINE)
     return row, at, line
 
 
@@ -141,7 +141,7 @@ def _arff_value(data: np.ndarray, start: int, delimiter: int, closer: int) -> tu
     end = start
     if quote != QUOTE and quote != APOSTROPHE:
         while data[end] != delimiter and data[end] != closer and data[end] != NEWLINE:
-            if data[end] == PERCENT and _is_blank(data[end - 1]):  # a comment
+            if data[end] == PERCENT and is_blank(data[end - 1]):  # a comment
                 break
             end += 1
         return _trimmed(data, start, end), FINE if end > start else EMPTY_VALUE
@@ -172,7 +172,7 @@ def split_arff(
                 start = _skip_blanks(data, at, delimiter)
                 if sparse:
                     column, at = _index(data, start)
-                    if at == start or not _is_blank(data[at]):
+                    if at == start or not is_blank(data[at]):
                         fault = BAD_PAIR
                         break
                     start = _skip_blanks(data, at, NEWLINE)
@@ -183,7 +183,7 @@ def split_arff(
                 if seen[column] == row:
                     fault = REPEATED_INDEX
                 seen[column] = row
-                count = _put(cells, count, column, start, end)
+                count = put(cells, count, column, start, end)
                 at = _skip_blanks(data, end, delimiter)
                 more = fault == FINE and data[at] == delimiter
                 at += more
@@ -192,15 +192,15 @@ def split_arff(
                 at = _skip_blanks(data, at + (fault == FINE), NEWLINE)
                 for column in implied:
                     if seen[column] != row:
-                        count = _put(cells, count, column, at, at)
+                        count = put(cells, count, column, at, at)
             if fault == FINE and data[at] != NEWLINE and data[at] != PERCENT:
                 fault = TRAILING
             if fault == FINE and not sparse and count - first < width:
                 fault = WRONG_WIDTH
-            row = _put(rows, row, first, line, fault)
+            row = put(rows, row, first, line, fault)
         at = _find(data, at, NEWLINE, NEWLINE) + 1
         line += 1
-    _put(rows, row, count, line, FINE)
+    put(rows, row, count, line, FINE)
     return row, at, line
 
 
@@ -221,7 +221,7 @@ def split_libsvm(data: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> tuple
                     break
                 end = token_end
                 at = _skip_blanks(data, end, NEWLINE)
-            count = _put(cells, count, 0, start, end)
+            count = put(cells, count, 0, start, end)
             if data[at] == LETTER_Q and _find(data, at, COLON, SPACE) == at + len("qid"):
                 at = _skip_blanks(data, _find(data, at, SPACE, TAB), NEWLINE)
             while fault == FINE and data[at] != NEWLINE and data[at] != HASH:
@@ -232,56 +232,13 @@ def split_libsvm(data: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> tuple
                 elif index > MAX_INDEX:
                     fault = BAD_INDEX
                 else:
-                    count = _put(cells, count, index + 1, colon + 1, end)
+                    count = put(cells, count, index + 1, colon + 1, end)
                 at = _skip_blanks(data, end, NEWLINE)
-            row = _put(rows, row, first, line, fault)
+            row = put(rows, row, first, line, fault)
         at = _find(data, at, NEWLINE, NEWLINE) + 1
         line += 1
-    _put(rows, row, count, line, FINE)
+    put(rows, row, count, line, FINE)
     return row, at, line
-
-
-@kernel
-def split_json(data: np.ndarray, values: np.ndarray, depth: int) -> tuple[int, int, int, int]:
-    """Find the (line, start, end) of each complete value in a row of values or in top-level arrays of them.
-
-    Takes any bytes, not only whole lines. `depth` is 1 inside such an array, and comes back as a fourth result.
-    """
-    count = at = line = 0
-    while at < len(data):
-        byte = data[at]
-        if byte == (CLOSE_LIST if depth else OPEN_LIST):
-            depth = 1 - depth
-        elif byte != NEWLINE and byte != COMMA and not _is_blank(byte):
-            end = at
-            nesting = lines = 0
-            in_string = complete = False
-            while end < len(data) and not complete:
-                byte = data[end]
-                end += 1
-                if byte == NEWLINE:
-                    lines += 1
-                    in_string = False
-                elif in_string:
-                    in_string = byte != QUOTE
-                    end += byte == BACKSLASH
-                    while in_string and end < len(data) and data[end] > QUOTE and data[end] != BACKSLASH:
-                        end += 1
-                elif byte == QUOTE:
-                    in_string = True
-                else:
-                    nesting += (byte == OPEN or byte == OPEN_LIST) - (byte == CLOSE or byte == CLOSE_LIST)
-                if nesting <= 0 and not in_string:
-                    complete = byte == CLOSE or byte == NEWLINE
-                    complete |= end < len(data) and (data[end] == COMMA or data[end] == CLOSE_LIST)
-            if not complete:
-                break
-            count = _put(values, count, line, at, end)
-            at, line = end, line + lines
-            continue
-        line += byte == NEWLINE
-        at += 1
-    return count, at, line, depth
 
 
 @exact_kernel
@@ -306,7 +263,7 @@ def _scaled(mantissa: int, exponent: int) -> float:
 
 
 @exact_kernel
-def _number(data: np.ndarray, at: int, end: int, point: int) -> float:
+def read_number(data: np.ndarray, at: int, end: int, point: int) -> float:
     """A plain decimal number, else NaN. Digits after the eighteenth are dropped."""
     if end - at > 2 and data[at] == QUOTE and data[end - 1] == QUOTE:
         at, end = at + 1, end - 1
@@ -339,8 +296,13 @@ def _number(data: np.ndarray, at: int, end: int, point: int) -> float:
     return -value if negative else value
 
 
+def empty_slots(words: int) -> np.ndarray:
+    """A hash table with room for this many words."""
+    return np.full(1 << (words + words // 2).bit_length(), -1, np.int32)
+
+
 @kernel
-def _slot(data: np.ndarray, cells: np.ndarray, cell: int, slots: np.ndarray, words: np.ndarray) -> int:
+def find_slot(data: np.ndarray, cells: np.ndarray, cell: int, slots: np.ndarray, words: np.ndarray) -> int:
     """The slot that holds the word with this cell's column and bytes, or else the free one for it."""
     column, start = cells[cell, COLUMN], cells[cell, START]
     length = cells[cell, END] - start
@@ -377,7 +339,7 @@ def read_cells(
     """Gather the cells that are not zero or skipped as sparse rows, and return how many distinct words there are.
 
     A word is any cell but a plain number in a NUMBER column. For the w-th, `words[w]` is its first cell and its entries
-    have the column ~w. The last action holds for all further columns. `slots` is a hash table's room, filled with -1.
+    have the column ~w. The last action holds for all further columns.
     """
     count = distinct = 0
     starts[0] = 0
@@ -387,9 +349,9 @@ def read_cells(
             action = actions[min(column, len(actions) - 1)]
             if action == SKIP:
                 continue
-            value = _number(data, cells[cell, START], cells[cell, END], point) if action == NUMBER else np.nan
+            value = read_number(data, cells[cell, START], cells[cell, END], point) if action == NUMBER else np.nan
             if np.isnan(value):
-                slot = _slot(data, cells, cell, slots, words)
+                slot = find_slot(data, cells, cell, slots, words)
                 if slots[slot] < 0:
                     slots[slot], words[distinct] = distinct, cell
                     distinct += 1

@@ -50,10 +50,10 @@ class Stream:
     def batch(self) -> Batch:
         return Batch(self.texts, None, self.truths)
 
-    def messages(self) -> list[bytes]:
-        """Each row as a JSON document whose id is its position."""
-        rows = enumerate(zip(self.texts, self.truths, strict=True))
-        documents = ({"id": row, "text": text, "labels": labels} for row, (text, labels) in rows)
+    def messages(self, *, labelled: bool = True, first_id: int = 0) -> list[bytes]:
+        """Each row as a JSON document, numbered in order."""
+        rows = enumerate(zip(self.texts, self.truths, strict=True), first_id)
+        documents = ({"id": row, "text": text, "labels": labels if labelled else None} for row, (text, labels) in rows)
         return [json.dumps(document, ensure_ascii=False).encode() for document in documents]
 
     def write(self, path: Path) -> Path:

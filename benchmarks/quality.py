@@ -31,7 +31,7 @@ VECTOR_SETS = {  # the file, the best micro-F1 of the 17 stream learners in arXi
     "bibtex": ("mulan/bibtex.arff.gz", 0.347, 0.44),
     "yeast": ("mulan/yeast.arff.gz", 0.613, 0.65),
 }
-SHORTLIST = 4  # how many of VW's best settings are tried again when labels are few or late
+SHORTLIST = 3  # how many of VW's best settings are tried again with late labels
 RIVER_ROWS = 1000
 RIVER_STEPS = (1.0, 3.0)
 
@@ -85,14 +85,11 @@ def scarce(bench: Bench) -> Iterator[Table]:
     for stream in bench.streams():
         shortlist = list(vowpal_on(bench, stream).search())[:SHORTLIST]
         shown = [None if row % 10 else truth for row, truth in enumerate(stream.truths)]
-        cases = (
-            (few, Protocol(one_in=10), score(chosen(Batch(stream.texts, None, shown)), stream.truths).micro_f1),
-            (late, Protocol(delay=1000), _results(stream.batch(), delay=1000)["micro_f1"]),
-        )
-        for table, protocol, ours in cases:
-            peer = Vowpal(bench, stream, protocol)
-            scores = peer.search() if protocol.one_in > 1 else peer.search(shortlist)
-            table.add(stream.name, *_against(ours, max(scores.values()).micro_f1))
+        ours = score(chosen(Batch(stream.texts, None, shown)), stream.truths)
+        theirs = max(Vowpal(bench, stream, Protocol(one_in=10)).search().values())
+        few.add(stream.name, *_against(ours.micro_f1, theirs.micro_f1))
+        theirs = max(Vowpal(bench, stream, Protocol(delay=1000)).search(shortlist).values())
+        late.add(stream.name, *_against(_results(stream.batch(), delay=1000)["micro_f1"], theirs.micro_f1))
     yield from (few, late)
 
 

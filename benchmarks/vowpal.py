@@ -22,13 +22,11 @@ def _one_against_all(loss: str, rates: Iterable[float], extra: str = "") -> list
 
 GRID = (
     *_one_against_all("squared", (0.2, 0.35, 0.5, 1)),
-    *_one_against_all("hinge", (0.2, 0.35, 0.5, 1, 1.5)),
+    *_one_against_all("hinge", (0.2, 0.35, 0.5, 1, 1.5, 3)),
     *_one_against_all("logistic", (1.5, 5)),
     *_one_against_all("squared", (0.2, 0.5), " --ngram 2"),
-    *_one_against_all("hinge", (0.5, 1), " --ngram 2"),
-    *_one_against_all("logistic", (5,), " --ngram 2"),
-    "--plt K -b 25 --loss_function logistic -l 1.5",
-    "--plt K -b 25 --loss_function logistic -l 1.5 --threshold 0.3",
+    *_one_against_all("hinge", (0.5, 1.5), " --ngram 2"),
+    *(f"--plt K -b 25 --loss_function logistic -l 1.5 --threshold {threshold}" for threshold in (0.2, 0.3)),
 )
 FASTEST = "--multilabel_oaa K -b 18 --loss_function hinge"  # its default table, which fits the processor's cache
 

@@ -1,0 +1,151 @@
+"""An embedded broker and workers in processes of their own, with a producer and a reader of predictions in this one."""
+
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from subprocess import PIPE, Popen
+from tempfile import TemporaryDirectory
+
+import orjson
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.timing import STREAMML, Cost, environment
+
+HOST = "127.0.0.1"
+PARTITIONS = 8  # the broker keeps 5 MB in each
+PATIENCE_SECONDS = 120
+
+
+def metric(port: int, name: str) -> float:
+    """One of a worker's figures for Prometheus; 0 until it listens."""
+    with suppress(ConnectionError), closing(HTTPConnection(HOST, port)) as connection:
+        connection.request("GET", "/metrics")
+        families = text_string_to_metric_families(connection.getresponse().read().decode())
+        return {sample.name: sample.value for family in families for sample in family.samples}[f"streamml_{name}"]
+    return 0
+
+
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _cpu_seconds(process: Popen) -> float:
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+class Rig:
+    def __init__(self, stack: ExitStack, folder: Path) -> None:
+        self._stack, self._folder, self._log = stack, folder, folder / "log.txt"
+        self._workers: list[Popen] = []
+        self._sent = 0
+        broker = self._spawn(*STREAMML, "broker", "--port", 0, "--partitions", PARTITIONS, stdout=PIPE)
+        assert broker.stdout
+        self.address = broker.stdout.readline().strip()
+        if not self.address:
+            raise self._failure("the broker did not start")
+        common = {"bootstrap.servers": self.address, "socket.nagle.disable": True, "log_level": 0}
+        self._producer = Producer({**common, "batch.size": 2**18})
+        for topic in ("documents", "predictions"):
+            self._producer.list_topics(topic, PATIENCE_SECONDS)  # makes it
+        reading = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 5}
+        self._consumer = stack.enter_context(closing(Consumer(common | reading)))
+        self._consumer.assign([TopicPartition("predictions", number, OFFSET_BEGINNING) for number in range(PARTITIONS)])
+
+    def serve(self, client: str, *options: str, workers: int = 1) -> list[int]:
+        """Start workers and wait until they share the partitions. Gives their HTTP ports."""
+        ports = [_free_port() for _ in range(workers)]
+        for port in ports:
+            own = "--state-dir", self._folder / f"state-{port}", "--http-port", port
+            self.start(*STREAMML, "serve", "--bootstrap-servers", self.address, "--client", client, *own, *options)
+        self._until(lambda: all(metric(port, "partitions") == PARTITIONS / workers for port in ports), pause=0.2)
+        return ports
+
+    def start(self, *arguments: object) -> None:
+        """Start a Python process that answers documents."""
+        self._workers.append(self._spawn(*arguments))
+
+    def drain(self, documents: Sequence[bytes]) -> Cost:
+        """Pause the workers while a backlog is written, and time them from there until every prediction is read."""
+        self._signal(signal.SIGSTOP)
+        for document in documents:
+            self._send(document)
+        if self._producer.flush(PATIENCE_SECONDS):
+            raise self._failure("the broker did not take the backlog")
+        answers: list[bytes] = []
+        cpu, wall = sum(map(_cpu_seconds, self._workers)), time.perf_counter()
+        self._signal(signal.SIGCONT)
+        self._until(lambda: self._read_into(answers, 0.005) >= len(documents))
+        cost = Cost(sum(map(_cpu_seconds, self._workers)) - cpu, time.perf_counter() - wall)
+        if sorted(map(_id, answers)) != sorted(map(_id, documents)):
+            raise self._failure("the predictions do not answer the documents one for one")
+        return cost
+
+    def latencies(self, documents: Sequence[bytes], per_second: int) -> list[float]:
+        """Seconds from when each document is due until its prediction is read. Ids are the documents' positions."""
+        started, first = time.perf_counter(), self._sent
+        waits: dict[int, float] = {}
+
+        def step() -> bool:
+            due = int((time.perf_counter() - started) * per_second) + 1
+            for document in documents[self._sent - first : due]:
+                self._send(document)
+            answers: list[bytes] = []
+            self._read_into(answers, 0.001)
+            now = time.perf_counter() - started
+            for row in map(_id, answers):
+                waits.setdefault(row, now - row / per_second)
+            return len(waits) == len(documents)
+
+        self._until(step)
+        return list(waits.values())
+
+    def _send(self, document: bytes) -> None:
+        self._producer.produce("documents", document, partition=self._sent % PARTITIONS)
+        self._sent += 1
+
+    def _read_into(self, answers: list[bytes], seconds: float) -> int:
+        answers += [record.value() or b"" for record in self._consumer.consume(10_000, seconds) if not record.error()]
+        return len(answers)
+
+    def _signal(self, number: int) -> None:
+        for worker in self._workers:
+            worker.send_signal(number)
+
+    def _spawn(self, *arguments: object, stdout: int | None = None) -> Popen:
+        with self._log.open("a") as log:
+            command = [sys.executable, *map(str, arguments)]
+            process = Popen(command, stdout=stdout or log, stderr=log, text=True, env=environment())
+        self._stack.enter_context(process)
+        self._stack.callback(process.kill)
+        return process
+
+    def _until(self, done: Callable[[], bool], pause: float = 0) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not done():
+            if any(worker.poll() is not None for worker in self._workers):
+                raise self._failure("a worker ended")
+            if time.monotonic() > deadline:
+                raise self._failure(f"the workers were not done in {PATIENCE_SECONDS} s")
+            time.sleep(pause)
+
+    def _failure(self, what: str) -> RuntimeError:
+        return RuntimeError(f"{what}:\n{self._log.read_text()[-3000:]}")
+
+
+def _id(message: bytes) -> int:
+    return orjson.loads(message)["id"]
+
+
+@contextmanager
+def new_rig() -> Iterator[Rig]:
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        yield Rig(stack, Path(folder))

@@ -1,0 +1,136 @@
+"""The service on reuters, over real sockets: throughput, latency, two workers against one, and HTTP."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+
+import numpy as np
+
+from benchmarks.bare_loop import LOOPS
+from benchmarks.bench import Bench
+from benchmarks.data import load_stream
+from benchmarks.rig import HOST, PARTITIONS, Rig, metric, new_rig
+from benchmarks.tables import RATIO, Table, microseconds, speed_up, verdict
+from benchmarks.timing import Cost, alternate
+from benchmarks.vowpal import vowpal_on
+
+TARGETS = {"kafka-python": 2, "librdkafka": 4}
+BACKLOG = 34_000  # reuters three times over, which the broker can just hold
+WARM_UP = 100
+PACE, PACED_SECONDS, CHECKPOINT_INTERVAL = 1000, 20, "5s"
+MOST_MEDIAN_MS, MOST_TAIL_MS = 25, 100
+REQUESTS = 4000
+
+
+def _documents(count: int, *, labelled: bool = True, first_id: int = 0) -> list[bytes]:
+    stream = load_stream("reuters")
+    return stream.take([row % len(stream) for row in range(count)]).messages(labelled=labelled, first_id=first_id)
+
+
+def _warm_up(rig: Rig, count: int = WARM_UP) -> None:
+    rig.drain(_documents(count, first_id=BACKLOG))
+
+
+def _service_cost(client: str, workers: int = 1, *, labelled: bool = True) -> Cost:
+    with new_rig() as rig:
+        rig.serve(client, workers=workers)
+        _warm_up(rig, WARM_UP if labelled else len(load_stream("reuters")))
+        return rig.drain(_documents(BACKLOG, labelled=labelled))
+
+
+def _bare_cost(client: str, setting: str) -> Cost:
+    with new_rig() as rig:
+        rig.start(
+            "-m", "benchmarks.bare_loop", client, rig.address, PARTITIONS, setting, *load_stream("reuters").labels
+        )
+        _warm_up(rig)
+        return rig.drain(_documents(BACKLOG))
+
+
+def _figures(first: Cost, second: Cost) -> list[str]:
+    costs = first, second
+    return [*(f"{BACKLOG / cost.wall:,.0f}" for cost in costs), *(microseconds(cost.cpu, BACKLOG) for cost in costs)]
+
+
+def throughput(bench: Bench) -> Iterator[Table]:
+    table = Table(
+        "The service on labelled reuters against a bare loop of the client and VW, in documents a second",
+        ("client", "streamml", "bare loop", "streamml's CPU µs", "the loop's CPU µs", *RATIO),
+    )
+    setting = vowpal_on(bench, load_stream("reuters")).best()
+    for client, target in TARGETS.items():
+        jobs = {"ours": partial(_service_cost, client), "bare": partial(_bare_cost, client, setting)}
+        ours, bare = alternate(jobs, bench.runs).values()
+        table.add(client, *_figures(ours, bare), *speed_up(bare.wall / ours.wall, target))
+    yield table
+
+
+def workers(bench: Bench) -> Iterator[Table]:
+    table = Table(
+        "Two workers against one, on kafka-python, in documents a second",
+        ("documents", "two", "one", "CPU µs of two", "CPU µs of one", "ratio"),
+    )
+    for kind, labelled in (("unlabelled", False), ("labelled", True)):
+        jobs = {str(count): partial(_service_cost, "kafka-python", count, labelled=labelled) for count in (2, 1)}
+        two, one = alternate(jobs, min(bench.runs, 2)).values()
+        table.add(kind, *_figures(two, one), f"{one.wall / two.wall:.2f}x")
+    yield table
+
+
+def _milliseconds(seconds: Sequence[float]) -> list[float]:
+    """The median, the 99th percentile and the worst."""
+    return (1000 * np.percentile(seconds, (50, 99, 100))).tolist()
+
+
+def latency(bench: Bench) -> Iterator[Table]:
+    table = Table(
+        f"From document to prediction at {PACE:,} labelled documents a second, in ms",
+        ("client", "median", "99th percentile", "worst", "checkpoints", "under", ""),
+    )
+    for client in LOOPS:
+        with new_rig() as rig:
+            [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL)
+            _warm_up(rig)
+            before = metric(port, "checkpoints_total")
+            median, tail, worst = _milliseconds(rig.latencies(_documents(PACE * PACED_SECONDS), PACE))
+            checkpoints = int(metric(port, "checkpoints_total") - before)
+        met = median < MOST_MEDIAN_MS and tail < MOST_TAIL_MS and checkpoints > 0
+        times = (f"{figure:.1f}" for figure in (median, tail, worst))
+        table.add(client, *times, checkpoints, f"{MOST_MEDIAN_MS} and {MOST_TAIL_MS}", verdict(met))
+    yield table
+
+
+def _post_each(port: int, documents: Sequence[bytes]) -> list[float]:
+    waits = []
+    with closing(HTTPConnection(HOST, port)) as connection:
+        for document in documents:
+            started = time.perf_counter()
+            connection.request("POST", "/predict", document, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            body = response.read()
+            waits.append(time.perf_counter() - started)
+            if response.status != 200:
+                raise RuntimeError(f"POST /predict answered {response.status}: {body!r}")
+    return waits
+
+
+def http(bench: Bench) -> Iterator[Table]:
+    table = Table(
+        "`POST /predict` on a worker that has learned reuters",
+        ("connections", "requests a second", "median ms", "99th percentile ms", "worst ms"),
+    )
+    documents = _documents(REQUESTS, labelled=False)
+    with new_rig() as rig:
+        [port] = rig.serve("kafka-python")
+        _warm_up(rig, len(load_stream("reuters")))
+        for connections in (1, 8):
+            shares = [documents[first::connections] for first in range(connections)]
+            started = time.perf_counter()
+            with ThreadPoolExecutor(connections) as pool:
+                waits = [wait for own in pool.map(partial(_post_each, port), shares) for wait in own]
+            rate = REQUESTS / (time.perf_counter() - started)
+            table.add(connections, f"{rate:,.0f}", *(f"{figure:.2f}" for figure in _milliseconds(waits)))
+    yield table

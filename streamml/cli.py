@@ -79,6 +79,8 @@ def _refuse(reason: str) -> int:
 
 def _dispatch(arguments: list[str]) -> int | None:
     name, *rest = arguments or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
     if name in ("-h", "--help", "help"):
         print(_overview())
         return 0

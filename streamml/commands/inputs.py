@@ -1,6 +1,7 @@
 """What the commands read: a file of documents, with a progress bar, and a saved model."""
 
 import logging
+import shutil
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -49,10 +50,8 @@ class Input:
             if self._readings > 1:
                 dataset = stack.enter_context(open_dataset(self._path, self._settings, like=self.dataset))
                 title += f", pass {self._readings}"
-            shown = progress and sys.stderr.isatty()
-            bar = tqdm(desc=title, total=dataset.size, unit="B", unit_scale=True, leave=False, disable=not shown)
-            stack.enter_context(bar)
-            if shown:
+            bar = stack.enter_context(_bar(title, dataset.size, progress and sys.stderr.isatty()))
+            if not bar.disable:
                 stack.enter_context(logging_redirect_tqdm())
             for block in dataset.blocks():
                 yield block
@@ -82,8 +81,15 @@ def open_input(
         open_dataset(path, settings, labelled=labelled, like=training, label_names=label_names) as dataset,
         closing(Input(path, settings, dataset)) as opened,
     ):
-        log.info("reading %s as %s", opened.name, dataset.description)
+        log.info("Reading %s as %s", opened.name, dataset.description)
         yield opened
+
+
+def _bar(title: str, size: int | None, shown: bool) -> tqdm:
+    width, height = shutil.get_terminal_size()  # tqdm alone draws nothing on a terminal that reports no size
+    return tqdm(
+        desc=title, total=size, unit="B", unit_scale=True, ncols=width - 1, nrows=height, leave=False, disable=not shown
+    )
 
 
 def model_file(path: Path) -> Path:

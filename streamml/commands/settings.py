@@ -30,7 +30,7 @@ class EvaluateSettings(InputSettings, OutputSettings, TrainingSettings, ModelSet
         None, description="Learn all of FILE, then score this file. Unset, each row of FILE is scored and then learned."
     )
     delay: int = Field(0, ge=0, description="Learn each row's labels only after this many more rows have been tagged.")
-    window: int = Field(1000, ge=1, description="How many of the latest rows the rolling figures cover.")
+    window: int = Field(1000, ge=1, le=1_000_000, description="How many of the latest rows the rolling figures cover.")
     predictions: Path | None = Field(None, description="Write a prediction message for each row to this file.")
     report: Path | None = Field(None, description="Write a self-contained HTML report to this file.")
     per_label: bool = Field(False, description="Also print every label's precision, recall and support.")

@@ -26,4 +26,4 @@ def run(settings: TrainSettings) -> None:
     if not model.labels:
         raise UserError(f"--label-map and --allowed-labels leave none of the labels in {data.name}")
     model.save(settings.out)
-    log.info("wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")
+    log.info("Wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

@@ -115,6 +115,7 @@ def test_variables_that_are_not_mistakes(monkeypatch, variable):
         ("evaluate x --dela 3", "has no flag --dela; did you mean --delay?"),
         ("evaluate x --delay soon", "--delay: should be a valid integer"),
         ("evaluate x --delay -1", "--delay: should be greater than or equal to 0"),
+        ("evaluate x --window 99999999999", "--window: should be less than or equal to 1000000"),
         ("evaluate x --objective speed", "--objective: should be 'f1' or 'hamming'"),
         ("evaluate x --ranker svm", "unknown ranker 'svm'"),
         ("evaluate x --label-map old", "--label-map: should be KEY=VALUE"),

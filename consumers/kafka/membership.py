@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from typing import Protocol
 
-from consumers.kafka.port import Unavailable
+from consumers.kafka.port import KafkaError, Unavailable
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
 CLOSE_SECONDS = 4
+RECOMMIT_SECONDS = 2  # the latest offsets are sent again and again, which mends any failure
 
 OnChange = Callable[[Iterable[int]], None]
 """Is told all of a member's partitions whenever they change."""
@@ -30,15 +31,17 @@ class Member(Protocol):
     def close(self) -> None: ...
 
 
-def commit_failed(reason: object) -> None:
-    logger.warning("Could not commit the group's offsets, so tools may overstate its lag: %s", reason)
+def commit_failed(error: KafkaError) -> None:
+    level = logging.DEBUG if isinstance(error, Unavailable) else logging.WARNING
+    logger.log(level, "Could not commit, so tools may overstate the group's lag: %s", error)
 
 
 class BackgroundMembership:
     def __init__(self, new_member: Callable[[OnChange], Member], max_poll_interval: float) -> None:
         self._new_member, self._max_poll_interval = new_member, max_poll_interval
         self._assigned: frozenset[int] = frozenset()
-        self._uncommitted: dict[int, int] = {}
+        self._offsets: dict[int, int] = {}
+        self._commit_at = 0.0
         self._error: Exception | None = None
         self._asked_at = time.monotonic()
         self._lock, self._closing = threading.Lock(), threading.Event()
@@ -53,7 +56,8 @@ class BackgroundMembership:
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         with self._lock:
-            self._uncommitted.update({number: offsets[number] for number in self._assigned.intersection(offsets)})
+            self._offsets.update(offsets)
+            self._commit_at = 0
 
     def close(self) -> None:
         self._closing.set()
@@ -86,13 +90,21 @@ class BackgroundMembership:
 
     def _commit_through(self, member: Member) -> None:
         with self._lock:
-            offsets, self._uncommitted = self._uncommitted, {}
+            if time.monotonic() < self._commit_at:
+                return
+            self._commit_at = time.monotonic() + RECOMMIT_SECONDS
+            offsets = self._own_offsets()
         if offsets:
             member.commit(offsets)
 
     def _assign(self, partitions: Iterable[int]) -> None:
         with self._lock:
-            self._assigned, self._uncommitted = frozenset(partitions), {}
+            self._assigned = frozenset(partitions)
+            if self._assigned:  # or else a rebalance has begun, which may give the same ones back
+                self._offsets = self._own_offsets()
+
+    def _own_offsets(self) -> dict[int, int]:
+        return {number: offset for number, offset in self._offsets.items() if number in self._assigned}
 
     def _is_stuck(self) -> bool:
         return time.monotonic() - self._asked_at > self._max_poll_interval

@@ -1,14 +1,24 @@
 """A file's rows as the messages that the service takes by default."""
 
+from collections.abc import Mapping
+
 import orjson
 
 from streamml.batch import Partial
 from streamml.readers import Block
+from streamml.settings import FieldSettings
 
 _ALL_ZERO = {"0": 0}  # a zero equals an absent feature, but a document with none at all is refused
 
 
-def document_values(block: Block, *, labels: bool = True) -> list[bytes]:
+def aliases_of(fields: FieldSettings) -> dict[str, str]:
+    """The other names under which a service with these field settings would look. A dotted path works as a key."""
+    text = None if "text" in fields.text_field else next(iter(fields.text_field), None)
+    named = {"id": fields.id_field, "text": text, "features": fields.features_field, "labels": fields.label_field}
+    return {plain: alias for plain, alias in named.items() if alias and alias not in named}
+
+
+def document_values(block: Block, *, labels: bool = True, aliases: Mapping[str, str] = {}) -> list[bytes]:
     """A row whose labels are only partly known goes without them; `feedback_values` has them."""
     batch, values = block.batch, []
     for row, (name, text, truth) in enumerate(zip(block.ids, batch.texts, batch.truths, strict=True)):
@@ -19,6 +29,9 @@ def document_values(block: Block, *, labels: bool = True) -> list[bytes]:
             document["features"] = features or _ALL_ZERO
         if labels and truth is not None and not isinstance(truth, Partial):
             document["labels"] = truth
+        for plain, alias in aliases.items():
+            if plain in document:
+                document[alias] = document[plain]
         values.append(orjson.dumps(document))
     return values
 

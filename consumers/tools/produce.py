@@ -8,7 +8,7 @@ from contextlib import closing
 from tqdm import tqdm
 
 from consumers.kafka.port import Cluster, KafkaError, Writer
-from consumers.tools.encoding import document_values, feedback_values
+from consumers.tools.encoding import aliases_of, document_values, feedback_values
 from consumers.tools.sender import Sender
 from consumers.tools.session import open_cluster
 from consumers.tools.settings import ProduceSettings
@@ -72,10 +72,13 @@ def _send_all(parts: Iterator[Part], senders: _Senders) -> None:
 def _documents(settings: ProduceSettings, topic: str) -> Iterator[Part]:
     with open_dataset(settings.file, settings, labelled=False) as dataset:
         log.info("Reading %s", dataset.description)
-        if settings.id_field or settings.text_field or settings.label_field or settings.features_field:
-            log.info("The fields are sent as id, text, features and labels; --raw keeps a JSON line's own names")
+        aliases = aliases_of(settings)
         for block in dataset.blocks():
-            yield topic, [_key_of(name) for name in block.ids], document_values(block, labels=settings.labels)
+            yield (
+                topic,
+                [_key_of(name) for name in block.ids],
+                document_values(block, labels=settings.labels, aliases=aliases),
+            )
             if settings.labels:
                 feedback = feedback_values(block)
                 yield settings.feedback_topic, [None] * len(feedback), feedback

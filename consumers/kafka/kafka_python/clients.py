@@ -24,6 +24,8 @@ _SIZES_WITHOUT_DEFAULT = ("receive_buffer_bytes", "send_buffer_bytes")
 # A new producer or another try mends these, though kafka-python does not call them retriable.
 _PASSING = (
     errors.RetriableError,
+    errors.CommitFailedError,
+    errors.RebalanceInProgressError,
     errors.UnknownBrokerIdError,
     errors.OutOfOrderSequenceNumberError,
     errors.UnknownProducerIdError,

@@ -25,6 +25,7 @@ _SILENCE = {
 }
 _PASSING = {
     Code._FATAL,  # of an idempotent producer; a new one works
+    Code._ASSIGNMENT_LOST,
     Code._DESTROY_BROKER,
     Code._MAX_POLL_EXCEEDED,
     Code._PURGE_INFLIGHT,

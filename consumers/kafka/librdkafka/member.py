@@ -17,7 +17,12 @@ class LibrdkafkaMember:
     def __init__(self, clients: Clients, settings: KafkaSettings, group: str, topic: str, on_change: OnChange) -> None:
         self._clients, self._topic, self._on_change = clients, topic, on_change
         self._subject = f"cannot join the group {group}"
-        config = {"group.id": group, "enable.auto.commit": False, "on_commit": _committed, **group_timing(settings)}
+        config = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "on_commit": self._committed,
+            **group_timing(settings),
+        }
         self._consumer = clients.open(Consumer, config)
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)  # lost ones too
 
@@ -35,7 +40,7 @@ class LibrdkafkaMember:
         try:
             self._consumer.commit(offsets=[TopicPartition(self._topic, *entry) for entry in offsets.items()])
         except KafkaException as error:
-            commit_failed(error.args[0].str())
+            self._committed(error.args[0], [])
 
     def close(self) -> None:
         with self._clients.translating(self._subject):
@@ -49,7 +54,6 @@ class LibrdkafkaMember:
     def _revoked(self, consumer: Any, partitions: list[TopicPartition]) -> None:
         self._on_change(())
 
-
-def _committed(error: Code | None, partitions: list[TopicPartition]) -> None:
-    if error := error or next((each.error for each in partitions if each.error), None):
-        commit_failed(error.str())
+    def _committed(self, error: Code | None, partitions: list[TopicPartition]) -> None:
+        if error := error or next((each.error for each in partitions if each.error), None):
+            commit_failed(self._clients.translated(error, self._topic))

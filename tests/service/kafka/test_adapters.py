@@ -270,14 +270,13 @@ def test_closing_finishes_the_last_commit(broker, cluster, topic):
     assert cluster.committed(group, partitions) == {Partition(topic, 0): 5, Partition(topic, 1): 7}
 
 
-def test_a_failed_commit_is_logged(broker, cluster, topic, opened, caplog):
+def test_a_failed_commit_is_logged_and_made_again(broker, cluster, topic, opened, caplog):
     broker.faults.fail("commit", OFFSET_METADATA_TOO_LARGE)
     member, partition = opened(cluster.join(broker.name("group"), topic)), Partition(topic, 0)
     eventually(lambda: member.assignment() == ALL)
     member.commit({0: 1})
     eventually(lambda: member.assignment() and "Could not commit" in caplog.text)
-    member.commit({0: 2})
-    eventually(lambda: cluster.committed(broker.name("group"), [partition]) == {partition: 2})
+    eventually(lambda: cluster.committed(broker.name("group"), [partition]) == {partition: 1})
 
 
 @pytest.mark.slow

@@ -20,6 +20,7 @@ class LORM(RelevanceSpaceDecision):
     """
 
     name: ClassVar[str] = "lorm"
+    ridge: float = 0.3
 
     def start(self, context: Context) -> DecisionState:
         return RelevanceSpaceState(self, context, per_label=True)

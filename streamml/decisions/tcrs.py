@@ -20,6 +20,7 @@ class TCRS(RelevanceSpaceDecision):
     """
 
     name: ClassVar[str] = "tcrs"
+    ridge: float = 10.0
 
     def start(self, context: Context) -> DecisionState:
         return RelevanceSpaceState(self, context, per_label=False)

@@ -9,6 +9,8 @@ from streamml.compiled import allocating_kernel
 from streamml.rankers.weights import LinearState, Store, add_up, step, workspace
 from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
+_BIAS_KEY = np.uint32(0x9E3779B9)  # a feature that is 1 in every row
+
 
 @dataclass(frozen=True)
 class Perceptron(Ranker):
@@ -22,7 +24,7 @@ class Perceptron(Ranker):
 
 class _Perceptrons(LinearState):
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        _rank(self.store(len(chunk.keys)), chunk, scores)
+        _rank(self.store(len(chunk.keys) + 1), chunk, scores)
 
 
 @allocating_kernel
@@ -30,9 +32,13 @@ def _rank(store: Store, chunk: Chunk, scores: np.ndarray) -> None:
     width = scores.shape[2]
     steps = np.empty(width, np.float32)
     scratch, wanted, places = workspace(chunk.starts)
+    all_keys, all_values = np.empty(len(places), np.uint32), np.empty(len(places), np.float32)
     for row in range(len(chunk.lessons)):
-        keys = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]]
-        values = chunk.values[chunk.starts[row] : chunk.starts[row + 1]]
+        start, length = chunk.starts[row], chunk.starts[row + 1] - chunk.starts[row]
+        keys, values = all_keys[: length + 1], all_values[: length + 1]
+        for entry in range(length):
+            keys[entry], values[entry] = chunk.keys[start + entry], chunk.values[start + entry]
+        keys[length], values[length] = _BIAS_KEY, 1.0
         add_up(store, keys, values, scores[0, row], scratch)
         if chunk.lessons[row] == NOTHING:
             continue

@@ -113,3 +113,11 @@ def test_dense_trees_leave_text_alone():
     np.testing.assert_array_equal(scores[::2], rank(plain.rank, chunk_of(numbers)))
     assert not scores[1::2].any()
     np.testing.assert_equal(dict(state.arrays()), dict(plain.arrays()))
+
+
+def test_dense_trees_stop_growing_once_a_stream_proves_sparse():
+    rows, state = generate(0, 300, columns=200, density=0.05, mixed=False), start(DenseTrees())
+    rank(state.rank, chunk_of(rows[:10]))
+    heap = state.arrays()["heap"].copy()
+    assert not rank(state.rank, chunk_of(rows[10:], known=6)).any()
+    np.testing.assert_array_equal(state.arrays()["heap"], heap)

@@ -27,14 +27,16 @@ def test_scores_are_summed_cosines_within_the_window(window, density):
         np.testing.assert_allclose(scores[index], naive_scores(row, examples, 7, scores.shape[1]), atol=1e-5)
 
 
-def test_a_tight_budget_keeps_the_latest_rows_that_fit():
-    rows = generate(1, 200, columns=30, density=1.0, mixed=False)
-    state = start(NearestNeighbours(neighbours=7), budget=1 << 15)
-    scores = rank(state.rank, chunk_of(rows))
-    sizes = np.cumsum([len(row.features) + len(row.labels) for row in rows[-2::-1]])
-    kept = np.sum(sizes <= len(state.arrays()["postings"]))
-    assert 7 < kept < 100
-    np.testing.assert_allclose(scores[-1], naive_scores(rows[-1], rows[-1 - kept : -1], 7, scores.shape[1]), atol=1e-5)
+@pytest.mark.parametrize("count", [100, 201, 302])
+def test_a_tight_budget_keeps_the_latest_rows_that_fit(count):
+    rows = generate(1, count, columns=30, density=0.8, mixed=False)
+    state = start(NearestNeighbours(neighbours=100), budget=1 << 15)
+    rank(state.rank, chunk_of(rows))
+    query = Row(rows[0].features, [], NOTHING)
+    [scores] = rank(state.rank, chunk_of([query], known=6))
+    kept = state.arrays()["progress"][1]
+    assert 35 < kept < 50  # of about 24 features each, in a ring of 1,024 postings
+    np.testing.assert_allclose(scores, naive_scores(query, rows[-kept:], 100, 6), atol=1e-5)
 
 
 @pytest.mark.parametrize("passes", [1, 2])

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from streamml.ranges import check_range
-from streamml.rankers.forest.heap import HEAD, LEARNED
+from streamml.rankers.forest.heap import HEAD, ROWS_MET
 from streamml.rankers.forest.rows import SLOTS
 from streamml.rankers.forest.trees import rank
 from streamml.stage import Arrays, Chunk, Context, Ranker, RankerState
@@ -26,7 +26,7 @@ class RandomDecisionTrees(Ranker):
     """
 
     name: ClassVar[str] = "rdt"
-    reads_text: ClassVar[bool] = True
+    dense_only: ClassVar[bool] = False
     trees: int = 100
     memory_mb: int = 256
 
@@ -40,10 +40,10 @@ class RandomDecisionTrees(Ranker):
 
 @dataclass(frozen=True)
 class DenseTrees(RandomDecisionTrees):
-    """A smaller forest for feature vectors. Rows with text get zero scores and cost nothing."""
+    """A smaller forest for dense feature vectors. Text and sparse streams get zero scores and grow nothing."""
 
     name: ClassVar[str] = "dense-rdt"
-    reads_text: ClassVar[bool] = False
+    dense_only: ClassVar[bool] = True
     share: ClassVar[float] = 0.125
     trees: int = 32
     memory_mb: int = 64
@@ -51,8 +51,8 @@ class DenseTrees(RandomDecisionTrees):
 
 class _ForestState(RankerState):
     def __init__(self, settings: RandomDecisionTrees, context: Context) -> None:
-        self._reads_text, self._seed = settings.reads_text, context.seed
-        self._progress = np.array([0, settings.trees, 0])
+        self._dense_only, self._seed = settings.dense_only, context.seed
+        self._progress = np.array([0, settings.trees, 0, 0, 0])
         self._births = np.zeros(settings.trees, np.int64)  # the heap's head when each tree was planted
         self._seen = np.zeros(SLOTS, np.float32)  # how many learned rows had each slot
         size = min(settings.memory_mb << 20, context.budget)
@@ -62,16 +62,16 @@ class _ForestState(RankerState):
         self._scratch = np.zeros(SLOTS, np.float32), np.zeros(SLOTS // 64, np.uint64), paths
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        if self._reads_text or not chunk.has_text.all():
+        if not (self._dense_only and chunk.has_text.all()):
             state = self._heap, self._progress, self._births, self._seen
-            rank(chunk, scores, *state, *self._scratch, self._seed, self._reads_text)
+            rank(chunk, scores, *state, *self._scratch, self._seed, self._dense_only)
 
     def arrays(self) -> Arrays:
         return {
             "heap": self._heap[: len(self._births) + self._progress[HEAD]],
             "progress": self._progress,
             "births": self._births,
-            "seen": self._seen[: SLOTS if self._progress[LEARNED] else 0],
+            "seen": self._seen[: SLOTS if self._progress[ROWS_MET] else 0],
         }
 
     def restore(self, arrays: Arrays) -> None:

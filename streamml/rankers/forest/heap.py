@@ -9,7 +9,8 @@ import numpy as np
 
 from streamml.compiled import kernel
 
-HEAD, CURSOR, LEARNED = range(3)  # progress: the words ever allocated, the next free address, and the rows learned
+# Progress: the words ever allocated, the next free address, and the rows, features and distinct slots met in learning.
+HEAD, CURSOR, ROWS_MET, FEATURES_MET, SLOTS_MET = range(5)
 
 
 @kernel

@@ -4,22 +4,32 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamml.compiled import kernel
-from streamml.rankers.forest.heap import allocate, mix
+from streamml.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix
 
 SLOTS = 1 << 16  # features are folded into these, so that a fork reads its feature with one load
 FEATURES, LABELS, DIGEST, ENTRIES = range(4)  # then (slot, value) pairs in order of slot, then the labels
 
 
 @kernel
-def store(
-    heap: np.ndarray,
-    progress: np.ndarray,
-    seen: np.ndarray,
-    features: np.ndarray,
-    present: np.ndarray,
-    labels: np.ndarray,
-) -> int:
-    """Add a row, given as a value and a bit for each slot, and count its slots as seen."""
+def observe(progress: np.ndarray, seen: np.ndarray, keys: np.ndarray, raw: np.ndarray) -> None:
+    """Count a row's features."""
+    progress[ROWS_MET] += 1
+    for entry in range(len(keys)):
+        if raw[entry]:
+            progress[FEATURES_MET] += 1
+            progress[SLOTS_MET] += seen[keys[entry] % SLOTS] == 0
+            seen[keys[entry] % SLOTS] += 1
+
+
+@kernel
+def are_dense(progress: np.ndarray) -> bool:
+    """Whether the average row so far held at least a third of all the features met."""
+    return 3 * progress[FEATURES_MET] >= progress[ROWS_MET] * progress[SLOTS_MET]
+
+
+@kernel
+def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present: np.ndarray, labels: np.ndarray) -> int:
+    """Add a row, given as a value and a bit for each slot."""
     bits_of = features.view(np.int32)
     row = allocate(progress, ENTRIES)
     end, digest = row + ENTRIES, 0
@@ -30,7 +40,6 @@ def store(
             bits &= bits - np.uint64(1)
             heap[end], heap[end + 1] = slot, bits_of[slot]
             digest += mix((slot << 32) + bits_of[slot])
-            seen[slot] += 1
             end += 2
     for index in range(len(labels)):
         heap[end + index] = labels[index]

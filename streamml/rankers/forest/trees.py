@@ -4,9 +4,9 @@ import numpy as np
 
 from streamml.compiled import kernel, prefetch
 from streamml.rankers.forest import leaves
-from streamml.rankers.forest.heap import CURSOR, LEARNED, allocate, make_room, mix
+from streamml.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix
 from streamml.rankers.forest.leaves import COUNTS, DEPTH, EXAMPLES, MOST_ROWS, ROWS, SIZE
-from streamml.rankers.forest.rows import ENTRIES, LABELS, SLOTS, store
+from streamml.rankers.forest.rows import ENTRIES, LABELS, SLOTS, are_dense, observe, store
 from streamml.rankers.forest.splits import draw_test
 from streamml.stage import WHOLE_SET, Chunk
 
@@ -26,14 +26,19 @@ def rank(
     present: np.ndarray,
     paths: np.ndarray,
     seed: int,
-    reads_text: bool,
+    dense_only: bool,
 ) -> None:
     """Score each row, then learn it if its whole label set is known. `features` and `present` are left zeroed."""
     links = paths[0]
     for row in range(len(chunk.lessons)):
-        if chunk.has_text[row] and not reads_text:
+        if dense_only and chunk.has_text[row]:
             continue
-        entries = range(chunk.starts[row], chunk.starts[row + 1])
+        start, end, wanted = chunk.starts[row], chunk.starts[row + 1], not dense_only or are_dense(progress)
+        if chunk.lessons[row] == WHOLE_SET:
+            observe(progress, seen, chunk.keys[start:end], chunk.raw[start:end])
+        if not wanted:
+            continue
+        entries = range(start, end)
         for entry in entries:
             slot, value = chunk.keys[entry] % SLOTS, chunk.raw[entry]
             if value and (not features[slot] or value > features[slot]):
@@ -50,7 +55,7 @@ def rank(
             for link in links:
                 words += 12 * heap[SIZE - heap[link]] if heap[link] else 0
             make_room(heap, progress, births, links, words)
-            _grow(heap, progress, seen, links, store(heap, progress, seen, features, present, labels), seed)
+            _grow(heap, progress, seen, links, store(heap, progress, features, present, labels), seed)
 
         for entry in entries:
             slot = chunk.keys[entry] % SLOTS
@@ -91,7 +96,7 @@ def _grow(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, links: np.nd
     allocate(progress, -progress[CURSOR] % _FORK_WORDS)
     fork = allocate(progress, splitting * _FORK_WORDS)
 
-    luck = mix(mix(seed) + progress[LEARNED])
+    luck = mix(mix(seed) + progress[ROWS_MET] - 1)
     for tree in range(len(links)):
         link = np.int64(links[tree])
         if not heap[link]:
@@ -100,7 +105,6 @@ def _grow(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, links: np.nd
             link = _split(heap, progress, seen, link, row, fork, luck + tree)
             fork += _FORK_WORDS
         leaves.add(heap, progress, link, row)
-    progress[LEARNED] += 1
 
 
 @kernel

@@ -18,29 +18,28 @@ _LABEL_BYTES = len(",,:0.1234")
 _COMMA, _COLON, _POINT, _ZERO, _NEWLINE = b",:.0\n"
 
 
-class Source(NamedTuple):
-    """Where a document was read."""
+class Sources(NamedTuple):
+    """Where a batch's documents were read."""
 
     topic: str
     partition: int
-    offset: int
+    offsets: Sequence[int]
 
 
 def encode_predictions(
     predictions: Predictions,
     ids: Sequence[Id | None],
-    sources: Sequence[tuple[str, int, int]] | None = None,
+    sources: Sources | None = None,
     explanations: Sequence[Explanation] | None = None,
 ) -> list[bytes]:
-    """One message for each row, without a line end. A source is a `Source` or a plain tuple like it."""
-    rows = zip(_encode_ids(ids), _encode_tags(predictions), strict=True)
-    if sources is None:
-        messages = [b'{"id":%b,%b}' % row for row in rows]
-    else:
-        messages = [
-            b'{"id":%b,%b,"source":{"topic":%b,"partition":%d,"offset":%d}}' % (name, tags, dumps(topic), part, offset)
-            for (name, tags), (topic, part, offset) in zip(rows, sources, strict=True)
-        ]
+    """One message for each row, without a line end."""
+    template = b'{"id":%b,%b}'
+    columns: list[Sequence[object]] = [_encode_ids(ids), _encode_tags(predictions)]
+    if sources is not None:
+        place = b'"topic":%b,"partition":%d' % (dumps(sources.topic).replace(b"%", b"%%"), sources.partition)
+        template = b'{"id":%b,%b,"source":{' + place + b',"offset":%d}}'
+        columns.append(sources.offsets)
+    messages = [template % row for row in zip(*columns, strict=True)]
     if explanations is None:
         return messages
     return [

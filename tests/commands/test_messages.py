@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamml.messages import Source, encode_predictions
+from streamml.messages import Sources, encode_predictions
 from streamml.predictions import Predictions
 
 IDS = st.none() | st.text() | st.integers(-(2**80), 2**80) | st.floats(allow_nan=False, allow_infinity=False)
@@ -46,7 +46,7 @@ def test_every_probability_is_written_exactly():
 
 def test_source_and_explanations():
     predictions = predictions_of(["wheat", "grain"], [({1: 0.93, 0: 0.31}, 1)], 5120)
-    [message] = encode_predictions(predictions, ["a1"], [Source("documents", 0, 77)], [{"grain": [("rye", 0.1235)]}])
+    [message] = encode_predictions(predictions, ["a1"], Sources("documents", 0, [77]), [{"grain": [("rye", 0.1235)]}])
     assert json.loads(message) == {
         "id": "a1",
         "labels": ["grain"],

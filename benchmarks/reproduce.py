@@ -1,14 +1,16 @@
 """Reproduces both papers on the public data sets in STREAMML_DATA. Prints Markdown; exits 1 if a target is missed."""
 
-import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.data import DATA
+from benchmarks.tables import MISSED, Table, verdict
 from streamml.batch import Batch
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation
@@ -55,28 +57,11 @@ class Split(NamedTuple):
     labels: Sequence[str]
 
 
-class Report:
-    """Prints tables, and counts the targets in them."""
-
-    def __init__(self) -> None:
-        self.met = self.missed = 0
-        self._widths: list[int] = []
-
-    def table(self, title: str, *columns: str) -> None:
-        print(f"\n## {title}\n")
-        self._widths = [max(len(column), 7) for column in columns]
-        self._widths[0] = 23
-        self.row(*columns)
-        self.row(*("-" * width for width in self._widths))
-
-    def row(self, *cells: str) -> None:
-        padded = (cell.ljust(width) for cell, width in zip(cells, self._widths, strict=True))
-        print(f"| {' | '.join(padded)} |", flush=True)
-
-    def judge(self, met: bool) -> str:
-        self.met += met
-        self.missed += not met
-        return "met" if met else "MISSED"
+def beside(value: float, reference: float, digits: int, *, low: float = 0, high: float = 1) -> tuple[str, ...]:
+    """Cells for a figure, its reference, and the range that it must lie in, if any, with the verdict."""
+    bounds = [f"{sign} {bound:.{digits}f}" for sign, bound in (("≥", low), ("≤", high)) if 0 < bound < 1]
+    target = f"{', '.join(bounds)}: {verdict(low <= value <= high)}" if bounds else ""
+    return f"{value:.{digits}f}", f"{reference:.{digits}f}" if reference else "", target
 
 
 def read_split(train_path: Path, test_path: Path) -> Split:
@@ -93,43 +78,40 @@ def measure(recipe: Recipe, split: Split, *, passes: int = 1, refit: bool = Fals
     return evaluation.results()
 
 
-def table_two(report: Report, data: Path, case: int) -> None:
+def table_two(case: int) -> Table:
     size = SIZES[case]
-    split = read_split(data / f"rcv1/train_{size}.svm.gz", data / f"rcv1/test_{size}.svm.gz")
-    loss_columns = "printed", "target".ljust(21)
-    title = f"Table II: {size:,} rows to train, {size:,} to test"
-    report.table(title, "method", "ranking loss", *loss_columns, "Hamming loss", *loss_columns)
+    split = read_split(DATA / f"rcv1/train_{size}.svm.gz", DATA / f"rcv1/test_{size}.svm.gz")
+    columns = "method", "ranking loss", "printed", "target", "Hamming loss", "printed", "target"
+    table = Table(f"Table II: {size:,} rows to train, {size:,} to test", columns)
     for method, losses in QUOTED.items():
-        report.row(method, *(cell for loss in losses[case] for cell in ("", f"{loss:.4f}", "")))
+        table.add(method, *(cell for loss in losses[case] for cell in ("", f"{loss:.4f}", "")))
 
-    for (ranker, decision), printed in HAMMING_LOSS.items():
+    for (ranker, decision), hamming_losses in HAMMING_LOSS.items():
         results = measure(Recipe.named(ranker, decision), split, passes=PASSES[ranker], refit=True)
-        ranking, hamming = results["ranking_loss"], results["hamming_loss"]
-        printed_ranking, most = RANKING_LOSS[ranker][case], printed[case] + HAMMING_SLACK
-        ranking_target = hamming_target = ""
-        if (ranker, decision) == ("mmp", "zero"):  # the decision does not change the ranking
-            ranking_target = f"within {RANKING_SLACK}: {report.judge(abs(ranking - printed_ranking) <= RANKING_SLACK)}"
-        if decision != "zero":
-            hamming_target = f"<= {most:.4f}: {report.judge(hamming <= most)}"
-        ranking_cells = f"{ranking:.4f}", f"{printed_ranking:.4f}", ranking_target
-        report.row(f"{ranker} + {decision}", *ranking_cells, f"{hamming:.4f}", f"{printed[case]:.4f}", hamming_target)
+        ranking, hamming = RANKING_LOSS[ranker][case], hamming_losses[case]
+        judged = (ranker, decision) == ("mmp", "zero")  # once, since the decision does not change the ranking
+        bounds = {"low": ranking - RANKING_SLACK, "high": ranking + RANKING_SLACK} if judged else {}
+        table.add(
+            f"{ranker} + {decision}",
+            *beside(results["ranking_loss"], ranking, 4, **bounds),
+            *beside(results["hamming_loss"], hamming, 4, high=1 if decision == "zero" else hamming + HAMMING_SLACK),
+        )
 
-    results, most = measure(Recipe.named(objective="hamming"), split), DEFAULT_HAMMING_TARGET[case]
-    ranking, hamming = results["ranking_loss"], results["hamming_loss"]
-    target = f"<= {most:.4f}: {report.judge(hamming <= most)}"
-    report.row("default, for Hamming", f"{ranking:.4f}", "", "", f"{hamming:.4f}", "", target)
+    results = measure(Recipe.named(objective="hamming"), split)
+    hamming_cells = beside(results["hamming_loss"], 0, 4, high=DEFAULT_HAMMING_TARGET[case])
+    table.add("the default", *beside(results["ranking_loss"], 0, 4), *hamming_cells)
+    return table
 
 
-def forest_quality(report: Report, data: Path) -> None:
-    beside = "batch forest", "target".ljust(16)
-    report.table("ML-RDT: quality in one pass", "data set", "ranking loss", *beside, "micro-F1", *beside)
-    for name, (batch_loss, batch_f1) in BATCH_FOREST.items():
-        split = read_split(data / f"mulan/{name}-train.arff.gz", data / f"mulan/{name}-test.arff.gz")
+def forest_quality() -> Table:
+    columns = "data set", "ranking loss", "batch forest", "target", "micro-F1", "batch forest", "target"
+    table = Table("ML-RDT: quality in one pass", columns)
+    for name, (loss, f1) in BATCH_FOREST.items():
+        split = read_split(DATA / f"mulan/{name}-train.arff.gz", DATA / f"mulan/{name}-test.arff.gz")
         results = measure(Recipe.named("rdt", "count"), split)
-        loss, f1 = results["ranking_loss"], results["micro_f1"]
-        most, least = batch_loss + FOREST_SLACK, batch_f1 - FOREST_SLACK
-        loss_cells = f"{loss:.3f}", f"{batch_loss:.3f}", f"<= {most:.3f}: {report.judge(loss <= most)}"
-        report.row(name, *loss_cells, f"{f1:.3f}", f"{batch_f1:.3f}", f">= {least:.3f}: {report.judge(f1 >= least)}")
+        loss_cells = beside(results["ranking_loss"], loss, 3, high=loss + FOREST_SLACK)
+        table.add(name, *loss_cells, *beside(results["micro_f1"], f1, 3, low=f1 - FOREST_SLACK))
+    return table
 
 
 def generated_chunks(labels: int, count: int = 400, rows: int = 25, columns: int = 50) -> Iterable[Chunk]:
@@ -157,28 +139,28 @@ def forest_microseconds(labels: int) -> float:
     return seconds / rows * 1e6
 
 
-def forest_cost(report: Report) -> None:
-    columns = "labels", "microseconds a row", "ratio", "target".ljust(14)
-    report.table("ML-RDT: cost against the number of labels", *columns)
-    times = np.min([[forest_microseconds(labels) for labels in LABEL_COUNTS] for _ in range(3)], axis=0)
-    for labels, time in zip(LABEL_COUNTS, times.tolist(), strict=True):
-        ratio = time / float(times[0])
-        target = f"<= {MOST_SLOWDOWN}: {report.judge(ratio <= MOST_SLOWDOWN)}" if labels == LABEL_COUNTS[-1] else ""
-        report.row(f"{labels:,}", f"{time:.1f}", f"{ratio:.2f}", target)
+def forest_cost() -> Table:
+    table = Table("ML-RDT: cost against the number of labels", ("labels", "CPU µs a row", "ratio", "target"))
+    times = np.min([[forest_microseconds(labels) for labels in LABEL_COUNTS] for _ in range(3)], axis=0).tolist()
+    for labels, time in zip(LABEL_COUNTS, times, strict=True):
+        ratio = time / times[0]
+        target = f"≤ {MOST_SLOWDOWN}: {verdict(ratio <= MOST_SLOWDOWN)}" if labels == LABEL_COUNTS[-1] else ""
+        table.add(f"{labels:,}", f"{time:.1f}", f"{ratio:.2f}", target)
+    return table
 
 
 def main() -> int:
-    data, report = Path(os.environ.get("STREAMML_DATA", "../shared/data")), Report()
-    try:
-        for case in range(len(SIZES)):
-            table_two(report, data, case)
-        forest_quality(report, data)
-    except UserError as error:
-        print(f"{error}. Set STREAMML_DATA to the folder of data sets that docs/papers.md describes.", file=sys.stderr)
-        return 2
-    forest_cost(report)
-    print(f"\n{report.met} of {report.met + report.missed} targets met.")
-    return 1 if report.missed else 0
+    missed = 0
+    for make in (partial(table_two, 0), partial(table_two, 1), forest_quality, forest_cost):
+        try:
+            table = str(make())
+        except UserError as error:
+            print(f"{error}. Set STREAMML_DATA to the folder that docs/papers.md describes.", file=sys.stderr)
+            return 2
+        print(table, end="\n\n", flush=True)
+        missed += table.count(MISSED)
+    print(f"Targets missed: {missed}." if missed else "Every target is met.")
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip
         energy, digest = 0.0, 0
         for entry in range(len(keys)):
             energy += np.float64(values[entry]) ** 2
-            digest += np.int64(keys[entry]) * (2 * np.int64(raw[entry]) + 1)
+            digest += keys[entry] * (2 * raw[entry] + 1)
         if not energy:
             continue
         scale, newest, by_age = 1 / math.sqrt(energy), progress[_LEARNED] - 1, products[: progress[_KEPT]]

@@ -60,8 +60,10 @@ def test_forgetting_stays_stable_on_scores_that_sum_to_zero_with_a_silent_label(
     scores[..., :6] -= scores[..., :6].mean(axis=2, keepdims=True)
     scores[..., 6] = 0
     state = start(decision(memory=100))
-    passes = [decide(state, chunk, scores) for _ in range(10_000)]  # five million rows
-    np.testing.assert_allclose(passes[-1], passes[20], atol=0.2)
+    settled = [decide(state, chunk, scores) for _ in range(20)][-1]
+    for _ in range(10_000):  # five million rows
+        margins = decide(state, chunk, scores)
+    np.testing.assert_allclose(margins, settled, atol=0.2)
 
 
 def test_tifs_is_normalised_least_mean_squares():

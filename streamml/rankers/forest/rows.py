@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamml.compiled import kernel
-from streamml.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix
+from streamml.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix, wide
 
 SLOTS = 1 << 16  # features are folded into these, so that a fork reads its feature with one load
 FEATURES, LABELS, DIGEST, ENTRIES = range(4)  # then (slot, value) pairs in order of slot, then the labels
@@ -36,7 +36,7 @@ def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present:
     for word in range(len(present)):
         bits = present[word]
         while bits:
-            slot = 64 * word + np.int64(trailing_zeros(bits))
+            slot = 64 * word + wide(trailing_zeros(bits))  # type: ignore[call-arg]  # the stubs count its typing context
             bits &= bits - np.uint64(1)
             heap[end], heap[end + 1] = slot, bits_of[slot]
             digest += mix((slot << 32) + bits_of[slot])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamml.compiled import kernel
-from streamml.rankers.forest.heap import mix
+from streamml.rankers.forest.heap import mix, wide
 from streamml.rankers.forest.rows import DIGEST, ENTRIES, FEATURES, value
 
 _DRAWS = 4  # tests drawn before the rows are searched for one
@@ -33,7 +33,7 @@ def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test
     for donor in rows:
         count = heap[donor + FEATURES]
         for step in range(count):
-            test = _test(heap, rows, np.int64(heap[donor + ENTRIES + 2 * ((luck + step) % count)]), luck >> 8)
+            test = _test(heap, rows, wide(heap[donor + ENTRIES + 2 * ((luck + step) % count)]), luck >> 8)
             if test[2]:
                 return test
     return test

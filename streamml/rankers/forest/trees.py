@@ -4,7 +4,7 @@ import numpy as np
 
 from streamml.compiled import kernel, prefetch
 from streamml.rankers.forest import leaves
-from streamml.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix
+from streamml.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix, wide
 from streamml.rankers.forest.leaves import COUNTS, DEPTH, EXAMPLES, MOST_ROWS, ROWS, SIZE
 from streamml.rankers.forest.rows import ENTRIES, LABELS, SLOTS, are_dense, observe, store
 from streamml.rankers.forest.splits import draw_test
@@ -98,9 +98,9 @@ def _grow(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, links: np.nd
 
     luck = mix(mix(seed) + progress[ROWS_MET] - 1)
     for tree in range(len(links)):
-        link = np.int64(links[tree])
+        link = wide(links[tree])
         if not heap[link]:
-            heap[link] = -leaves.new_leaf(heap, progress, np.int32(0), heap[row + LABELS])
+            heap[link] = -leaves.new_leaf(heap, progress, wide(0), heap[row + LABELS])
         elif _is_full(heap, -heap[link]):
             link = _split(heap, progress, seen, link, row, fork, luck + tree)
             fork += _FORK_WORDS
@@ -115,9 +115,9 @@ def _is_full(heap: np.ndarray, leaf: int) -> bool:
 @kernel
 def _split(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, link: int, row: int, fork: int, luck: int) -> int:
     """Put a fork in place of a full leaf, unless its rows all equal `row`. Returns the link that `row` now reaches."""
-    leaf = -np.int64(heap[link])
+    leaf = -wide(heap[link])
     held = heap[leaf + ROWS : leaf + COUNTS]
-    rows = np.int64(held[0]), np.int64(held[1]), np.int64(held[2]), np.int64(held[3]), row
+    rows = wide(held[0]), wide(held[1]), wide(held[2]), wide(held[3]), row
     slot, threshold, sides = draw_test(heap, seen, rows, luck)
     if not sides:
         return link
@@ -126,8 +126,8 @@ def _split(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, link: int, 
     old_side = sides & 1
     old_link, new_link = fork + _LOW + old_side, fork + _HIGH - old_side
     heap[link], heap[fork + _SLOT], heap[fork + _THRESHOLD] = fork, slot, np.float32(threshold).view(np.int32)
-    heap[leaf + DEPTH] += 1
-    heap[old_link], heap[new_link] = -leaf, -leaves.new_leaf(heap, progress, heap[leaf + DEPTH], heap[leaf + SIZE])
+    heap[leaf + DEPTH] = depth = heap[leaf + DEPTH] + 1
+    heap[old_link], heap[new_link] = -leaf, -leaves.new_leaf(heap, progress, depth, heap[leaf + SIZE])
     kept = 0
     for index in range(MOST_ROWS):
         if sides >> index & 1 == old_side:

@@ -3,11 +3,13 @@
 import logging
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import compress
+from typing import Any
 
 from consumers.clock import Clock, milliseconds
 from consumers.delivery import Parcel, dead_letters
 from consumers.inputs import Inputs
-from consumers.intake import Note, Reject, read_documents, read_feedback
+from consumers.intake import MAX_PREDICTION_BYTES, Documents, Note, Reject, read_documents, read_feedback
 from consumers.join.keeper import Keeper
 from consumers.join.matching import Pairs
 from consumers.journal.format import Entry
@@ -21,6 +23,7 @@ from streamml.documents import Parser
 log = logging.getLogger(__name__)
 
 _UNMATCHED = "unmatched: no document with this id came within the join window"
+_TOO_MANY_LABELS = f"too large: its prediction passes the limit of {MAX_PREDICTION_BYTES:,} bytes"
 _MEETINGS_A_ROUND = 8
 
 
@@ -68,6 +71,10 @@ class Desk:
                 self._join(keeper, number, self._tenures[number])
             self._status.waiting_documents = sum(keeper.store.sizes.get(number, 0) for number in self._tenures)
 
+    def is_restoring(self) -> bool:
+        keeper = self._keeper
+        return any(keeper and keeper.is_restoring(number, tenure.progress) for number, tenure in self._tenures.items())
+
     def tidy(self) -> None:
         if self._keeper:
             self._keeper.tidy()
@@ -92,7 +99,7 @@ class Desk:
                 self.inputs.expect(partition, tenure.progress.position)
 
     def _note_positions(self) -> None:
-        """Positions also move without records: past transaction markers, for one."""
+        """Positions also move without records: past transaction markers, and past what was deleted."""
         for number, tenure in self._tenures.items():
             if (partition := self.layout.documents[number]) in self.inputs:
                 position = self.inputs.position(partition)
@@ -100,6 +107,7 @@ class Desk:
                     self._keeper.store.documents_end[number] = position
                 if position >= tenure.progress.position:
                     self.tagging.add(number)
+                if position > tenure.progress.position:
                     tenure.progress = tenure.progress._replace(position=position)
         for partition in self.layout.feedback:
             assert self._keeper is not None
@@ -115,14 +123,11 @@ class Desk:
         documents = read_documents(records, self._parser, now)
         rows, last = documents.rows, (records.offsets[-1], records.timestamps[-1])
         progress = tenure.progress._replace(position=last[0] + 1, last=last)
-        step = Step(
-            Entry(progress), input_bytes=sum(map(len, filter(None, records.values))), timestamps=rows.timestamps
-        )
+        step = Step(Entry(progress), input_bytes=sum(map(len, filter(None, records.values))))
         self._status.counters.tombstones += records.values.count(None)
         if rows:
             messages = self.learner.tag(records.partition, documents)
-            place = self.layout.predictions[number % len(self.layout.predictions)]
-            step.parcels.append(Parcel(self.writer, Outgoing(*place, documents.keys, messages, documents.headers)))
+            self._answer(records, documents, messages, step)
             step.entry.blocks += rows.labelled().packed()
             self._status.note_predictions(self._clock.time(), rows, messages)
             if keeper:
@@ -130,6 +135,23 @@ class Desk:
                 self._learn(keeper.join.meet_documents(number, progress, rows), step)
         self._reject(documents.rejects, number, step)
         tenure.add(step)
+
+    def _answer(self, records: Records, documents: Documents, messages: list[bytes], step: Step) -> None:
+        """A prediction that no record could hold becomes a dead letter, or its document would stop the stream."""
+        columns: list[Any] = [documents.keys, messages, documents.headers]
+        step.timestamps = documents.rows.timestamps
+        if max(map(len, messages)) > MAX_PREDICTION_BYTES:
+            fits = [len(message) <= MAX_PREDICTION_BYTES for message in messages]
+            columns = [column and list(compress(column, fits)) for column in columns]
+            step.timestamps = list(compress(step.timestamps, fits))
+            documents.rejects.extend(
+                Reject.of(records, bisect_left(records.offsets, offset), _TOO_MANY_LABELS)
+                for offset, fit in zip(documents.rows.offsets, fits, strict=True)
+                if not fit
+            )
+        if step.timestamps:
+            place = self.layout.predictions[records.partition.number % len(self.layout.predictions)]
+            step.parcels.append(Parcel(self.writer, Outgoing(*place, *columns)))
 
     def _take_feedback(self, records: Records) -> None:
         assert self._keeper is not None

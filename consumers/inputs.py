@@ -17,7 +17,7 @@ _LONG_AGO = -(2**60)
 
 @dataclass(slots=True)
 class _Reading:
-    start: int  # records before it are only looked at
+    position: int  # the next offset to hand over; records before it are only looked at
     expected: int  # the journal says that the partition reaches this far
     witness: tuple[int, int] | None  # an offset, and the timestamp that the journal says it has
     batch_times: tuple[int, int] = (_LONG_AGO, _LONG_AGO)  # the earliest in each of the last two batches
@@ -48,7 +48,7 @@ class Inputs:
             self._reader.stop(partition)
 
     def position(self, partition: Partition) -> int:
-        return max(self._readings[partition].start, self._reader.position(partition))
+        return self._readings[partition].position
 
     def lag(self, partitions: Iterable[Partition]) -> int:
         return sum(max(0, self.bounds[each].end - self.position(each)) for each in partitions if each in self)
@@ -63,8 +63,9 @@ class Inputs:
         for partition, reading in self._readings.items():
             if bounds[partition].end < reading.expected:
                 raise _recreated(partition)
+            reading.position = max(reading.position, self._reader.position(partition))  # past transaction markers
             for goal in (reading.goal, (asked_at_ms, bounds[partition].end)):
-                if goal and self.position(partition) >= goal[1]:
+                if goal and reading.position >= goal[1]:
                     reading.exhausted_at = goal[0]
             reading.goal = asked_at_ms, bounds[partition].end
 
@@ -85,11 +86,13 @@ class Inputs:
             reading.witness = None
         if 0 <= (earliest := min(records.timestamps)) <= milliseconds(self._clock):
             reading.batch_times = reading.batch_times[1], earliest
-        return records[first:] if (first := bisect_left(records.offsets, reading.start)) else records
+        first = bisect_left(records.offsets, reading.position)
+        reading.position = max(reading.position, records.offsets[-1] + 1)
+        return records[first:] if first else records
 
     def _recover(self, partition: Partition, offset: int) -> None:
         reading = self._readings[partition]
-        needed = max(offset, reading.start)
+        needed = max(offset, reading.position)
         self._reader.start(partition, offset)  # to be told again, should the question below fail
         oldest, end = self._cluster.bounds([partition])[partition]
         if needed > end:
@@ -101,8 +104,8 @@ class Inputs:
                     f"{loss}. Lengthen the topic's retention, and start with --skip-deleted to go on without them"
                 )
             log.error("Going on, as --skip-deleted allows, though %s", loss)
-        reading.start = max(needed, oldest)
-        self._reader.start(partition, reading.start)
+        reading.position = max(needed, oldest)
+        self._reader.start(partition, reading.position)
 
 
 def _recreated(partition: Partition) -> Halt:

@@ -1,14 +1,15 @@
 """Sorts input records into documents, feedback and what must be refused."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from consumers.kafka.port import Headers, Partition, Records
 from consumers.rows import Rows
 from streamml.batch import Truth
 from streamml.documents import Id, InvalidRecord, Parser, id_key
 
-MAX_ENVELOPE_BYTES = 1 << 18  # a prediction keeps its document's key and headers, and must fit in a record
+# A prediction keeps its document's key and headers, and together they must fit in a record.
+MAX_ENVELOPE_BYTES, MAX_PREDICTION_BYTES = 250_000, 700_000
 
 
 class Reject(NamedTuple):
@@ -19,6 +20,10 @@ class Reject(NamedTuple):
     key: bytes | None
     value: bytes
     reason: str
+
+    @classmethod
+    def of(cls, records: Records, row: int, reason: str) -> Self:
+        return cls(records.partition, records.offsets[row], records.keys[row], records.values[row] or b"", reason)
 
 
 class Documents(NamedTuple):
@@ -60,7 +65,7 @@ def read_documents(records: Records, parser: Parser, now_ms: int) -> Documents:
             parsed.append(parse(value))
         except InvalidRecord as error:
             skipped.add(row)
-            rejects.append(Reject(records.partition, records.offsets[row], records.keys[row], value, str(error)))
+            rejects.append(Reject.of(records, row, str(error)))
 
     def kept(column: list) -> list:
         return [cell for row, cell in enumerate(column) if row not in skipped] if skipped else column

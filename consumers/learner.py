@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from consumers.errors import Halt
 from consumers.intake import Documents
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Partition
@@ -13,7 +14,7 @@ from consumers.live import LiveAccuracy
 from consumers.rows import Rows
 from streamml.batch import Batch, Truth
 from streamml.documents import Id, Parser
-from streamml.messages import encode_predictions
+from streamml.messages import Sources, encode_predictions
 from streamml.model import Model, warm_up
 from streamml.model_file import Snapshot
 from streamml.predictions import Predictions
@@ -26,6 +27,8 @@ class Learner:
         self._first_model, self._parser, self._explain = first_model, parser, explain
         self._lock = threading.Lock()
         self._model, self._live = first_model(), LiveAccuracy({})
+        self._first_fingerprint = self._model.fingerprint()
+        self.rules = self._model.rules
 
     @property
     def model(self) -> Model:
@@ -38,7 +41,7 @@ class Learner:
     def warm_up(self) -> None:
         """Compile now, so that no pause comes once this worker is in its group."""
         warm_up(self._model.recipe)
-        encode_predictions(self._model.run(Batch.of(["warm up"], [None], [None])), [None])
+        encode_predictions(self._model.run(Batch.of(["wärm up"], [None], [None])), [None])
         self._model.explain("warm up", None, self._model.labels[:1])
         live = LiveAccuracy({})
         live.accuracy.add([[]], [[]])
@@ -49,6 +52,8 @@ class Learner:
         with self._lock:
             self._model = Model.restore(checkpoint) if checkpoint else self._first_model()
             self._live = LiveAccuracy(checkpoint.extra if checkpoint else {})
+            if not checkpoint and self._model.fingerprint() != self._first_fingerprint:
+                raise Halt("the file of --initial-model has changed since this worker started: put it back")
 
     def snapshot(self) -> Snapshot:
         with self._lock:
@@ -57,8 +62,7 @@ class Learner:
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
         rows = documents.rows
-        topic, number = partition
-        sources = [(topic, number, offset) for offset in rows.offsets]
+        sources = Sources(*partition, rows.offsets)
         with self._lock:
             if self._explain:
                 return self._tag_and_explain(rows, documents.ids, sources)
@@ -74,7 +78,7 @@ class Learner:
         """Judge the predictions that were served, now that their labels have come."""
         served = [orjson.loads(message)["labels"] for message, _ in outcomes if message]
         with self._lock:
-            truths = [self._model.rules.apply(truth) for message, truth in outcomes if message]
+            truths = [self.rules.apply(truth) for message, truth in outcomes if message]
             self._live.watch(self._live.accuracy.add(served, truths))
 
     def try_document(self, value: bytes, *, explain: bool = False) -> bytes:
@@ -93,16 +97,16 @@ class Learner:
             sizes = {"learned": model.learned, "labels": len(model.labels), "model_bytes": model.nbytes}
             return sizes | {"settings": model.recipe.as_dict()} | self._live.report()
 
-    def _tag_and_explain(self, rows: Rows, ids: Sequence[Id], sources: Sequence[tuple[str, int, int]]) -> list[bytes]:
+    def _tag_and_explain(self, rows: Rows, ids: Sequence[Id], sources: Sources) -> list[bytes]:
         """Row by row, because an explanation must come from the weights that made the score."""
         messages = []
-        for text, features, truth, name, source in zip(
-            rows.texts, rows.features, rows.truths, ids, sources, strict=True
+        for text, features, truth, name, offset in zip(
+            rows.texts, rows.features, rows.truths, ids, sources.offsets, strict=True
         ):
             batch = Batch.of([text], [features], [truth])
             [tags] = predictions = self._model.run(batch.unlabelled())
             explanation = self._model.explain(text, features, tags.labels)
-            messages += encode_predictions(predictions, [name], [source], [explanation])
+            messages += encode_predictions(predictions, [name], sources._replace(offsets=[offset]), [explanation])
             if truth is not None:
                 self._model.learn(batch)
                 self._score(predictions, [truth])
@@ -110,6 +114,5 @@ class Learner:
 
     def _score(self, predictions: Predictions, truths: Sequence[Truth]) -> None:
         if truths.count(None) < len(truths):
-            rules = self._model.rules
-            corrected = list(map(rules.apply, truths)) if rules.active else truths
+            corrected = list(map(self.rules.apply, truths)) if self.rules.active else truths
             self._live.watch(self._live.accuracy.add_predictions(predictions, corrected))

@@ -19,7 +19,7 @@ from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
 from consumers.learner import Learner
 from consumers.settings import ServeSettings
-from consumers.state import StateFolder
+from consumers.state import StateFolder, unusable
 from consumers.status import Status
 from consumers.worker import Worker
 from streamml.documents import Parser
@@ -62,10 +62,7 @@ def serve(settings: ServeSettings, stop: threading.Event, status: Status | None 
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
             raise
-        raise Halt(
-            f"cannot use the state folder {settings.state_dir}: {error}. Nothing is lost: make room there, or use an "
-            "empty one"
-        ) from None
+        raise unusable(settings.state_dir, error) from None
 
 
 def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack: ExitStack) -> Worker:
@@ -147,9 +144,10 @@ def _work(worker: Worker, stop: threading.Event) -> None:
         worker.step()
     worker.stop()
     deadline = time.monotonic() + _DRAIN_SECONDS
-    while not worker.finished:
+    while not worker.drained:
         if time.monotonic() > deadline:
             log.warning("Stopping with work unconfirmed, which the next owner will do again")
             return
         worker.step()
-    log.info("Stopped, with all work in the journal")
+    worker.save()
+    log.info("Stopping, with all work in the journal")

@@ -30,6 +30,10 @@ _PRAGMAS = (
 )
 
 
+def unusable(path: Path, reason: object) -> Halt:
+    return Halt(f"cannot use the state folder {path}: {reason}. Nothing is lost: make room there, or use an empty one")
+
+
 class StateFolder:
     def __init__(self, path: Path, status: Status) -> None:
         self.path, self._status = path, status
@@ -71,7 +75,10 @@ class StateFolder:
     def busy(self) -> bool:
         if self._writing and self._writing.done():
             writing, self._writing = self._writing, None
-            writing.result()
+            try:
+                writing.result()
+            except OSError as error:
+                raise unusable(self.path, error.strerror) from None
         return self._writing is not None
 
     def open_store(self, charter: Charter) -> store.Store:
@@ -99,6 +106,7 @@ class StateFolder:
         self._writer.shutdown()
         self._close_store()
         self._lock.close()
+        self.busy()
 
     def _take_lock(self) -> None:
         try:

@@ -12,6 +12,7 @@ from consumers.desk import Desk
 from consumers.errors import offsets_ahead
 from consumers.inputs import Inputs
 from consumers.join.keeper import Keeper
+from consumers.join.matching import Join
 from consumers.join.store import Store
 from consumers.journal.charter import Charter
 from consumers.journal.follower import Claim
@@ -30,7 +31,8 @@ log = logging.getLogger(__name__)
 _SURVEY_SECONDS = 2.0
 _RECLAIM_SECONDS = 2.0  # time for the group to tell a fenced worker that it has lost the partition
 _MOST_BURDEN = 8 << 20
-_BUSY_WAIT, _IDLE_WAIT = 0.002, 0.05
+_BUSY_WAIT, _IDLE_WAIT = 0.005, 0.05
+_JOURNAL_SECONDS = 0.02  # between looks at a quiet journal, which cost more than tagging a few documents
 
 
 class Worker:
@@ -55,13 +57,13 @@ class Worker:
             writer = stack.enter_context(closing(cluster.writer()))
             self._clients = stack.pop_all()
         inputs = Inputs(cluster, input_reader, clock, skip_deleted=settings.skip_deleted)
-        keeper = store and Keeper(store, settings.join_window_ms, inputs, clock)
+        keeper = store and Keeper(Join(store, settings.join_window_ms, learner.rules), inputs, clock)
         self._desk = Desk(layout, inputs, writer, parser, learner, keeper, status, clock)
         self._replica = Replica(settings.journal, charter, journal_reader, learner, checkpoints, store)
         self._membership: Membership | None = None
         self._tenures: dict[int, Tenure] = {}
         self._stopping = False
-        self._survey_at = self._claim_at = 0.0
+        self._survey_at = self._claim_at = self._journal_at = 0.0
         self._checkpoint_at = clock.monotonic() + settings.checkpoint_seconds
 
     def start(self, checkpoint: Snapshot | None) -> None:
@@ -81,18 +83,24 @@ class Worker:
             log.warning("Waiting for Kafka: %s", error)
             self._status.connected = taking = False
         self._deliver()
-        self._follow_journal(0 if taking else _BUSY_WAIT)
+        if not taking or self._clock.monotonic() >= self._journal_at:
+            self._follow_journal(0 if taking else _BUSY_WAIT)
         self._checkpoint()
         self._desk.tidy()
         self._show_state()
 
     def stop(self) -> None:
-        """Take no more input. Rounds must go on until the worker is `finished`."""
+        """Take no more input. Rounds must go on until the worker is `drained`."""
         self._stopping = True
 
     @property
-    def finished(self) -> bool:
-        return self._stopping and not (self._tenures or self._replica.saving or self._replica.worth_saving())
+    def drained(self) -> bool:
+        return self._stopping and not self._tenures
+
+    def save(self) -> None:
+        """Begin the last checkpoint, once drained."""
+        if self._replica.worth_saving():
+            self._replica.cut(())
 
     def close(self) -> None:
         self._clients.close()
@@ -161,9 +169,9 @@ class Worker:
                 tenure.send_entry(now)
 
     def _follow_journal(self, timeout: float) -> None:
-        was_caught_up = self._replica.caught_up
+        was_caught_up, self._journal_at = self._replica.caught_up, self._clock.monotonic() + _JOURNAL_SECONDS
         for number, event in self._replica.read(timeout):
-            self._status.heartbeat = self._clock.monotonic()
+            self._status.heartbeat = self._journal_at = self._clock.monotonic()
             tenure = self._tenures.get(number)
             if tenure is None or tenure.claim is None:
                 if isinstance(event, Entry):
@@ -190,13 +198,18 @@ class Worker:
             raise offsets_ahead(self._settings.group, partition, self._settings.journal)
         tenure.begin(cursor, progress)
         self._desk.enter(number, tenure)
+        self._publish(number, cursor.progress)  # the last owner may have died before it could
         log.info("Took over %s at offset %d", partition, progress.position)
 
     def _confirm(self, number: int, tenure: Tenure, entry: Entry) -> None:
-        assert self._membership is not None and entry.progress is not None
         if tenure.confirm():
             self._replica.confirm_cut(number)
-        self._membership.commit({number: entry.progress.position})
+        self._publish(number, entry.progress)
+
+    def _publish(self, number: int, progress: Progress | None) -> None:
+        """The group's offsets follow the journal, so that the usual tools show lag."""
+        if self._membership and progress:
+            self._membership.commit({number: progress.position})
 
     def _reload(self, fenced: int) -> None:
         log.warning("Partition %d was claimed before its work was confirmed: reloading the model", fenced)
@@ -209,8 +222,7 @@ class Worker:
 
     def _checkpoint(self) -> None:
         now = self._clock.monotonic()
-        due = not self._tenures if self._stopping else now >= self._checkpoint_at
-        if self._replica.saving or not due or not self._replica.worth_saving():
+        if self._replica.saving or now < self._checkpoint_at or self._stopping or not self._replica.worth_saving():
             return
         self._checkpoint_at = now + self._settings.checkpoint_seconds
         unconfirmed = {number: tenure for number, tenure in self._tenures.items() if tenure.learned_unconfirmed}
@@ -221,6 +233,5 @@ class Worker:
     def _show_state(self) -> None:
         status = self._status
         status.partitions = tuple(sorted(self._desk.tagging))
-        staying = sum(not tenure.leaving for tenure in self._tenures.values())
-        ready = self._replica.caught_up and len(status.partitions) == staying
+        ready = self._replica.caught_up and not self._desk.is_restoring()
         status.state = "stopping" if self._stopping else "ready" if ready else "restoring"

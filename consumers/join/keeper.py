@@ -6,7 +6,6 @@ from consumers.clock import Clock
 from consumers.inputs import Inputs
 from consumers.intake import Note
 from consumers.join.matching import JUDGE, Join
-from consumers.join.store import Store
 from consumers.journal.format import Progress
 from consumers.kafka.port import Partition
 from consumers.topics import Layout
@@ -16,11 +15,11 @@ _TIDY_SECONDS = 1.0
 
 
 class Keeper:
-    def __init__(self, store: Store, window_ms: int, inputs: Inputs, clock: Clock) -> None:
-        self.store, self.join = store, Join(store, window_ms)
+    def __init__(self, join: Join, inputs: Inputs, clock: Clock) -> None:
+        self.store, self.join = join.store, join
         self._inputs, self._clock = inputs, clock
-        self._grace = min(window_ms, _GRACE_MS)
-        self._sweep_seconds = min(max(window_ms / 100_000, 0.5), 60)
+        self._grace = min(join.window_ms, _GRACE_MS)
+        self._sweep_seconds = min(max(join.window_ms / 100_000, 0.5), 60)
         self._sweep_at: dict[int, float] = {}
         self._tidy_at, self._evicting = 0.0, False
 
@@ -56,7 +55,10 @@ class Keeper:
             return False
         for partition, position in zip(layout.feedback, progress.feedback, strict=True):
             self._inputs.expect(partition, position)
-        return all(self.store.notes_end[number] >= position for number, position in enumerate(progress.feedback))
+        return not self._lacks_feedback(progress)
+
+    def is_restoring(self, owner: int, progress: Progress) -> bool:
+        return self.store.documents_end[owner] < progress.position or self._lacks_feedback(progress)
 
     def has_unmet_feedback(self, progress: Progress) -> bool:
         return any(self.store.notes_end[number] > position for number, position in enumerate(progress.feedback))
@@ -85,6 +87,9 @@ class Keeper:
             self.store.index()
             self.store.commit()
             self._tidy_at = self._clock.monotonic() + _TIDY_SECONDS
+
+    def _lacks_feedback(self, progress: Progress) -> bool:
+        return any(self.store.notes_end.get(number, 0) < position for number, position in enumerate(progress.feedback))
 
     def _valid(self, number: int) -> Progress | None:
         cursor = self.store.cursors.get(number)

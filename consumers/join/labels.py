@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from consumers.journal.format import Match
 from streamml.batch import Partial, Truth
+from streamml.labels import LabelRules
 
 
 class Known(NamedTuple):
@@ -27,21 +28,25 @@ def settle(truths: Iterable[Truth]) -> Known:
     return known
 
 
-def lesson(own: Truth, newest_first: Iterable[Match], match: Match) -> tuple[Truth, bool]:
+def lesson(own: Truth, newest_first: Iterable[Match], match: Match, rules: LabelRules) -> tuple[Truth, bool]:
     """The truth to learn from a match, less what newer feedback overrules; None if it changes nothing.
 
-    Also returns whether it is the first whole set for the document, whose `own` labels came with it.
+    Also returns whether it is the first whole set for the document, whose `own` labels came with it. A change counts
+    in the raw labels, which a later label map may tell apart, and in the corrected ones, which people were shown.
     """
     history = []
     for earlier in newest_first:
         history.append(earlier)
         if isinstance(earlier.truth, list):
             break  # a whole set hides all before it
-    before = settle([own, *(earlier.truth for earlier in reversed(history))])
-    after = settle([own, *(each.truth for each in sorted([*history, match], key=lambda each: each[:3]))])
-    if after == before:
+    old = [own, *(earlier.truth for earlier in reversed(history))]
+    new = [own, *(each.truth for each in sorted([*history, match], key=lambda each: each[:3]))]
+    before, after = settle(old), settle(new)
+    corrected = settle(map(rules.apply, new)) if rules.active else after
+    if after == before and (not rules.active or corrected == settle(map(rules.apply, old))):
         return None, False
+    present = {label for label in after.present if corrected.present.issuperset(rules.apply([label]) or ())}
     if not isinstance(match.truth, Partial):
-        return sorted(after.present), not before.whole
-    add = [label for label in match.truth.add if label in after.present]
-    return Partial(add, [label for label in match.truth.remove if label not in after.present]), False
+        return sorted(present), not before.whole
+    add, remove = match.truth
+    return Partial([each for each in add if each in present], [each for each in remove if each not in present]), False

@@ -15,6 +15,7 @@ from consumers.join.store import Store, Stored
 from consumers.journal.format import Match, Progress
 from consumers.rows import Rows
 from streamml.batch import Truth
+from streamml.labels import LabelRules
 
 JUDGE = 0  # the partition whose owner sends feedback to the dead letters
 NOTES_AT_ONCE = 500
@@ -35,8 +36,8 @@ class Pairs:
 
 
 class Join:
-    def __init__(self, store: Store, window_ms: int) -> None:
-        self.store, self._window = store, window_ms
+    def __init__(self, store: Store, window_ms: int, rules: LabelRules) -> None:
+        self.store, self.window_ms, self._rules = store, window_ms, rules
 
     def meet_documents(self, owner: int, progress: Progress, rows: Rows) -> Pairs:
         """Pair documents that have just been stored with the feedback that came before them."""
@@ -63,10 +64,10 @@ class Join:
     def expire(self, owner: int, progress: Progress, documents_time: int, feedback_time: int) -> Progress:
         """Raise the floors past what nothing can match any more, now that each input has passed these times."""
         assert progress.floor is not None
-        first = self.store.first_document_since(owner, progress.floor, feedback_time - self._window)
+        first = self.store.first_document_since(owner, progress.floor, feedback_time - self.window_ms)
         feedback_floors = []
         for partition, (start, end) in enumerate(zip(progress.feedback_floors, progress.feedback, strict=True)):
-            waiting = self.store.first_note_since(partition, start, end, documents_time - self._window)
+            waiting = self.store.first_note_since(partition, start, end, documents_time - self.window_ms)
             feedback_floors.append(end if waiting is None else waiting)
         floor = progress.position if first is None else max(first, progress.floor)
         return progress._replace(floor=floor, feedback_floors=tuple(feedback_floors))
@@ -92,7 +93,8 @@ class Join:
                 continue
             (rows, served), row = found
             match = Match(note.timestamp, note.partition, note.offset, rows.offsets[row], note.truth)
-            truth, first_whole_set = lesson(rows.truths[row], self.store.matches_of(owner, match.document), match)
+            history = self.store.matches_of(owner, match.document)
+            truth, first_whole_set = lesson(rows.truths[row], history, match, self._rules)
             self.store.add_matches(owner, [match], valid=False)
             pairs.matches.append(match)
             if truth is not None:
@@ -106,9 +108,9 @@ class Join:
         self, owner: int, progress: Progress, note: Note, block: Callable[[int], Stored]
     ) -> tuple[Stored, int] | None:
         assert note.id is not None and progress.floor is not None
-        for number in self.store.blocks_with(owner, note.id, progress.floor, note.timestamp - self._window):
+        for number in self.store.blocks_with(owner, note.id, progress.floor, note.timestamp - self.window_ms):
             rows = block(number).rows
             for row in [row for row, name in enumerate(rows.ids) if name == note.id]:
-                if rows.offsets[row] >= progress.floor and abs(rows.timestamps[row] - note.timestamp) <= self._window:
+                if rows.offsets[row] >= progress.floor and abs(rows.timestamps[row] - note.timestamp) <= self.window_ms:
                     return block(number), row
         return None

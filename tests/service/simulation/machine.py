@@ -9,6 +9,7 @@ import orjson
 from consumers.join.store import Store
 from consumers.status import Status
 from consumers.worker import Worker
+from streamml.labels import LabelRules
 from streamml.model_file import Snapshot
 from tests.service.simulation.kafka import Connection
 
@@ -28,6 +29,8 @@ def examples_of(rows):
 
 
 class RecordingLearner:
+    rules = LabelRules({}, None)
+
     def __init__(self, audit):
         self._audit = audit
         self.examples = []
@@ -114,7 +117,9 @@ class Machine:
         except Crash:
             self.kill()
         else:
-            if self.worker.finished:
+            if self.worker.drained:
+                self.worker.save()
+                self.disk.busy()
                 self.worker.close()
                 self.kill()
 

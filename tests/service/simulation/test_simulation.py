@@ -79,7 +79,7 @@ def forget_the_feedback_that_others_matched(patch):
 
 
 def learn_feedback_that_changes_nothing(patch):
-    patch(matching, "lesson", lambda own, history, match: (match.truth, False))
+    patch(matching, "lesson", lambda own, history, match, rules: (match.truth, False))
 
 
 def expire_by_the_clock_despite_a_backlog(patch):

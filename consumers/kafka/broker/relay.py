@@ -82,9 +82,6 @@ class Relay:
         self._down.clear()
         self.start(self._broker_port)
 
-    def _secured(self, client: socket.socket) -> socket.socket:
-        return client
-
     def _answer(self, request: Request, forward: Forward) -> bytes | None:
         """None sends nothing. An `OSError` hangs up."""
         return forward(request)
@@ -93,7 +90,7 @@ class Relay:
         while not self._down.is_set():
             with suppress(OSError):
                 if select.select([self._listener], [], [], 0.05)[0]:
-                    client = self._secured(self._listener.accept()[0])
+                    client = self._listener.accept()[0]
                     broker = socket.create_connection((HOST, self._broker_port))
                     thread = threading.Thread(target=self._serve, args=(client, broker), name="broker", daemon=True)
                     self._open[thread] = [client, broker]

@@ -13,7 +13,9 @@ from consumers.status import Status
 
 T = TypeVar("T")
 
-_PREDICT_SHARE = 0.03  # of the time, while records are waiting
+_BACKLOG = 500  # records: more than a steady stream has in flight
+_PREDICT_SHARE = 0.05  # of the time, while there is a backlog
+_LONGEST_REST = 10.0  # seconds, so that one huge document does not time out the next caller
 _REPORT_SHARE = 0.005
 _REPORT_SECONDS = 1.0  # the least time between reports, and the longest wait for one
 
@@ -37,10 +39,10 @@ class Gateway:
     async def predict(self, learner: Learner, document: bytes, *, explain: bool) -> bytes:
         """Raises `InvalidRecord`."""
         async with self._turn:
-            while any(self._status.lag) and (rest := self._predict_at - time.monotonic()) > 0:
+            while sum(self._status.lag) > _BACKLOG and (rest := self._predict_at - time.monotonic()) > 0:
                 await asyncio.sleep(min(rest, 0.1))
             message, cost = await self._timed(lambda: learner.try_document(document, explain=explain))
-            self._predict_at = time.monotonic() + cost / _PREDICT_SHARE
+            self._predict_at = time.monotonic() + min(cost / _PREDICT_SHARE, _LONGEST_REST)
             return message
 
     async def report(self) -> Report | None:

@@ -36,13 +36,11 @@ log.addFilter(_is_our_fault)
 def serving(settings: ServeSettings, status: Status) -> Iterator[None]:
     """Answer requests while the block runs. Raises `UserError` if the address cannot be had."""
     with listen(settings) as listener:
-        host = listener.getsockname()[0]
+        host, port, *_ = listener.getsockname()
         access = Access(settings.http_token, loopback=is_loopback(host))
         status.address = url_of(listener)
-        if access.closed:
-            log.info("Health checks and metrics at %s; the dashboard needs STREAMML_HTTP_TOKEN", status.address)
-        else:
-            log.info("Dashboard at %s", status.address)
+        dashboard = "closed until STREAMML_HTTP_TOKEN is set" if access.closed else f"at {status.address}"
+        log.info("Listening on %s, port %d; the dashboard is %s", host, port, dashboard)
         stop: Future[None] = Future()
         work = _serve(settings, status, access, listener, stop)
         thread = threading.Thread(target=asyncio.run, args=[work], name="http", daemon=True)

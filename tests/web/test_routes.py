@@ -1,7 +1,9 @@
 import json
+import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -78,6 +80,14 @@ def test_metrics_hold_the_workers_figures_and_no_names(site):
     assert site.ask("/metrics", headers={"Accept": "application/openmetrics-text"}).body.endswith(b"# EOF\n")
 
 
+def test_the_manual_lists_every_metric(site):
+    site.status.checkpoint_time = time.time()
+    manual = (Path(__file__).parents[2] / "docs" / "http.md").read_text("utf-8")
+    first_column = " ".join(re.findall(r"^\| (.*?) \|", manual.partition("## Metrics")[2], re.MULTILINE))
+    served = re.findall(r"# TYPE streamml_(\w+)", site.ask("/metrics").body.decode())
+    assert set(re.findall(r"`(\w+)", first_column)) - {"streamml_"} == set(served)
+
+
 def test_there_is_no_accuracy_until_something_is_scored(start):
     site = start()
     assert samples(site.ask("/metrics"))["state starting"] == 1
@@ -136,6 +146,16 @@ def test_the_limit_on_size_is_the_topics(site):
     assert site.ask("/predict", largest).status == 200
     answer = site.ask("/predict", largest + b" ")
     assert (answer.status, f"{MAX_BYTES:,}" in answer.json()["error"]) == (413, True)
+
+
+def test_predict_makes_way_for_a_backlog_and_only_for_that(site, monkeypatch):
+    monkeypatch.setattr(gateway, "_PREDICT_SHARE", 1e-9)
+    monkeypatch.setattr(routes, "_PREDICT_SECONDS", 1)
+    statuses = []
+    for waiting in (20, 20, 100_000, 0):
+        site.status.lag = Lag(documents=waiting)
+        statuses.append(site.ask("/predict", {"text": "oil"}).status)
+    assert statuses == [200, 200, 503, 200]
 
 
 def test_many_callers_are_all_answered_while_records_wait(site):

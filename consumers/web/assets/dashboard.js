@@ -149,14 +149,14 @@
     byId("details").replaceChildren(...rows.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
   });
 
-  function details({ model, counters, partitions, waiting_documents, checkpoint_time }) {
+  function details({ model, counters, topic, partitions, waiting_documents, checkpoint_time }) {
     const { rankers, decision, memory_mb } = model?.settings ?? {};
     const saved = checkpoint_time && new Date(checkpoint_time * 1000).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
     return [
       ["Rankers", rankers?.map(({ name }) => name).join(", ") ?? UNKNOWN],
       ["Decision", decision?.name ?? UNKNOWN],
       ["Model size", model ? `${(model.model_bytes / 2 ** 20).toFixed(1)} of ${formats.count(memory_mb)} MB` : UNKNOWN],
-      ["Partitions", partitions.join(", ") || "none"],
+      ["Partitions", partitions.length ? `${topic}[${partitions.join(", ")}]` : "none"],
       ["Waiting documents", formats.count(waiting_documents)],
       ["Matched feedback", formats.count(counters.matched_feedback)],
       ["Drifts", model ? formats.count(model.drift_count) : UNKNOWN],

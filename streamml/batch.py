@@ -1,8 +1,9 @@
 """Rows on their way to a model, held by column so that kernels can take many at once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain, count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,20 +37,17 @@ class Numbers:
     @classmethod
     def from_rows(cls, rows: Sequence[Features | None]) -> Self:
         """Gather rows given by name or as lists."""
-        column_of: dict[Any, int] = {}
-        starts, columns = [0], []
-        values: list[Iterable[float]] = []
-        for row in rows:
-            if row is not None:
-                names = row if isinstance(row, Mapping) else range(len(row))
-                columns += [column_of.setdefault(name, len(column_of)) for name in names]
-                values.append(row.values() if isinstance(row, Mapping) else row)
-            starts.append(len(columns))
+        present = [row for row in rows if row is not None]
+        starts = np.array([0, *accumulate(0 if row is None else len(row) for row in rows)])
+        column_of: defaultdict[Any, int] = defaultdict(count().__next__)
+        names = chain.from_iterable(row if isinstance(row, Mapping) else range(len(row)) for row in present)
+        columns = np.fromiter(map(column_of.__getitem__, names), np.int64, starts[-1])
+        values = (row.values() if isinstance(row, Mapping) else row for row in present)
         try:
             flat = np.fromiter(chain.from_iterable(values), np.float64, len(columns))
         except (TypeError, ValueError, OverflowError) as error:
             raise UserError(f"features must be numbers: {error}") from None
-        return cls(np.array(starts), np.array(columns, np.int64), flat, tuple(map(str, column_of)))
+        return cls(starts, columns, flat, tuple(map(str, column_of)))
 
     def name(self, column: int) -> str:
         return str(column) if self.names is None else self.names[column]

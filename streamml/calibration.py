@@ -4,11 +4,12 @@ The map is isotonic regression over a fixed grid of margins, so it suits any dec
 """
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.compiled import allocating_kernel, exact_kernel, kernel
-from streamml.selection import select_best
+from streamml.compiled import direct, exact_kernel, kernel
+from streamml.selection import among, select_best, selection_scratch
 from streamml.stage import WHOLE_SET, Arrays, Chunk, State
 
 RUNNERS_UP = 3  # labels listed beside the chosen ones
@@ -18,8 +19,21 @@ _PRIOR_WEIGHT = 1.0
 _REFIT_EVERY = 16
 _DECAY = 1 - _REFIT_EVERY / 4000  # a memory of about 4,000 examples
 
-Listing = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-"""Row starts, labels, probabilities, and how many of each row's labels are chosen."""
+
+class Listing(NamedTuple):
+    """Room for a chunk's answers, laid out as in `Predictions`, and for working them out."""
+
+    starts: np.ndarray
+    labels: np.ndarray
+    probabilities: np.ndarray
+    chosen: np.ndarray
+    selection: np.ndarray
+    pools: np.ndarray
+
+    @classmethod
+    def with_room(cls, rows: int, width: int) -> Self:
+        answers = np.empty(rows * width, np.int32), np.empty(rows * width), np.empty(rows, np.int32)
+        return cls(np.empty(rows + 1, np.int64), *answers, selection_scratch(width), np.empty((_KNOTS, 3)))
 
 
 class Calibrator(State):
@@ -28,9 +42,9 @@ class Calibrator(State):
         self._examples = np.zeros(1, np.int64)
         self._knots[_CURVE] = np.linspace(0, 1, _KNOTS)
 
-    def list_labels(self, chunk: Chunk, margins: np.ndarray) -> Listing:
+    def list_labels(self, chunk: Chunk, margins: np.ndarray, listing: Listing) -> None:
         """List each row's chosen labels and runners-up, and learn."""
-        return _list_labels(self._knots, self._examples, chunk, margins)
+        _list_labels(self._knots, self._examples, chunk, margins, listing)
 
     def probabilities(self, margins: np.ndarray) -> np.ndarray:
         """The probabilities for an array of margins."""
@@ -91,34 +105,28 @@ def _refit(knots: np.ndarray, pools: np.ndarray) -> None:
 def _learn(knots: np.ndarray, margins: np.ndarray, listed: np.ndarray, truth: np.ndarray) -> None:
     for label in listed:
         knot, beyond = _position(margins[label])
-        hit = False
-        for relevant in truth:
-            hit |= relevant == label
+        hit = among(truth, label)
         for place, weight in ((knot, 1 - beyond), (knot + 1, beyond)):
             knots[_HITS, place] += weight * hit
             knots[_WEIGHT, place] += weight
 
 
-@allocating_kernel
-def _list_labels(knots: np.ndarray, examples: np.ndarray, chunk: Chunk, margins: np.ndarray) -> Listing:
-    rows = len(chunk.lessons)
-    starts, chosen = np.empty(rows + 1, np.int64), np.empty(rows, np.int32)
+@direct
+@kernel
+def _list_labels(knots: np.ndarray, examples: np.ndarray, chunk: Chunk, margins: np.ndarray, listing: Listing) -> None:
+    starts, labels, probabilities, chosen, scratch, pools = listing
     starts[0] = 0
-    for row in range(rows):
-        positive = 0
-        for label in range(chunk.known[row]):
-            positive += margins[row, label] > 0
-        chosen[row] = positive
-        starts[row + 1] = starts[row] + min(positive + RUNNERS_UP, chunk.known[row])
-    labels, probabilities = np.empty(starts[rows], np.int32), np.empty(starts[rows], np.float64)
-    for row in range(rows):
+    for row in range(len(chunk.lessons)):
+        own, positive = margins[row, : chunk.known[row]], np.int32(0)
+        for label in range(len(own)):
+            positive = np.int32(positive + (own[label] > 0))
+        chosen[row], starts[row + 1] = positive, starts[row] + min(positive + RUNNERS_UP, len(own))
         listed = labels[starts[row] : starts[row + 1]]
-        select_best(margins[row, : chunk.known[row]], listed)
+        select_best(own, listed, scratch)
         for place in range(len(listed)):
-            probabilities[starts[row] + place] = _probability(knots, margins[row, listed[place]])
+            probabilities[starts[row] + place] = _probability(knots, own[listed[place]])
         if chunk.lessons[row] == WHOLE_SET:  # people correct what looks wrong, so partial feedback is a biased sample
-            _learn(knots, margins[row], listed, chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]])
+            _learn(knots, own, listed, chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]])
             examples[0] += 1
             if examples[0] % _REFIT_EVERY == 0:
-                _refit(knots, np.empty((_KNOTS, 3)))
-    return starts, labels, probabilities, chosen
+                _refit(knots, pools)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import njit, types
+from numba import njit, typeof, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -28,6 +28,22 @@ def allocating_kernel(function: Function) -> Function:
 def exact_kernel(function: Function) -> Function:
     """Compile like `kernel`, with every floating-point operation rounded as written."""
     return cast(Function, njit(function, fastmath=False, _nrt=False, **_FLAGS))
+
+
+def direct(compiled: Function) -> Function:
+    """A kernel that Python calls without Numba's dispatch, which takes microseconds for each named tuple.
+
+    Nothing checks the types after the first call, so every array must be contiguous and of one dtype in all calls.
+    """
+    entry_point = None if hasattr(compiled, "compile") else compiled  # not compiled under NUMBA_DISABLE_JIT
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry_point
+        if entry_point is None:
+            entry_point = cast(Any, compiled).compile(tuple(map(typeof, arguments)))
+        return entry_point(*arguments)
+
+    return cast(Function, call)
 
 
 @intrinsic

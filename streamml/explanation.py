@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from streamml.batch import Features, Numbers
+from streamml.features.numbers import name_key
 from streamml.features.text import spell_keys
 from streamml.stage import Chunk, RankerState
 
@@ -12,19 +14,19 @@ _REASONS = 5
 
 
 def explain(
-    rankers: Sequence[RankerState], row: Chunk, text: str, names: Mapping[int, str], labels: Mapping[str, int | None]
+    rankers: Sequence[RankerState], row: Chunk, text: str, features: Features | None, labels: Mapping[str, int | None]
 ) -> Explanation:
-    """Explain the first linear ranker's scores for a chunk of one row. `names` spells its numeric features' keys."""
-    linear = (ranker.weights(row.keys, int(row.known[0])) for ranker in rankers)
+    """Explain the first linear ranker's scores for a chunk of one row, which was made from this text and features."""
+    keys, values = row.keys[: row.starts[1]], row.values[: row.starts[1]]
+    ids = [index for index in labels.values() if index is not None]
+    linear = (ranker.weights(keys, ids) for ranker in rankers)
     weights = next((found for found in linear if found is not None), None)
     if weights is None:
         return {label: [] for label in labels}
-    spellings = spell_keys(text) | dict(names)
-    terms = [spellings.get(key) for key in row.keys.tolist()]
-    return {
-        label: [] if index is None else _largest(terms, (weights[:, index] * row.values).tolist())
-        for label, index in labels.items()
-    }
+    spellings = spell_keys(text) | {name_key(name): name for name in Numbers.from_rows([features]).names or ()}
+    terms = [spellings.get(key) for key in keys.tolist()]
+    contributions = dict(zip(ids, (weights.T * values).tolist(), strict=True))
+    return {label: [] if index is None else _largest(terms, contributions[index]) for label, index in labels.items()}
 
 
 def _largest(terms: Sequence[str | None], contributions: Sequence[float]) -> list[tuple[str, float]]:

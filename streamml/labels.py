@@ -53,47 +53,67 @@ class Lessons(NamedTuple):
 
 
 class LabelIds:
-    """Numbers labels in the order that they are first learned."""
+    """Numbers labels in the order that they are first learned, after the rules have corrected them."""
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
+    def __init__(self, names: Iterable[str], rules: LabelRules, check_room: Callable[[int], None]) -> None:
         self.names = list(names)
         self._ids = {name: index for index, name in enumerate(self.names)}
+        self._rules, self._check_room = rules, check_room
+        self._reserve_one(0)
 
     def get(self, name: str) -> int | None:
         return self._ids.get(name)
 
-    def encode(self, truths: Sequence[Truth], check_room: Callable[[int], None]) -> Lessons:
+    def encode(self, truths: Sequence[Truth]) -> Lessons:
         """Number a batch's labels. If one is bad or they do not fit, raise and keep none."""
         before = len(self.names)
-        try:
-            lessons = self._encode(truths)
-            if len(self.names) > before:
-                check_room(len(self.names))
-        except Exception:
-            while len(self.names) > before:
-                del self._ids[self.names.pop()]
-            raise
-        return lessons
-
-    def _encode(self, truths: Sequence[Truth]) -> Lessons:
-        ids, names = self._ids, self.names
-        kinds, starts, known = bytearray(), [0], [len(names)]
+        kinds, starts, known = bytearray(), [0], [before]
         labels: list[int] = []
-        for truth in truths:
-            if truth is None:
-                kinds.append(NOTHING)
-            elif isinstance(truth, Partial):
-                kinds.append(PARTIAL)
-                labels += self._number(truth.add)
-                labels += sorted({~ids[name] for name in truth.remove if name in ids and name not in truth.add})
-            else:
-                kinds.append(WHOLE_SET)
-                labels += self._number(truth)
-            starts.append(len(labels))
-            known.append(len(names))
-        return Lessons(
-            np.frombuffer(kinds, np.uint8), np.array(starts), np.array(labels, np.int32), np.array(known, np.int32)
-        )
+        try:
+            for truth in truths:
+                kinds.append(self._encode(truth, labels))
+                starts.append(len(labels))
+                known.append(len(self.names))
+        except BaseException:
+            self._forget_from(before)
+            raise
+        arrays = np.array(starts), np.array(labels, np.int32), np.array(known, np.int32)
+        return Lessons(np.frombuffer(kinds, np.uint8), *arrays)
+
+    def encode_one(self, truth: Truth) -> Lessons:
+        """What `encode` gives for one row, in arrays that the next call reuses."""
+        before = len(self.names)
+        labels: list[int] = []
+        kind = self._encode(truth, labels)
+        if len(labels) > len(self._one.labels):
+            self._reserve_one(2 * len(labels))
+        kinds, starts, ids, known = self._one_by_item
+        kinds[0], starts[1], known[0], known[1] = kind, len(labels), before, len(self.names)
+        for place, label in enumerate(labels):
+            ids[place] = label
+        return self._one
+
+    def _reserve_one(self, labels: int) -> None:
+        arrays = np.zeros(2, np.int64), np.empty(labels, np.int32), np.empty(2, np.int32)
+        self._one = Lessons(np.empty(1, np.uint8), *arrays)
+        self._one_by_item = [array.data for array in self._one]  # a memoryview sets an item faster than NumPy
+
+    def _encode(self, truth: Truth, labels: list[int]) -> int:
+        """Append one row's label ids, and return its kind of lesson."""
+        if self._rules.active:
+            truth = self._rules.apply(truth)
+        if truth is None:
+            return NOTHING
+        if not isinstance(truth, Partial):
+            labels += self._number(truth)
+            return WHOLE_SET
+        labels += self._number(truth.add)
+        labels += sorted({~self._ids[name] for name in truth.remove if name in self._ids and name not in truth.add})
+        return PARTIAL
+
+    def _forget_from(self, first: int) -> None:
+        while len(self.names) > first:
+            del self._ids[self.names.pop()]
 
     def _number(self, labels: Sequence[str]) -> list[int]:
         """Sorted, and new ones numbered by name, so that the order of a row's labels never matters."""
@@ -105,6 +125,7 @@ class LabelIds:
             for name in new:
                 if not isinstance(name, str):
                     raise UserError(f"labels must be strings, not {type(name).__name__} like {name!r}") from None
+            self._check_room(len(ids) + len(new))
             for name in sorted(map(str, new)):
                 ids[name] = len(self.names)
                 self.names.append(name)

@@ -9,52 +9,36 @@ from typing import Any, Self
 import numpy as np
 from xxhash import xxh3_128
 
-from streamml.batch import Batch, Features
-from streamml.calibration import Calibrator, Listing
+from streamml.batch import Batch, Features, Numbers, Truth
 from streamml.explanation import Explanation, explain
 from streamml.features.numbers import Keys
-from streamml.features.vectoriser import Vectoriser
+from streamml.features.vectoriser import NumberColumns
 from streamml.labels import LabelIds, LabelRules, Lessons
 from streamml.model_file import PathLike, Snapshot, raw_bytes
-from streamml.predictions import Predictions
+from streamml.pipeline import Pipeline
+from streamml.predictions import Predictions, Tags
 from streamml.recipe import Recipe
-from streamml.stage import NOTHING, Chunk, Context, Decision, Ranker, State
+from streamml.stage import NOTHING, Chunk
 
 log = logging.getLogger(__name__)
 
 # A chunk is as large as stays in the processor's cache.
-_CHUNK_ROWS = 256
+_CHUNK_ROWS = 128
 _CHUNK_SCORES = 1 << 17
-_CHUNK_CHARACTERS = 1 << 17
-_FEATURES_SHARE = 1 / 8
+_CHUNK_CHARACTERS = 1 << 18
 _NO_NUMBERS = np.zeros(_CHUNK_ROWS + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float64)
 
 
 class Model:
-    """Tags batches of rows and learns from them. Not safe to share between threads."""
+    """Tags rows and learns from them. Not safe to share between threads."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.rules = LabelRules(recipe.label_map, recipe.allowed_labels)
         self.learned = 0
-        self._ids = LabelIds()
+        self._pipeline = Pipeline(recipe)
+        self._ids = LabelIds((), self.rules, self._pipeline.check_room)
         self._keys = Keys()
-        self._vectoriser = Vectoriser(int(recipe.memory_mb * 2**20 * _FEATURES_SHARE))
-        self._channels = sum(ranker.channels for ranker in recipe.rankers)
-        ends = np.cumsum([ranker.channels for ranker in recipe.rankers]).tolist()
-        self._planes = [slice(end - ranker.channels, end) for ranker, end in zip(recipe.rankers, ends, strict=True)]
-        self._rankers = [ranker.start(self._context(ranker)) for ranker in recipe.rankers]
-        self._start_decision()
-
-    def _context(self, stage: Ranker | Decision) -> Context:
-        recipe = self.recipe
-        shares = recipe.decision.share + sum(ranker.share for ranker in recipe.rankers)
-        budget = int(recipe.memory_mb * 2**20 * (1 - _FEATURES_SHARE) * stage.share / shares)
-        return Context(budget, recipe.seed, recipe.objective, self._channels)
-
-    def _start_decision(self) -> None:
-        self._decision = self.recipe.decision.start(self._context(self.recipe.decision))
-        self._calibrator = Calibrator()
 
     @property
     def labels(self) -> list[str]:
@@ -63,105 +47,98 @@ class Model:
 
     def run(self, batch: Batch, *, ranking: bool = False) -> Predictions:
         """Tag every row, and learn each one that has a truth just after tagging it. On an error nothing changes."""
-        keys = self._keys.of(batch.numbers) if batch.numbers else None
-        lessons = self._lessons(batch)
+        pipeline, columns, lessons = self._pipeline, self._columns(batch.numbers), self._ids.encode(batch.truths)
         orders = np.empty((len(batch), len(self.labels)), np.float32) if ranking else None
-        listings = []
-        for rows, chunk in self._chunks(batch, keys, lessons):
-            scores, margins = self._tag(chunk)
-            listings.append(self._calibrator.list_labels(chunk, margins))
-            if orders is not None:
-                known = chunk.known[-2]
-                orders[rows, :known] = (margins if self.recipe.decision.reranks else scores[0])[:, :known]
+        starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
+        labels, probabilities = [np.empty(0, np.int32)], [np.empty(0)]
         learned = np.cumsum(np.concatenate(([self.learned], lessons.kinds != NOTHING)))
-        self.learned = int(learned[-1])
-        return Predictions(self.labels, *_join(listings), learned[:-1], lessons.known[:-1], orders)
+        for rows, chunk in self._chunks(batch.texts, columns, lessons):
+            pipeline.run(chunk)
+            self.learned, listing = learned.item(rows.stop), pipeline.listing
+            starts[rows.start : rows.stop + 1], chosen[rows] = listing.starts + starts[rows.start], listing.chosen
+            labels.append(listing.labels[: listing.starts[-1]].copy())
+            probabilities.append(listing.probabilities[: listing.starts[-1]].copy())
+            if orders is not None:
+                order, known = pipeline.margins if self.recipe.decision.reranks else pipeline.scores[0], chunk.known[-2]
+                orders[rows, :known] = order[:, :known]
+        answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
+        return Predictions(self.labels, *answers, learned[:-1], lessons.known[:-1], orders)
 
     def learn(self, batch: Batch) -> None:
         """Learn each row that has a truth. The decision learns from the scores, so the rows are tagged all the same."""
         self.run(batch)
 
-    def probabilities(self, batch: Batch) -> np.ndarray:
-        """Every label's probability for each row, learning nothing."""
-        keys = self._keys.of(batch.numbers) if batch.numbers else None
-        margins = np.empty((len(batch), len(self.labels)), np.float32)
-        for rows, chunk in self._chunks(batch, keys, self._lessons(batch.unlabelled())):
-            margins[rows] = self._tag(chunk)[1][:, : len(self.labels)]
-        return self._calibrator.probabilities(margins)
+    def learn_one(self, text: str, features: Features | None, truth: Truth) -> None:
+        """What `learn` does for a batch of one row, sooner."""
+        self._pipeline.run(self._load_one(text, features, truth))
+        self.learned += truth is not None
 
-    def refit(self, batches: Iterable[Batch]) -> None:
-        """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
-        self._start_decision()
-        for batch in batches:
-            keys = self._keys.of(batch.numbers) if batch.numbers else None
-            lessons = self._lessons(batch)
-            for rows, frozen in self._chunks(batch, keys, lessons._replace(kinds=np.zeros_like(lessons.kinds))):
-                scores = self._blank_scores(frozen)
-                for ranker, planes in zip(self._rankers, self._planes, strict=True):
-                    ranker.rank_again(frozen, scores[planes])
-                chunk, margins = frozen._replace(lessons=lessons.kinds[rows]), np.empty(scores.shape[1:], np.float32)
-                self._decision.decide(chunk, scores, margins)
-                self._calibrator.list_labels(chunk, margins)
+    def tag_one(self, text: str, features: Features | None) -> Tags:
+        """What `run` answers for a batch of one unlabelled row, sooner."""
+        self._pipeline.run(self._load_one(text, features))
+        starts, labels, probabilities, chosen, *_ = self._pipeline.listing
+        return Tags.of(self.labels, labels[: starts[1]], probabilities[: starts[1]], chosen[0])
+
+    def choose_one(self, text: str, features: Features | None) -> list[int]:
+        """The ids of one row's chosen labels."""
+        self._pipeline.run(self._load_one(text, features))
+        listing = self._pipeline.listing
+        return listing.labels[: listing.chosen.item(0)].tolist()
+
+    def probabilities(self, text: str, features: Features | None) -> np.ndarray:
+        """Every label's probability for one row."""
+        self._pipeline.run(self._load_one(text, features))
+        return self._pipeline.calibrator.probabilities(self._pipeline.margins[0, : len(self.labels)])
 
     def explain(self, text: str, features: Features | None, labels: Sequence[str]) -> Explanation:
         """For each label, the words or features that add most to its score, with what each adds."""
-        batch = Batch.of([text], [features], [None])
-        keys = self._keys.of(batch.numbers) if batch.numbers else None
-        [(_, chunk)] = self._chunks(batch, keys, self._lessons(batch))
-        names = (
-            dict(zip(keys.tolist(), batch.numbers.row(0), strict=True)) if batch.numbers and keys is not None else {}
-        )
-        return explain(self._rankers, chunk, text, names, {label: self._ids.get(label) for label in labels})
+        chunk, ids = self._load_one(text, features), {label: self._ids.get(label) for label in labels}
+        return explain(self._pipeline.rankers, chunk, text, features, ids)
 
-    def _lessons(self, batch: Batch) -> Lessons:
-        truths = list(map(self.rules.apply, batch.truths)) if self.rules.active else batch.truths
-        return self._ids.encode(truths, self._check_room)
+    def refit(self, batches: Iterable[Batch]) -> None:
+        """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
+        self._pipeline.start_decision()
+        for batch in batches:
+            columns, lessons = self._columns(batch.numbers), self._ids.encode(batch.truths)
+            for rows, chunk in self._chunks(batch.texts, columns, lessons._replace(kinds=np.zeros_like(lessons.kinds))):
+                self._pipeline.refit(chunk, lessons.kinds[rows])
 
-    def _check_room(self, labels: int) -> None:
-        for stage in (self._decision, *self._rankers):
-            stage.check_room(labels)
+    def _columns(self, numbers: Numbers | None) -> NumberColumns | None:
+        if numbers is None:
+            return None
+        starts = np.ascontiguousarray(numbers.starts, np.int64)
+        return starts, self._keys.of(numbers), np.ascontiguousarray(numbers.values, np.float64)
 
-    def _chunks(self, batch: Batch, keys: np.ndarray | None, lessons: Lessons) -> Iterator[tuple[slice, Chunk]]:
-        most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._channels + 1) * (len(self.labels) + 1))))
-        first, numbers = 0, batch.numbers
-        while first < len(batch):
-            texts = batch.texts[first : first + most]
+    def _load_one(self, text: str, features: Features | None, truth: Truth = None) -> Chunk:
+        columns = None if features is None else self._columns(Numbers.from_rows([features]))
+        lessons = self._ids.encode_one(truth)
+        return self._pipeline.load((text,), columns or _NO_NUMBERS, lessons, len(self._ids.names))
+
+    def _chunks(
+        self, all_texts: Sequence[str], columns: NumberColumns | None, lessons: Lessons
+    ) -> Iterator[tuple[slice, Chunk]]:
+        most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self.labels) + 1))))
+        first = 0
+        while first < len(all_texts):
+            texts = all_texts[first : first + most]
             while len(texts) > 1 and sum(map(len, texts)) > _CHUNK_CHARACTERS:
                 texts = texts[: len(texts) // 2]
-            rows, bounds = slice(first, first + len(texts)), slice(first, first + len(texts) + 1)
-            columns = _NO_NUMBERS
-            if numbers and keys is not None:
-                span = slice(numbers.starts[first], numbers.starts[rows.stop])
-                columns = numbers.starts[bounds], keys[span], numbers.values[span]
-            kinds, starts, has_text = (
-                lessons.kinds[rows],
-                np.empty(len(texts) + 1, np.int64),
-                np.empty(len(texts), bool),
+            rows, bounds, own_columns = (
+                slice(first, first + len(texts)),
+                slice(first, first + len(texts) + 1),
+                _NO_NUMBERS,
             )
-            entries = self._vectoriser.vectorise(texts, columns, kinds, starts, has_text)
-            labels = lessons.starts[bounds], lessons.labels, lessons.known[bounds]
-            yield rows, Chunk(starts, *entries, kinds, *labels, has_text)
+            if columns:
+                starts, keys, values = columns
+                span = slice(starts[rows.start], starts[rows.stop])
+                own_columns = starts[bounds], keys[span], values[span]
+            own_lessons = Lessons(lessons.kinds[rows], lessons.starts[bounds], lessons.labels, lessons.known[bounds])
+            yield rows, self._pipeline.load(texts, own_columns, own_lessons, lessons.known.item(rows.stop))
             first = rows.stop
-
-    def _tag(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        scores = self._blank_scores(chunk)
-        for ranker, planes in zip(self._rankers, self._planes, strict=True):
-            ranker.rank(chunk, scores[planes])
-        margins = np.empty(scores.shape[1:], np.float32)
-        self._decision.decide(chunk, scores, margins)
-        return scores, margins
-
-    def _blank_scores(self, chunk: Chunk) -> np.ndarray:
-        width = (int(chunk.known[-1]) // 16 + 1) * 16  # whole vector registers
-        return np.zeros((self._channels, len(chunk.lessons), width), np.float32)
-
-    def _stages(self) -> dict[str, State]:
-        rankers = {f"ranker{place}": ranker for place, ranker in enumerate(self._rankers)}
-        return {"features": self._vectoriser, **rankers, "decision": self._decision, "calibrator": self._calibrator}
 
     def _view(self, extra: dict[str, Any] | None = None) -> Snapshot:
         description = {"recipe": self.recipe.as_dict(), "learned": self.learned, "labels": list(self.labels)}
-        stages = self._stages().items()
+        stages = self._pipeline.stages().items()
         arrays = {f"{stage}.{name}": array for stage, state in stages for name, array in state.arrays().items()}
         return Snapshot(description, arrays, extra or {})
 
@@ -186,8 +163,9 @@ class Model:
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
         model = cls(Recipe.from_dict(snapshot.description["recipe"]))
-        model.learned, model._ids = snapshot.description["learned"], LabelIds(snapshot.description["labels"])
-        for stage, state in model._stages().items():
+        model.learned = snapshot.description["learned"]
+        model._ids = LabelIds(snapshot.description["labels"], model.rules, model._pipeline.check_room)
+        for stage, state in model._pipeline.stages().items():
             own = (name.partition(".") for name in snapshot.arrays)
             state.restore({name: snapshot.arrays[f"{stage}.{name}"] for owner, _, name in own if owner == stage})
         return model
@@ -203,16 +181,6 @@ class Model:
         return type(self).restore, (self._view(),)
 
 
-def _join(listings: Sequence[Listing]) -> Listing:
-    if len(listings) == 1:
-        return listings[0]
-    if not listings:
-        return np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0, np.int32)
-    starts, labels, probabilities, chosen = zip(*listings, strict=True)
-    joined = np.concatenate([[0], *map(np.diff, starts)]).cumsum()
-    return joined, np.concatenate(labels), np.concatenate(probabilities), np.concatenate(chosen)
-
-
 def warm_up(recipe: Recipe) -> None:
     """Compile or load a recipe's kernels, so that the first real rows do not wait for them."""
     notice = threading.Timer(2, log.warning, ["Compiling the kernels for this machine, once: up to a minute."])
@@ -220,6 +188,6 @@ def warm_up(recipe: Recipe) -> None:
     try:
         model = Model(recipe)
         model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]]))
-        Model.restore(model._view())
+        Model.restore(model._view()).explain("warm", None, ["a"])
     finally:
         notice.cancel()

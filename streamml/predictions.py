@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,11 @@ class Tags(NamedTuple):
 
     labels: list[str]  # the chosen ones, likeliest first
     scores: dict[str, float]  # probabilities of every chosen label and the best few others
+
+    @classmethod
+    def of(cls, names: Sequence[str], ids: np.ndarray, probabilities: np.ndarray, chosen: int) -> Self:
+        listed = [names[label] for label in ids.tolist()]
+        return cls(listed[:chosen], dict(zip(listed, probabilities.tolist(), strict=True)))
 
 
 @dataclass(slots=True)
@@ -33,8 +38,7 @@ class Predictions:
     def __getitem__(self, row: int) -> Tags:
         row = range(len(self))[row]
         span = slice(self.starts[row], self.starts[row + 1])
-        listed = [self.names[label] for label in self.labels[span].tolist()]
-        return Tags(listed[: self.chosen[row]], dict(zip(listed, self.probabilities[span].tolist(), strict=True)))
+        return Tags.of(self.names, self.labels[span], self.probabilities[span], self.chosen[row])
 
     def __iter__(self) -> Iterator[Tags]:
         names = [self.names[label] for label in self.labels.tolist()]

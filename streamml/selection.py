@@ -1,41 +1,97 @@
-"""The best few of many scores."""
+"""The best few of many scores, with hardly a branch that the processor cannot foresee."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from streamml.compiled import kernel
+from streamml.vectors import LANES, at_least_bits, count_bits, greater_bits, keep_larger, lowest_bit
+
+
+@register_jitable
+def selection_scratch(most: int) -> np.ndarray:
+    """Scratch for selecting among up to this many scores."""
+    return np.empty((2, most + LANES), np.float32)
 
 
 @kernel
-def _worse(scores: np.ndarray, label: int, other: int) -> bool:
-    return scores[label] < scores[other] or (scores[label] == scores[other] and label > other)
+def _rank(values: np.ndarray, count: int, place: int) -> int:
+    """How many of the first `count` values come before one of them. They are padded to whole lanes with -inf."""
+    value, own, rank = values[place], place // LANES * LANES, 0
+    for start in range(0, own, LANES):
+        rank += count_bits(at_least_bits(values, start, value))
+    earlier = at_least_bits(values, own, value) & (1 << place - own) - 1
+    rank += count_bits(earlier | greater_bits(values, own, value))
+    for start in range(own + LANES, count, LANES):
+        rank += count_bits(greater_bits(values, start, value))
+    return rank
 
 
 @kernel
-def _sink(scores: np.ndarray, heap: np.ndarray, size: int, place: int, label: int) -> None:
-    """Put a label at or below a place in a heap whose root is the worst."""
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size and _worse(scores, heap[child + 1], heap[child]):
-            child += 1
-        if not _worse(scores, heap[child], label):
-            break
-        heap[place], place = heap[child], child
-    heap[place] = label
+def _bar(scores: np.ndarray, size: int, maxima: np.ndarray) -> np.float32:
+    """A score that at least `size` reach, and few more: it is the size-th best of some groups' maxima."""
+    groups = (size + size // 2 + LANES - 1) // LANES * LANES
+    bar = np.float32(-np.inf)
+    if len(scores) <= 2 * groups:
+        return bar
+    for group in range(groups):
+        maxima[group] = scores[group]
+    for group in range(0, groups, LANES):
+        for start in range(groups + group, len(scores) - LANES + 1, groups):
+            keep_larger(maxima, group, scores, start)
+    for group in range(groups):
+        bar = maxima[group] if _rank(maxima, groups, group) == size - 1 else bar
+    return bar
 
 
 @kernel
-def select_best(scores: np.ndarray, best: np.ndarray) -> None:
+def above(scores: np.ndarray, bar: np.float32, found: np.ndarray) -> int:
+    """Put in `found` the labels whose scores are above a bar, rising, and return how many there are."""
+    count, whole = np.uint64(0), len(scores) // LANES * LANES
+    for first in range(0, whole, 4 * LANES):
+        bits = 0
+        for start in range(first, min(first + 4 * LANES, whole), LANES):
+            bits |= greater_bits(scores, start, bar) << start - first
+        while bits:
+            found[count] = first + lowest_bit(bits)
+            count += np.uint64(1)
+            bits &= bits - 1
+    for label in range(whole, len(scores)):
+        found[count] = label
+        count += np.uint64(scores[np.uint64(label)] > bar)
+    return np.int64(count)
+
+
+@kernel
+def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> None:
     """Fill `best` with the labels of the highest scores, in falling order; of equals, the older label is first."""
-    size = len(best)
-    if size == 0:
+    if len(best) == 0:
         return
-    for place in range(size - 1, -1, -1):
-        _sink(scores, best, size, place, place)
-    bar = scores[best[0]]
-    for label in range(size, len(scores)):
-        if scores[label] > bar:
-            _sink(scores, best, size, 0, label)
-            bar = scores[best[0]]
-    for last in range(size - 1, 0, -1):
-        label, best[last] = best[last], best[0]
-        _sink(scores, best, last, 0, label)
+    values, labels = scratch[0], scratch[1].view(np.int32)
+    bar = _bar(scores, len(best), values)
+    count = above(scores, bar, labels)
+    for place in range(count):
+        values[place] = scores[np.uint32(labels[place])]
+    padding = values[count:]
+    for place in range(LANES):
+        padding[place] = -np.inf
+    for place in range(count):
+        rank = _rank(values, count, place)
+        if rank < len(best):
+            best[rank] = labels[place]
+    label = 0
+    while count < len(best):  # the rest stand at the bar, or are not numbers
+        bits = 1 if label + LANES > len(scores) else at_least_bits(scores, label, bar)
+        label += min(lowest_bit(bits), LANES)
+        if bits:
+            if not (scores[label] < bar or scores[label] > bar):
+                best[count] = label
+                count += 1
+            label += 1
+
+
+@kernel
+def among(labels: np.ndarray, label: int) -> bool:
+    found = False
+    for index in range(len(labels)):
+        found |= labels[index] == label
+    return found

@@ -6,7 +6,7 @@ where chunks are cut never matters, and a row that is only scored changes nothin
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
@@ -20,7 +20,7 @@ NOTHING, WHOLE_SET, PARTIAL = 0, 1, 2
 
 
 class Chunk(NamedTuple):
-    """Consecutive rows as kernels see them. Offsets need not begin at 0."""
+    """Consecutive rows as kernels see them. Arrays may be longer than the offsets reach, and are contiguous."""
 
     starts: np.ndarray  # int64[rows + 1]: row r owns entries starts[r]:starts[r + 1] of the next three
     keys: np.ndarray  # uint32: well-mixed feature hashes, never 0, distinct within a row, in no order
@@ -67,7 +67,7 @@ class RankerState(State):
         """Score rows that were learned earlier, to refit a decision. Their lessons are all NOTHING."""
         self.rank(chunk, scores)
 
-    def weights(self, keys: np.ndarray, labels: int) -> np.ndarray | None:
+    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray | None:
         """A linear ranker's float32[keys, labels] weights, from which explanations are made."""
         return None
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from river import base
 
-from streamml.batch import Batch
 from streamml.explanation import Explanation
 from streamml.inputs import Document, Labels, is_frame, split_document, to_batch, to_truth
 from streamml.model import Model
@@ -111,19 +110,19 @@ class Tagger(base.MultiLabelClassifier):
 
     def learn_one(self, x: Document, y: Labels, partial: bool = False) -> None:
         """Learn a document's labels. Those left out are irrelevant, unless `partial` says that they are unknown."""
-        self._model.run(_one(x, y, partial))
+        self._model.learn_one(*split_document(x), to_truth(y, partial))
 
     def tag_one(self, x: Document) -> Tags:
         """The chosen labels, and the probabilities of those and of the best few others."""
-        return self._model.run(_one(x))[0]
+        return self._model.tag_one(*split_document(x))
 
     def predict_one(self, x: Document, **kwargs: Any) -> Any:
         """`{label: bool}` for every label."""
-        return self._choices(self.tag_one(x).labels)
+        return self._choices(map(self._model.labels.__getitem__, self._model.choose_one(*split_document(x))))
 
     def predict_proba_one(self, x: Document, **kwargs: Any) -> Any:
         """`{label: {False: q, True: p}}` for every label."""
-        [probabilities] = self._model.probabilities(_one(x)).tolist()
+        probabilities = self._model.probabilities(*split_document(x)).tolist()
         return {label: {False: 1 - p, True: p} for label, p in zip(self._model.labels, probabilities, strict=True)}
 
     def explain_one(self, x: Document, labels: Iterable[str] | None = None) -> Explanation:
@@ -172,8 +171,3 @@ class Tagger(base.MultiLabelClassifier):
     def _raw_memory_usage(self) -> int:
         # river would count the whole budget, which is reserved but not touched.
         return self._model.nbytes
-
-
-def _one(document: Document, labels: Labels = None, partial: bool = False) -> Batch:
-    text, features = split_document(document)
-    return Batch.of([text], [features], [to_truth(labels, partial)])

@@ -41,6 +41,17 @@ def _add_scaled(_typing: Any, totals: Any, at: Any, terms: Any, start: Any, fact
     return types.void(totals, types.intp, terms, types.intp, types.float32), generate
 
 
+@intrinsic
+def _keep_larger(_typing: Any, maxima: Any, at: Any, others: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = _lanes(context, builder, maxima, *arguments[:2])
+        ours = builder.load(target, align=4)
+        theirs = builder.load(_lanes(context, builder, others, *arguments[2:]), align=4)
+        builder.store(builder.select(builder.fcmp_ordered(">", theirs, ours), theirs, ours), target, align=4)
+
+    return types.void(maxima, types.intp, others, types.intp), generate
+
+
 def _comparison(compare: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def bits(_typing: Any, array: Any, start: Any, value: Any) -> Any:
@@ -73,11 +84,18 @@ def _count_bits(_typing: Any, bits: Any) -> Any:
 add_scaled = cast(Callable[[Any, int, Any, int, Any], None], _add_scaled)
 """`add_scaled(totals, at, terms, start, factor)` adds `factor * terms[start:]` to `totals[at:]`, in float32."""
 
+keep_larger = cast(Callable[[Any, int, Any, int], None], _keep_larger)
+"""`keep_larger(maxima, at, others, start)` raises `maxima[at:]` to `others[start:]`."""
+
 equal_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.icmp_signed("==", a, b)))
 """`equal_bits(integers, start, value)` has bit i set where `integers[start + i] == value`."""
 
 greater_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_ordered(">", a, b)))
 """`greater_bits(floats, start, value)` has bit i set where `floats[start + i] > value`."""
+
+at_least_bits = cast(
+    Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_unordered(">=", a, b))
+)
 
 lowest_bit = cast(Callable[[int], int], _lowest_bit)
 """The place of the lowest set bit; 64 if there is none."""

@@ -11,10 +11,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamml.compiled import allocating_kernel, kernel
+from streamml.compiled import direct, kernel
 from streamml.decisions import rls
 from streamml.errors import CapacityError
-from streamml.selection import select_best
+from streamml.selection import among, select_best, selection_scratch
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 
 _SPARE_CANDIDATES = 4  # beyond twice the usual number of labels
@@ -53,9 +53,17 @@ class _Learned(NamedTuple):
     pairs: np.ndarray  # hashed
 
 
+class _Work(NamedTuple):
+    best: np.ndarray
+    table: np.ndarray  # a row for each candidate
+    gain: np.ndarray
+    selection: np.ndarray
+
+
 class _Operator(DecisionState):
     def __init__(self, context: Context) -> None:
         self._aims_at_f1 = context.objective == "f1"
+        self._width = 0
         self._learned = _Learned(
             *rls.start(_COMMON_INPUTS + 2 * context.channels, 1, _RIDGE),
             totals=np.array([0, 0, 1, 1, 4, 1, 1], np.float64),
@@ -69,7 +77,11 @@ class _Operator(DecisionState):
             raise CapacityError(f"{labels:,} labels are more than the {len(self._learned.histories):,} that fit")
 
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
-        _decide(self._learned, self._aims_at_f1, chunk, scores, margins)
+        if scores.shape[2] != self._width:
+            self._width, inputs = scores.shape[2], len(self._learned.covariance)
+            best, table = np.empty(self._width, np.int32), np.empty((self._width, inputs - _PRESENCE))
+            self._work = _Work(best, table, np.empty(inputs + 1), selection_scratch(self._width))
+        _decide(self._learned, self._work, self._aims_at_f1, chunk, scores, margins)
 
     def arrays(self) -> Arrays:
         return self._learned._asdict() | {"histories": self._learned.histories[: int(self._learned.totals[_LABELS])]}
@@ -95,16 +107,18 @@ def _pair(pairs: np.ndarray, cause: int, label: int) -> np.uint64:
 
 
 @kernel
+def _scale(channels: np.ndarray, channel: int) -> float:
+    """Roughly, the log odds that one unit of a channel's score is worth."""
+    return 2.5 / max(channels[channel, _SPREAD], 1e-6)
+
+
+@kernel
 def _assess(learned: _Learned, scores: np.ndarray, row: int, candidates: np.ndarray, table: np.ndarray) -> None:
     """Fill a row of the table for each candidate."""
     count, examples = len(candidates), learned.totals[_EXAMPLES]
     for channel in range(len(scores)):
-        high, low, spread = (
-            learned.channels[channel, _HIGH],
-            learned.channels[channel, _LOW],
-            learned.channels[channel, _SPREAD],
-        )
-        middle, factor, column = (high + low) / 2, 2.5 / max(spread, 1e-6), _COMMON_INPUTS + 2 * channel
+        middle = (learned.channels[channel, _HIGH] + learned.channels[channel, _LOW]) / 2
+        factor, column = _scale(learned.channels, channel), _COMMON_INPUTS + 2 * channel
         for place in range(count):
             table[place, column] = min(max((scores[channel, row, candidates[place]] - middle) * factor, -9.0), 7.0)
         for place in range(count):  # the best of the others
@@ -202,52 +216,48 @@ def _cut(totals: np.ndarray, aims_at_f1: bool) -> float:
     return math.log(probability / (1 - probability))
 
 
-@allocating_kernel
-def _decide(learned: _Learned, aims_at_f1: bool, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
-    inputs, width = len(learned.covariance), scores.shape[2]
-    best, table, scratch = np.empty(width, np.int32), np.empty((width, inputs - _PRESENCE)), np.empty(inputs + 1)
-    for row in range(len(chunk.lessons)):
-        _decide_row(learned, aims_at_f1, chunk, scores, row, margins[row], best, table, scratch)
+@kernel
+def _choose_candidates(learned: _Learned, work: _Work, scores: np.ndarray, row: int, known: int, cut: float) -> int:
+    """Assess the best labels, and return how many. The list grows until it ends in one that is not chosen."""
+    count = min(int(_SPARE_CANDIDATES + 2 * learned.totals[_SET_SIZE]), known)
+    while count:
+        select_best(scores[0, row, :known], work.best[:count], work.selection)
+        _assess(learned, scores, row, work.best[:count], work.table)
+        if count == known or work.table[count - 1, _ODDS] <= cut:
+            break
+        count = min(2 * count, known)
+    return count
 
 
 @kernel
-def _decide_row(
-    learned: _Learned,
-    aims_at_f1: bool,
-    chunk: Chunk,
-    scores: np.ndarray,
-    row: int,
-    margins: np.ndarray,
-    best: np.ndarray,
-    table: np.ndarray,
-    scratch: np.ndarray,
+def _fill_margins(
+    ranked: np.ndarray, candidates: np.ndarray, table: np.ndarray, cut: float, scale: float, margins: np.ndarray
 ) -> None:
-    ranked, cut = scores[0, row, : chunk.known[row]], _cut(learned.totals, aims_at_f1)
-    candidates = best[: min(int(_SPARE_CANDIDATES + 2 * learned.totals[_SET_SIZE]), len(ranked))]
-    while len(candidates):
-        select_best(ranked, candidates)
-        _assess(learned, scores, row, candidates, table)
-        if len(candidates) == len(ranked) or table[len(candidates) - 1, _ODDS] <= cut:
-            break
-        candidates = best[: min(2 * len(candidates), len(ranked))]  # the list must never cap the set
+    """The other labels keep their order, below every candidate."""
+    lowest = 0.0
+    for place in range(len(candidates)):
+        lowest = min(lowest, table[place, _ODDS] - cut)
+    ceiling, slope, last = np.float32(lowest - 0.1), np.float32(scale), ranked[candidates[-1]]
+    for label in range(len(ranked)):
+        margins[label] = ceiling + slope * (ranked[label] - last)
+    for place in range(len(candidates)):
+        margins[candidates[place]] = table[place, _ODDS] - cut
 
-    if len(candidates):
-        lowest = 0.0
-        for place in range(len(candidates)):
-            lowest = min(lowest, table[place, _ODDS] - cut)
-        ceiling, last = np.float32(lowest - 0.1), ranked[candidates[-1]]
-        slope = np.float32(2.5 / max(learned.channels[0, _SPREAD], 1e-6))
-        for label in range(len(ranked)):
-            margins[label] = ceiling + slope * (ranked[label] - last)
-        for place in range(len(candidates)):
-            margins[candidates[place]] = table[place, _ODDS] - cut
 
-    if chunk.lessons[row] == WHOLE_SET:  # people correct what looks wrong, so partial feedback is a biased sample
-        truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-        for place in range(len(candidates)):
-            relevant = False
-            for label in truth:
-                relevant |= label == candidates[place]
-            table[place, _TRUTH] = relevant
-        _fit(learned, candidates, table, scratch)
-        _count(learned, scores, row, candidates, table, truth, cut)
+@direct
+@kernel
+def _decide(
+    learned: _Learned, work: _Work, aims_at_f1: bool, chunk: Chunk, scores: np.ndarray, margins: np.ndarray
+) -> None:
+    for row in range(len(chunk.lessons)):
+        cut = _cut(learned.totals, aims_at_f1)
+        ranked = scores[0, row, : chunk.known[row]]
+        candidates = work.best[: _choose_candidates(learned, work, scores, row, len(ranked), cut)]
+        if len(candidates):
+            _fill_margins(ranked, candidates, work.table, cut, _scale(learned.channels, 0), margins[row])
+        if chunk.lessons[row] == WHOLE_SET:  # people correct what looks wrong, so partial feedback is a biased sample
+            truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
+            for place in range(len(candidates)):
+                work.table[place, _TRUTH] = among(truth, candidates[place])
+            _fit(learned, candidates, work.table, work.gain)
+            _count(learned, scores, row, candidates, work.table, truth, cut)

@@ -24,7 +24,7 @@ _MEMORY = 100_000  # values after which the statistics become moving averages
 _OUTLIER = 5.0
 
 
-def _key(name: str) -> int:
+def name_key(name: str) -> int:
     """Odd, where the keys of text are even, so that the two never collide."""
     return xxh3_64_intdigest(name.encode(errors="replace")) >> 32 | 1
 
@@ -48,14 +48,14 @@ class Keys:
             return self._of_numbered(numbers.columns)
         if numbers.names is not self._names and numbers.names != self._names:
             self._names = tuple(numbers.names)
-            self._by_name = np.fromiter(map(_key, self._names), np.uint32, len(self._names))
+            self._by_name = np.fromiter(map(name_key, self._names), np.uint32, len(self._names))
         return self._by_name[numbers.columns]
 
     def _of_numbered(self, columns: np.ndarray) -> np.ndarray:
         keys = self._by_number.take(columns, mode="clip")
         unknown = np.flatnonzero(keys == 0)
         distinct, places = np.unique(columns[unknown], return_inverse=True)
-        found = np.array([_key(str(column)) for column in distinct.tolist()], np.uint32)
+        found = np.array([name_key(str(column)) for column in distinct.tolist()], np.uint32)
         keys[unknown] = found[places]
         kept = distinct < self._NUMBERED - 1  # the last stays 0, for the columns that are clipped to it
         self._by_number[distinct[kept]] = found[kept]

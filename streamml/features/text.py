@@ -24,7 +24,6 @@ _UNSPACED = (
     (0x1000, 0x109F),  # Myanmar
     (0x1780, 0x17FF),  # Khmer
     (0x3005, 0x9FFF),  # kana, Han
-    (0xAC00, 0xD7A3),  # Hangul has spaces, but glues endings to its words
     (0xF900, 0xFAFF),
 )
 
@@ -60,7 +59,7 @@ def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
             parts.append(text.encode())
         else:
             size = _TABLE_SIZE
-            parts.append(unicodedata.normalize("NFKC", text).casefold().encode(errors="replace"))
+            parts.append(unicodedata.normalize("NFKD", text).casefold().encode(errors="replace"))
     parts.append(b"")
     return b"\xff".join(parts), _kinds(size)
 
@@ -138,4 +137,7 @@ def spell_keys(text: str) -> dict[int, str]:
     spellings |= {token[WORD]: data[token[START] : token[END]] for token in found}
     for first, second in pairwise(found):
         spellings[pair(np.uint32(first[STEM]), np.uint32(second[STEM]))] = data[first[START] : second[END]]
-    return {int(key): " ".join(spelling.decode().split()) for key, spelling in spellings.items()}
+    return {
+        int(key): unicodedata.normalize("NFC", " ".join(spelling.decode().split()))
+        for key, spelling in spellings.items()
+    }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import direct, kernel
 from streamml.features import numbers, text, words
 from streamml.features.entries import Entries
 from streamml.stage import NOTHING, Arrays, State
@@ -40,15 +40,14 @@ class Vectoriser(State):
         lessons: np.ndarray,
         starts: np.ndarray,
         has_text: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Fill `starts` and `has_text`; return a chunk's keys, values and raw values, good until the next call."""
+    ) -> Entries:
+        """Fill `starts` and `has_text`; return the chunk's entries, good until the next call."""
         data, kinds = text.encode(texts)
         most = 2 * len(data) + len(columns[2])
         if most > len(self._entries.keys):
             self._entries = Entries.with_room(2 * most)
-        entries = self._entries
-        end = _vectorise(data, kinds, columns, lessons, self._statistics, entries, starts, has_text)
-        return entries.keys[:end], entries.values[:end], entries.raw[:end]
+        _vectorise(data, kinds, columns, lessons, self._statistics, self._entries, starts, has_text)
+        return self._entries
 
     def arrays(self) -> Arrays:
         """A table is left out until it is used."""
@@ -69,6 +68,7 @@ def _power_of_two(at_most: int) -> int:
     return 1 << at_most.bit_length() - 1
 
 
+@direct
 @kernel
 def _vectorise(
     data: bytes,
@@ -79,7 +79,7 @@ def _vectorise(
     entries: Entries,
     starts: np.ndarray,
     has_text: np.ndarray,
-) -> int:
+) -> None:
     number_starts, number_keys, number_values = columns
     at = end = starts[0] = 0
     for row in range(len(lessons)):
@@ -94,4 +94,3 @@ def _vectorise(
             table, totals = statistics.number_table, statistics.number_totals
             end = numbers.weigh(keys, values, table, totals, learn, entries, end)
         starts[row + 1] = end
-    return end

@@ -1,29 +1,36 @@
 """The default ranker: MMP's prototypes, kept on either side of a fixed dividing score by second-order steps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from streamml.compiled import allocating_kernel, kernel
+from streamml.compiled import direct, kernel
 from streamml.rankers import trial
-from streamml.rankers.weights import GROUP, LinearState, Store, add_up, locate, workspace
-from streamml.selection import select_best
-from streamml.stage import NOTHING, PARTIAL, WHOLE_SET, Arrays, Chunk, Context, Ranker
+from streamml.rankers.blocks import SPARE, Store
+from streamml.rankers.weights import GROUP, LinearState, Work, add_up, load, locate
+from streamml.selection import above, among, select_best
+from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 
 # Irrelevant labels are pushed down to -1, where all start, and relevant ones up to 1.
 _START = np.float32(-1)
 _TOLERANCE = np.float32(0.1)  # smaller errors are not worth their time and memory
 _MOST_PUSHED = 15  # irrelevant labels that one row updates, beyond one for each relevant label
+_GRAVE = np.float32(0.7)  # an irrelevant label with a smaller error moves the weights that it has, but gets no new ones
 _RELEVANT_WEIGHT = np.float32(1.2)
 
 # A weight's variance is 1 / (1 / (1 + _HEAVY_TAIL * |weight|) + precision).
 _HEAVY_TAIL = np.float32(5)
 _PRECISION_GAIN = np.float32(0.5)
-_MOST_PRECISION = np.float32(8)  # keeps the steps from ever dying out
+# The precision is kept in the weight's lowest bits, which halves the memory and the cache misses. Its ceiling of 8
+# also keeps the steps from ever dying out.
+_PRECISION_MASK = np.int32(0x7FF)
+_PRECISION_UNIT = np.float32(8 / 0x800)
+_ROUNDING = np.int32(0x400)
 _DAMPING = np.float32(1.2)
 
-_BIAS_KEY, _BIAS = np.uint32(0x51ED270B), np.float32(0.3)
+_BIAS = 0.3  # the value of a constant feature
 
 
 @dataclass(frozen=True)
@@ -42,78 +49,66 @@ class AROW(Ranker):
 
 class _Weights(LinearState):
     def __init__(self, budget: int) -> None:
-        super().__init__(budget, planes=2)
+        super().__init__(budget)
         self._trial = np.zeros(trial.SIZE)
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        _rank(self.store(2 * (len(chunk.keys) + len(chunk.lessons))), self._trial, chunk, scores)
+        _rank(*self.prepare(chunk, scores, copies=2), self._trial, chunk, scores)
 
-    def weights(self, keys: np.ndarray, labels: int) -> np.ndarray:
-        return super().weights(np.maximum(keys ^ np.uint32(trial.salts(self._trial)[0]), 1), labels)
+    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+        return super().weights(keys ^ np.uint32(trial.salts(self._trial)[0]), labels)
 
     def arrays(self) -> Arrays:
         return {**super().arrays(), "trial": self._trial}
 
 
 @kernel
-def _variance(weight: np.float32, precision: np.float32) -> np.float32:
-    prior = np.float32(1) + _HEAVY_TAIL * abs(weight)
-    return prior / (np.float32(1) + prior * precision)
+def _update(pool: np.ndarray, places: np.ndarray, values: np.ndarray, error: np.float32, work: np.ndarray) -> None:
+    """Move one label's weights. `work[0]` holds what each feature adds to the precision."""
+    gains, cells, variances = work[0], work[1], work[2]
+    for entry in range(len(values)):
+        cells[entry] = pool[places[entry]]
+    spread = np.float32(0)
+    for entry in range(len(values)):
+        prior = np.float32(1) + _HEAVY_TAIL * abs(_weight(cells[entry]))
+        variance = prior / (np.float32(1) + prior * _PRECISION_UNIT * np.float32(cells[entry] & _PRECISION_MASK))
+        spread += values[entry] * values[entry] * variance
+        variances[entry] = np.float32(variance).view(np.int32)
+    size = -error / (np.float32(1) + _DAMPING * spread)
+    for entry in range(len(values)):
+        weight = _weight(cells[entry]) + size * values[entry] * np.int32(variances[entry]).view(np.float32)
+        precision = min(np.int32((cells[entry] & _PRECISION_MASK) + gains[entry]), _PRECISION_MASK)
+        cells[entry] = (np.float32(weight).view(np.int32) + _ROUNDING) & ~_PRECISION_MASK | precision
+    for entry in range(len(values)):
+        pool[places[entry]] = cells[entry]
+    pool[SPARE] = 0
 
 
 @kernel
-def _update(
-    cells: np.ndarray,
-    values: np.ndarray,
-    places: np.ndarray,
-    strides: np.ndarray,
-    errors: np.ndarray,
-    spread: np.ndarray,
-) -> None:
-    """Move the weights at `places`, a column for each of the `errors`."""
-    for index in range(len(errors)):
-        spread[index] = 0
-    for entry in range(len(values)):
-        square, stride = values[entry] * values[entry], strides[entry]
-        for index in range(len(errors)):
-            cell = places[entry, index]
-            spread[index] += square * _variance(cells[np.uint64(cell)], cells[np.uint64(cell + stride)])
-    for index in range(len(errors)):
-        errors[index] /= np.float32(1) + _DAMPING * spread[index]
-    for entry in range(len(values)):
-        value, stride = values[entry], strides[entry]
-        for index in range(len(errors)):
-            weight, precision = np.uint64(places[entry, index]), np.uint64(places[entry, index] + stride)
-            cells[weight] += errors[index] * value * _variance(cells[weight], cells[precision])
-            cells[precision] = min(cells[precision] + _PRECISION_GAIN * value * value, _MOST_PRECISION)
+def _weight(cell: np.int32) -> np.float32:
+    return np.int32(cell & ~_PRECISION_MASK).view(np.float32)
 
 
 @kernel
-def _mistakes(scores: np.ndarray, truth: np.ndarray, lesson: int, errors: np.ndarray, wanted: np.ndarray) -> int:
-    """Put in `wanted`, rising, the labels to update, and return how many. `errors` gets how far each should fall."""
-    zero = np.float32(0)
+def _mistakes(scores: np.ndarray, truth: np.ndarray, lesson: int, work: Work) -> int:
+    """Put in `work.wanted`, rising, the labels to update, and return how many. `work.per_label[0]` gets their errors."""
+    errors, bar = work.per_label[0, : len(scores)], _TOLERANCE
     for label in range(len(scores)):
-        errors[label] = max(scores[label] - _START, zero) if lesson == WHOLE_SET else zero
+        errors[label] = scores[label] - _START if lesson == WHOLE_SET else np.float32(0)
     for label in truth:
-        if label < 0:
-            errors[~label] = max(scores[~label] - _START, zero)
-        else:
-            errors[label] = _RELEVANT_WEIGHT * min(scores[label] - np.float32(1), zero)
-    count = _beyond(errors[: len(scores)], _TOLERANCE, wanted)
-    most = _MOST_PUSHED + 2 * len(truth)
+        errors[max(label, ~label)] = scores[~label] - _START if label < 0 else np.inf
+    count, most = above(errors, bar, work.wanted), _MOST_PUSHED + 2 * len(truth)
     if count > most:
-        select_best(errors[: len(scores)], wanted[: most - len(truth)])
-        count = _beyond(errors[: len(scores)], max(errors[wanted[most - len(truth) - 1]], _TOLERANCE), wanted)
-    return count
-
-
-@kernel
-def _beyond(errors: np.ndarray, bar: np.float32, wanted: np.ndarray) -> int:
-    count = np.uint64(0)
-    for label in range(len(errors)):
-        wanted[count] = label
-        count += np.uint64((errors[label] >= bar) | (errors[label] <= -_TOLERANCE))
-    return np.int64(count)
+        select_best(errors, work.wanted[: most + 1], work.selection)
+        count = above(errors, errors[work.wanted[most]], work.wanted)
+    for label in truth:
+        if label >= 0:
+            errors[label] = _RELEVANT_WEIGHT * (scores[label] - np.float32(1))
+    kept = 0
+    for label in work.wanted[:count]:
+        work.wanted[kept] = label
+        kept += errors[label] < -bar or not among(truth, label)
+    return kept
 
 
 @kernel
@@ -121,68 +116,47 @@ def _hits(scores: np.ndarray, truth: np.ndarray) -> float:
     """The share of the relevant labels that are among as many best scores."""
     hits = 0
     for label in truth:
-        rivals = 0
+        rivals, score = np.int32(0), scores[label]
         for other in range(len(scores)):
-            rivals += scores[other] >= scores[label]
+            rivals = np.int32(rivals + (scores[other] >= score))
         hits += rivals <= len(truth)
     return hits / len(truth)
 
 
-@allocating_kernel
-def _rank(store: Store, state: np.ndarray, chunk: Chunk, scores: np.ndarray) -> None:
-    scratch, _, places = workspace(chunk.starts)
-    width = scores.shape[2]
-    all_keys, all_values = np.empty(len(places), np.uint32), np.empty(len(places), np.float32)
-    floats, wanted = np.empty((4, width), np.float32), np.empty(width, np.int32)
-    for row in range(len(chunk.lessons)):
-        _rank_row(store, state, chunk, row, scores[0, row], all_keys, all_values, floats, wanted, scratch, places)
-
-
 @kernel
-def _rank_row(
-    store: Store,
-    state: np.ndarray,
-    chunk: Chunk,
-    row: int,
-    answer: np.ndarray,
-    all_keys: np.ndarray,
-    all_values: np.ndarray,
-    floats: np.ndarray,
-    wanted: np.ndarray,
-    scratch: np.ndarray,
-    places: np.ndarray,
-) -> None:
-    first, length = chunk.starts[row], chunk.starts[row + 1] - chunk.starts[row]
-    keys, values, given_keys, given_values = (
-        all_keys[: length + 1],
-        all_values[: length + 1],
-        chunk.keys[first:],
-        chunk.values[first:],
-    )
-    lesson, known = chunk.lessons[row], chunk.known[row + 1]
-    truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-    errors, group_errors, spread = floats[0], floats[1], floats[2]
-    salts, leading_hits = trial.salts(state), 0.0
-    sets = 2 if lesson != NOTHING and salts[0] != salts[1] else 1
-    for turn in range(sets):
-        scores, salt = floats[3] if turn else answer, np.uint32(salts[turn])
-        for entry in range(length):
-            keys[entry], values[entry] = max(np.uint32(given_keys[entry] ^ salt), np.uint32(1)), given_values[entry]
-        keys[length], values[length] = _BIAS_KEY ^ salt, _BIAS
-        for label in range(known):
-            scores[label] = _START
-        add_up(store, keys, values, scores, scratch)
-        if lesson == NOTHING:
-            return
-        if lesson != PARTIAL and len(truth):
-            hits = _hits(scores[:known], truth)
-            leading_hits = leading_hits if turn else hits
-            if turn == sets - 1:
-                trial.judge(state, leading_hits, hits)
-        count = _mistakes(scores[:known], truth, lesson, errors, wanted)
-        for done in range(0, count, GROUP):
-            group = wanted[done : min(done + GROUP, count)]
-            for index in range(len(group)):
-                group_errors[index] = -errors[group[index]]
-            placed = locate(store, keys, group, known, scratch, places)
-            _update(store.cells, values[:placed], places, scratch[1], group_errors[: len(group)], spread)
+def _learn(store: Store, work: Work, length: int, scores: np.ndarray, truth: np.ndarray, lesson: int) -> None:
+    count, errors, values = _mistakes(scores, truth, lesson, work), work.per_label[0], work.values[:length]
+    dither = np.float32((work.keys[0] >> 8 ^ length * 97) & 255) / np.float32(256)  # gains are often under one unit
+    for entry in range(length if count else 0):
+        gain = min(_PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
+        work.spare[0, entry] = np.int32(gain + dither)
+    for done in range(0, count, GROUP):
+        group, required = work.wanted[done : min(done + GROUP, count)], 0
+        for index in range(len(group)):
+            required |= np.int64(errors[group[index]] < 0 or errors[group[index]] > _GRAVE) << index
+        locate(store, work, length, group, required, len(scores))
+        for index in range(len(group)):
+            _update(store.pool, work.places[index], values, errors[group[index]], work.spare)
+
+
+@direct
+@kernel
+def _rank(store: Store, work: Work, contest: np.ndarray, chunk: Chunk, scores: np.ndarray) -> None:
+    for row in range(len(chunk.lessons)):
+        lesson, known = chunk.lessons[row], chunk.known[row + 1]
+        truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
+        salts, judged = trial.salts(contest), lesson == WHOLE_SET and len(truth) > 0
+        answering_hits = hits = 0.0
+        for turn in range(2 if lesson != NOTHING and salts[0] != salts[1] else 1):
+            totals = work.per_label[1] if turn else scores[0, row]
+            for label in range(known):
+                totals[label] = _START
+            length = load(chunk, row, _BIAS, salts[turn], work)
+            add_up(store, work, length, totals)
+            if judged:
+                hits = _hits(totals[:known], truth)
+                answering_hits = answering_hits if turn else hits
+            if lesson != NOTHING:
+                _learn(store, work, length, totals[:known], truth, lesson)
+        if judged:
+            trial.judge(contest, answering_hits, hits)

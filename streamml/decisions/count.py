@@ -7,7 +7,7 @@ import numpy as np
 
 from streamml.compiled import kernel
 from streamml.decisions.zero import FixedRule
-from streamml.selection import select_best
+from streamml.selection import select_best, selection_scratch
 from streamml.stage import Chunk, Context, Decision, DecisionState
 
 _LEAST_MARGIN = 1e-6  # for a label that is taken though it ties with one that is left
@@ -25,18 +25,18 @@ class Count(Decision):
 
 class _CountState(FixedRule):
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
-        _decide(chunk.known, scores, margins, np.empty(margins.shape[1], np.int32))
+        _decide(chunk.known, scores, margins, np.empty(margins.shape[1], np.int32), selection_scratch(margins.shape[1]))
 
 
 @kernel
-def _decide(known: np.ndarray, scores: np.ndarray, margins: np.ndarray, best: np.ndarray) -> None:
+def _decide(known: np.ndarray, scores: np.ndarray, margins: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> None:
     for row in range(len(known) - 1):
         ranked = scores[0, row, : known[row]]
         expected = 0.0
         for label in range(len(ranked)):
             expected += min(max(ranked[label], 0.0), 1.0)
         count = int(expected + 0.5)
-        select_best(ranked, best[: min(count + 1, len(ranked))])
+        select_best(ranked, best[: min(count + 1, len(ranked))], scratch)
         last_taken = ranked[best[count - 1]] if count else 1.0
         first_left = ranked[best[count]] if count < len(ranked) else 0.0
         cut = (last_taken + first_left) / 2

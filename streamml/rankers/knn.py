@@ -8,7 +8,7 @@ import numpy as np
 
 from streamml.compiled import allocating_kernel, kernel, prefetch
 from streamml.ranges import check_range
-from streamml.selection import select_best
+from streamml.selection import select_best, selection_scratch
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Ranker, RankerState
 
 _POSTINGS_PER_ROW = 512  # with longer rows than this on average, the window holds fewer
@@ -90,6 +90,7 @@ class _NeighboursState(RankerState):
 def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip_self: bool) -> None:
     progress, rows = index.progress, index.rows
     products, nearest = np.empty(len(rows), np.float32), np.empty(neighbours, np.int32)
+    scratch = selection_scratch(len(rows))
     for row in range(len(chunk.lessons)):
         start, end = chunk.starts[row], chunk.starts[row + 1]
         keys, values, raw = chunk.keys[start:end], chunk.values[start:end], chunk.raw[start:end].view(np.int32)
@@ -106,7 +107,7 @@ def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip
             for age in range(len(by_age)):
                 if rows[(newest - age) % len(rows), _DIGEST] == digest:
                     by_age[age] = 0.0
-        select_best(by_age, nearest[: len(by_age)])
+        select_best(by_age, nearest[: len(by_age)], scratch)
         for age in nearest[: len(by_age)]:
             voter = rows[(newest - age) % len(rows)]
             for number in range(voter[_FIRST_LABEL], voter[_END_LABEL]):

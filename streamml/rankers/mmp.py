@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from streamml.compiled import allocating_kernel, kernel
+from streamml.compiled import direct, kernel
 from streamml.errors import UserError
-from streamml.rankers.weights import LinearState, Store, add_up, step, workspace
+from streamml.rankers.blocks import Store
+from streamml.rankers.weights import LinearState, Work, add_up, load, step
 from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
 _LOSSES = ("is-error", "error-set-size", "average-precision")
@@ -38,11 +39,11 @@ class MMP(Ranker):
 
 class _Prototypes(LinearState):
     def __init__(self, budget: int, loss: int) -> None:
-        super().__init__(budget, planes=1)
+        super().__init__(budget)
         self._loss = loss
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        _rank(self.store(len(chunk.keys)), self._loss, chunk, scores)
+        _rank(*self.prepare(chunk, scores), self._loss, chunk, scores)
 
 
 @kernel
@@ -68,15 +69,13 @@ def _steps(loss: int, scores: np.ndarray, relevant: np.ndarray, signs: np.ndarra
             steps[label] *= share
 
 
-@allocating_kernel
-def _rank(store: Store, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
-    width = scores.shape[2]
-    signs, steps = np.empty(width, np.float32), np.empty(width, np.float32)
-    scratch, wanted, places = workspace(chunk.starts)
+@direct
+@kernel
+def _rank(store: Store, work: Work, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
+    signs, steps = work.per_label[0], work.per_label[1]
     for row in range(len(chunk.lessons)):
-        keys = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]]
-        values = chunk.values[chunk.starts[row] : chunk.starts[row + 1]]
-        add_up(store, keys, values, scores[0, row], scratch)
+        length = load(chunk, row, 0.0, 0, work)
+        add_up(store, work, length, scores[0, row])
         if chunk.lessons[row] == NOTHING:
             continue
         labels, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]
@@ -85,4 +84,4 @@ def _rank(store: Store, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
         for label in labels:
             signs[max(label, ~label)] = 1 if label >= 0 else -1
         _steps(loss, scores[0, row], labels, signs, steps[:known])
-        step(store, keys, values, steps[:known], scratch, wanted, places)
+        step(store, work, length, steps[:known])

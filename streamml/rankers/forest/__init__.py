@@ -62,7 +62,7 @@ class _ForestState(RankerState):
         self._scratch = np.zeros(SLOTS, np.float32), np.zeros(SLOTS // 64, np.uint64), paths
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        if not (self._dense_only and chunk.has_text.all()):
+        if not self._dense_only or False in chunk.has_text.tobytes():  # sooner than all(), on one row
             state = self._heap, self._progress, self._births, self._seen
             rank(chunk, scores, *state, *self._scratch, self._seed, self._dense_only)
 

@@ -59,14 +59,14 @@ class World:
 
     def run(self):
         """Raises `AssertionError` for a broken guarantee, and `Halt` for a worker that stopped without cause."""
-        try:
-            while self._stormy or not self._settled():
-                assert self.clock.now < self._storm_ends + CALM_SECONDS, "the workers never caught up"
-                self._tick()
-            self.audit.finish([machine.learner.examples for machine in self.machines])
-        finally:
-            for machine in self.machines:
-                machine.disk.database.close()
+        while self._stormy or not self._settled():
+            assert self.clock.now < self._storm_ends + CALM_SECONDS, "the workers never caught up"
+            self._tick()
+        self.audit.finish([machine.learner.examples for machine in self.machines])
+
+    def tick(self, times):
+        for _ in range(times):
+            self._tick()
 
     def hazard(self, machine):
         """Called from inside a worker's round, which may end there or stand still while the world goes on."""
@@ -76,8 +76,7 @@ class World:
             machine.frozen = True
             if self.random.random() < 0.8:
                 machine.expel()
-            for _ in range(self.random.randint(1, 25)):
-                self._tick()
+            self.tick(self.random.randint(1, 25))
             machine.frozen = False
 
     @property

@@ -1,0 +1,57 @@
+from contextlib import closing
+
+import pytest
+
+from consumers.errors import Halt
+from consumers.journal.charter import Charter
+from consumers.journal.format import Frame, Kind
+from consumers.state import StateFolder
+from consumers.status import Status
+from streamml.model_file import Snapshot
+
+CHARTER = Charter("group", "documents", "feedback", {}, None)
+
+
+def save(path, *numbers):
+    with closing(StateFolder(path, Status())) as folder:
+        folder.load()
+        for number in numbers:
+            folder.save(Snapshot({"learned": number}, {}, {"checkpoint": 1}))
+
+
+def loaded(path):
+    with closing(StateFolder(path, Status())) as folder:
+        return (checkpoint := folder.load()) and checkpoint.description["learned"]
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before_and_never_replaces_it(tmp_path):
+    save(tmp_path, 1, 2)
+    assert loaded(tmp_path) == 2
+    (tmp_path / "checkpoint.model").write_bytes(b"damaged")
+    assert loaded(tmp_path) == 1
+    save(tmp_path, 3)
+    assert (loaded(tmp_path), Snapshot.read(tmp_path / "previous.model").description["learned"]) == (3, 1)
+
+
+def test_a_plain_model_is_not_taken_for_a_checkpoint(tmp_path):
+    Snapshot({}, {}, {}).write(tmp_path / "checkpoint.model")
+    with pytest.raises(Halt, match="--initial-model"):
+        loaded(tmp_path)
+
+
+def test_a_damaged_join_file_is_made_anew_and_another_journals_is_deleted(tmp_path):
+    with closing(StateFolder(tmp_path, Status())) as folder:
+        folder.open_store(CHARTER).commit()
+    [file] = tmp_path.glob("join-*")
+    file.write_bytes(b"damaged" * 1000)
+    (tmp_path / "join-1-other.sqlite").touch()
+    with closing(StateFolder(tmp_path, Status())) as folder:
+        assert folder.open_store(CHARTER).cursors == {}
+    assert list(tmp_path.glob("join-*")) == [file]
+
+
+def test_a_newer_journal_is_refused():
+    value = bytearray(Frame(Kind.CLAIM, b"").encode())
+    value[4] += 1
+    with pytest.raises(Halt, match="format 2"):
+        Frame.decode(bytes(value))

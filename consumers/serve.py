@@ -103,6 +103,8 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
             checkpoint = None
 
     store = folder.open_store(charter) if settings.join_window_ms else None
+    if store is None:
+        folder.delete_store()  # nothing would ever expire its text
     worker = patiently(lambda: Worker(settings, cluster, layout, charter, parser, learner, folder, store, status, time))
     stack.callback(worker.close)
     worker.start(checkpoint)

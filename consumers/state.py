@@ -84,7 +84,7 @@ class StateFolder:
     def open_store(self, charter: Charter) -> store.Store:
         """A file that is damaged, of another version or of another journal is made anew."""
         path = self.path / f"join-{store.VERSION}-{charter.id}.sqlite"
-        self._delete("join-*.sqlite*", but=path.name)
+        self.delete_store(but=path.name)
         try:
             return self._open_store(path)
         except sqlite3.DatabaseError as error:
@@ -92,12 +92,17 @@ class StateFolder:
                 raise
             log.error("%s is damaged, so the waiting documents are read again from Kafka", path)
             self._close_store()
-            self._delete("join-*.sqlite*")
+            self.delete_store()
             return self._open_store(path)
+
+    def delete_store(self, but: str | None = None) -> None:
+        for path in self.path.glob("join-*.sqlite*"):
+            if not (but and path.name.startswith(but)):
+                path.unlink()
 
     def clear(self) -> None:
         """Delete everything that was learned or read."""
-        self._delete("join-*.sqlite*")
+        self.delete_store()
         self._previous.unlink(missing_ok=True)
         self._newest.unlink(missing_ok=True)
         self._newest_is_sound, self._status.checkpoint_time = False, None
@@ -149,8 +154,3 @@ class StateFolder:
     def _close_store(self) -> None:
         if self._database:
             self._database.close()
-
-    def _delete(self, pattern: str, but: str | None = None) -> None:
-        for path in self.path.glob(pattern):
-            if not (but and path.name.startswith(but)):
-                path.unlink()

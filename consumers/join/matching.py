@@ -86,12 +86,15 @@ class Join:
         pairs, examples = Pairs(), []
         if not notes:
             return pairs
+        assert progress.floor is not None
         self.store.index()
         block = cache(self.store.block)
         for note in sorted(notes, key=lambda note: (note.timestamp, note.partition, note.offset)):
-            if not (found := self._first_document(owner, progress, note, block)):
+            if not (found := self._first_document(owner, progress.floor, note, block)):
                 continue
             (rows, served), row = found
+            if self._is_first_elsewhere((rows.timestamps[row], owner), note, block):
+                continue
             match = Match(note.timestamp, note.partition, note.offset, rows.offsets[row], note.truth)
             history = self.store.matches_of(owner, match.document)
             truth, first_whole_set = lesson(rows.truths[row], history, match, self._rules)
@@ -105,12 +108,22 @@ class Join:
         return pairs
 
     def _first_document(
-        self, owner: int, progress: Progress, note: Note, block: Callable[[int], Stored]
+        self, owner: int, floor: int, note: Note, block: Callable[[int], Stored]
     ) -> tuple[Stored, int] | None:
-        assert note.id is not None and progress.floor is not None
-        for number in self.store.blocks_with(owner, note.id, progress.floor, note.timestamp - self.window_ms):
+        assert note.id is not None
+        for number in self.store.blocks_with(owner, note.id, floor, note.timestamp - self.window_ms):
             rows = block(number).rows
             for row in [row for row, name in enumerate(rows.ids) if name == note.id]:
-                if rows.offsets[row] >= progress.floor and abs(rows.timestamps[row] - note.timestamp) <= self.window_ms:
+                if rows.offsets[row] >= floor and abs(rows.timestamps[row] - note.timestamp) <= self.window_ms:
                     return block(number), row
         return None
+
+    def _is_first_elsewhere(self, ours: tuple[int, int], note: Note, block: Callable[[int], Stored]) -> bool:
+        """Whether another partition is known to have an earlier document for the note. Its owner will pair the two."""
+        assert note.id is not None
+        for other in self.store.other_partitions_with(ours[1], note.id):
+            if found := self._first_document(other, 0, note, block):
+                stored, row = found
+                if (stored.rows.timestamps[row], other) < ours:
+                    return True
+        return False

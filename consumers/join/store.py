@@ -99,6 +99,10 @@ class Store:
         )
         return (block for (block,) in self._run(query, (crc32(name.encode()), partition, floor, since)))
 
+    def other_partitions_with(self, partition: int, name: str) -> list[int]:
+        query = "SELECT DISTINCT partition FROM ids WHERE hash = ? AND partition != ?"
+        return [other for (other,) in self._run(query, (crc32(name.encode()), partition))]
+
     def block(self, block: int) -> Stored:
         packed, served = self._run("SELECT packed, served FROM blocks WHERE id = ?", [block]).fetchone()
         return Stored(Rows.unpack([packed]), served and decompress(served).split(b"\n"))
@@ -171,15 +175,13 @@ class Store:
         before = self._database.total_changes
         for partition, floor in floors.items():
             self._drop_blocks("partition = ? AND last < ? ORDER BY last LIMIT ?", partition, floor, _EVICTED_BLOCKS)
+        for partition, offset in enumerate(judged):
+            some = partition, 0, offset, _EVICTED_ROWS
+            self._run(f"DELETE FROM notes WHERE rowid IN (SELECT rowid FROM notes {_IN_RANGE} LIMIT ?)", some)
             self._run(
                 "DELETE FROM matches WHERE (partition, offset, owner) IN (SELECT partition, offset, owner FROM matches "
-                "WHERE owner = ? AND document < ? AND offset < json_extract(?, '$[' || partition || ']') LIMIT ?)",
-                (partition, floor, orjson.dumps(judged).decode(), _EVICTED_ROWS),
-            )
-        for partition, offset in enumerate(judged):
-            self._run(
-                f"DELETE FROM notes WHERE rowid IN (SELECT rowid FROM notes {_IN_RANGE} LIMIT ?)",
-                (partition, 0, offset, _EVICTED_ROWS),
+                f"{_IN_RANGE} AND document < json_extract(?5, '$.\"' || owner || '\"') LIMIT ?4)",
+                (*some, orjson.dumps(floors, option=orjson.OPT_NON_STR_KEYS).decode()),
             )
         return self._database.total_changes > before
 

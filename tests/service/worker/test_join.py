@@ -82,6 +82,16 @@ def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_ev
         assert not database.execute(f"SELECT * FROM {table}").fetchall()
 
 
+def test_an_id_in_two_partitions_is_joined_where_it_came_first():
+    join = Join(store := Store(sqlite3.connect(":memory:")), 100, NO_RULES)
+    for partition, time in enumerate([20, 10]):
+        store.add_documents(partition, Rows(["a"], [0], [time], ["x"], [None], [None]), None)
+    store.add_notes([Note(0, 0, 30, "a", ["label"], None, None, b"")])
+    store.notes_end[0] = 1
+    progress = Progress(1, None, 0, (0,), (0,))
+    assert [len(join.meet_feedback(partition, progress)[1].examples) for partition in (0, 1)] == [0, 1]
+
+
 def test_a_fall_in_accuracy_is_marked_as_drift_and_a_rise_is_not():
     live, random = LiveAccuracy({}), np.random.default_rng(0)
     for chance in (0.3, 0.9, 0.9, 0.4):

@@ -1,9 +1,17 @@
-"""TLS files, loaded before any client starts so that a bad one is named at once."""
+"""TLS for both clients. Its files are loaded before a client starts, so that a bad one is named at once."""
 
+import re
 import ssl
 
 from consumers.kafka.settings import KafkaSettings
 from streamml.errors import UserError
+
+_REFUSAL = re.compile(r"certificate verify failed(: [\w ,.'-]*[\w'])?|\w+ alert (?!internal)[a-z ]*[a-z]")
+
+
+def tls_refusal(error: str) -> str | None:
+    """OpenSSL's words for a refused certificate, if an error has them. A broken connection has none."""
+    return found[0] if (found := _REFUSAL.search(error)) else None
 
 
 def tls_context(settings: KafkaSettings) -> ssl.SSLContext:

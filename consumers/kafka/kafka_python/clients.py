@@ -1,7 +1,6 @@
 """Opens kafka-python's clients from our settings, and puts their errors in the port's terms."""
 
 import logging
-import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,10 +9,11 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
 from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS, QUESTION_SECONDS
+from consumers.kafka.kafka_python.network import network
 from consumers.kafka.port import KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
-from consumers.kafka.tls import tls_context
+from consumers.kafka.tls import tls_context, tls_refusal
 from streamml.configuration import suggestion
 from streamml.errors import UserError
 
@@ -40,7 +40,7 @@ class Clients:
         # It logs every retry as an error. What a user must know is raised, and logged once by whoever catches it.
         logging.getLogger("kafka").setLevel(logging.WARNING if logger.isEnabledFor(logging.DEBUG) else logging.CRITICAL)
         self._servers = ",".join(settings.bootstrap_servers)
-        self._tls_refusal: str | None = None
+        self._refusal: str | None = None
         self._properties = dict(_typed(name, text) for name, text in passed_through(settings).items())
         self._base = COMMON_TUNING | {
             "bootstrap_servers": list(settings.bootstrap_servers),
@@ -49,7 +49,7 @@ class Clients:
             "metrics_enabled": False,
             "allow_auto_create_topics": False,
             "security_protocol": settings.security_protocol,
-            "ssl_context": self._watched(tls_context(settings)) if settings.uses_tls else None,
+            "ssl_context": tls_context(settings) if settings.uses_tls else None,
             "sasl_mechanism": settings.sasl_mechanism,
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": settings.sasl_password and settings.sasl_password.get_secret_value(),
@@ -59,21 +59,23 @@ class Clients:
         """Make a client, which waits for the cluster. The user's properties override `config`."""
         networks = []
 
-        def network(**options: Any) -> KafkaNetClient:
-            networks.append(KafkaNetClient(**options))
+        def remembered(**options: Any) -> KafkaNetClient:
+            networks.append(network(self._note, **options))
             return networks[-1]
 
         merged = {name.replace(".", "_"): value for name, value in {**self._base, **config}.items()} | self._properties
         with self.translating():
             try:
                 known = {name: value for name, value in merged.items() if name in kind.DEFAULT_CONFIG}
-                return kind(**known | {"kafka_client": network})
+                client = kind(**known | {"kafka_client": remembered})
             except Exception as error:
                 for each in networks:  # a constructor that fails leaves its thread and sockets behind
                     each.close()
                 if self._properties and isinstance(error, ValueError | TypeError | errors.KafkaConfigurationError):
                     raise KafkaError(f"--kafka-property: {error}") from None
                 raise
+        self._refusal = None  # another broker has answered
+        return client
 
     @contextmanager
     def translating(self, subject: str = "") -> Iterator[None]:
@@ -83,11 +85,9 @@ class Clients:
             raise self.translated(error, subject) from None
 
     def translated(self, error: Exception, subject: str = "") -> KafkaError:
-        refusal, self._tls_refusal = self._tls_refusal, None
+        refusal, self._refusal = self._refusal, None
         if refusal:
-            return KafkaError(f"TLS with {self._servers} failed: {refusal}")
-        if isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
-            return KafkaError(f"the login at {self._servers} was refused: {error.args[0] if error.args else error}")
+            return KafkaError(refusal)
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError | errors.NodeNotReadyError):
             return Unavailable(f"no answer from Kafka at {self._servers}")
         kind = Unavailable if isinstance(error, _PASSING) else KafkaError
@@ -95,27 +95,13 @@ class Clients:
         reason = error.message if isinstance(error, errors.BrokerResponseError) else str(error)
         return kind(f"{subject}: {reason}" if subject else reason)
 
-    def _watched(self, context: ssl.SSLContext) -> ssl.SSLContext:
-        """kafka-python retries a refused certificate until it times out, and then forgets why."""
-
-        @contextmanager
-        def watching() -> Iterator[None]:
-            try:
-                yield
-            except ssl.SSLCertVerificationError as error:
-                self._tls_refusal = f"certificate verify failed: {error.verify_message}"
-                raise
-            except ssl.SSLError as error:
-                if "ALERT" in (reason := getattr(error, "reason", None) or "") and "INTERNAL" not in reason:
-                    self._tls_refusal = reason.replace("_", " ").lower()
-                raise
-
-        class Watched(ssl.SSLSocket):
-            do_handshake = watching()(ssl.SSLSocket.do_handshake)
-            read = watching()(ssl.SSLSocket.read)
-
-        context.sslsocket_class = Watched
-        return context
+    def _note(self, error: Exception) -> None:
+        if isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
+            self._refusal = (
+                f"the login at {self._servers} was refused: {error.args[0] if error.args else error.message}"
+            )
+        elif refusal := tls_refusal(str(error)):
+            self._refusal = f"TLS with {self._servers} failed: {refusal}"
 
 
 def _typed(dotted: str, text: str) -> tuple[str, Any]:

@@ -1,9 +1,12 @@
 """Reads assigned partitions with kafka-python."""
 
+import time
+
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from consumers.kafka.adapter import FETCH_WAIT_MS
 from consumers.kafka.kafka_python.clients import Clients
+from consumers.kafka.kafka_python.decoding import FetchedRows
 from consumers.kafka.port import KafkaError, OutOfRange, Partition, Records
 
 CONFIG = {
@@ -14,21 +17,26 @@ CONFIG = {
     "fetch_max_bytes": 16 * 2**20,
     "retry_backoff_ms": 20,  # how long a poll sleeps when it has nothing to fetch
 }
+IDLE_SECONDS, IDLE_FETCH_WAIT_MS = 5, 100  # an empty fetch costs this client a third of a millisecond
 
 
 class KafkaPythonReader:
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
         self._consumer = clients.open(KafkaConsumer, CONFIG)
+        self._consumer._fetcher.PartitionRecords = FetchedRows
+        self._busy_at = time.monotonic()
 
     def start(self, partition: Partition, offset: int) -> None:
         self._consumer.assign(self._consumer.assignment() | {TopicPartition(*partition)})
         self._consumer.seek(TopicPartition(*partition), offset)
+        self._busy_at = time.monotonic()
 
     def stop(self, partition: Partition) -> None:
         self._consumer.assign(self._consumer.assignment() - {TopicPartition(*partition)})
 
     def poll(self, timeout: float, limit: int) -> list[Records]:
+        self._pace_fetches()
         try:
             fetched = self._consumer.poll(max(timeout, 0) * 1000, limit)
         except errors.OffsetOutOfRangeError as error:
@@ -43,15 +51,18 @@ class KafkaPythonReader:
             return []
         except errors.KafkaError as error:
             raise self._clients.translated(error, "cannot read") from None
-        found = []
-        for partition, records in fetched.items():
-            _, _, _, offsets, timestamps, _, keys, values, headers, *_ = zip(*records, strict=True)
-            columns = list(offsets), list(timestamps), list(keys), list(values), [each or None for each in headers]
-            found.append(Records(Partition(*partition), *columns))
-        return found
+        if fetched:
+            self._busy_at = time.monotonic()
+        return [Records(Partition(*place), *map(list, zip(*rows, strict=True))) for place, rows in fetched.items()]
 
     def position(self, partition: Partition) -> int:
-        return self._consumer.position(TopicPartition(*partition), timeout_ms=0)
+        return self._consumer._subscription.assignment[partition].position.offset
 
     def close(self) -> None:
         self._consumer.close(autocommit=False)
+
+    def _pace_fetches(self) -> None:
+        """Kafka ends the wait when a record comes, so a longer one delays only the embedded broker's first record."""
+        wait = self._consumer.config["fetch_max_wait_ms"]
+        idle = time.monotonic() - self._busy_at > IDLE_SECONDS
+        self._consumer._fetcher.config["fetch_max_wait_ms"] = max(wait, IDLE_FETCH_WAIT_MS) if idle else wait

@@ -12,7 +12,7 @@ from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS
 from consumers.kafka.port import KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
-from consumers.kafka.tls import tls_context
+from consumers.kafka.tls import tls_context, tls_refusal
 
 _SILENCE = {
     Code._ALL_BROKERS_DOWN,
@@ -60,8 +60,7 @@ _PASSING = {
     Code.UNKNOWN_TOPIC_OR_PART,
     Code.UNSTABLE_OFFSET_COMMIT,
 }
-# librdkafka also files a connection that breaks during the handshake or the login under TLS or authentication.
-_TLS_REFUSAL = re.compile(r"certificate verify failed|\w+ alert (?!internal)[a-z ]*[a-z]")
+# librdkafka also files a connection that breaks during the login under authentication.
 _BROKEN = re.compile(r"transport failure|timed out|disconnected", re.IGNORECASE)
 
 
@@ -121,8 +120,8 @@ class Clients:
 
     def _note(self, error: Code) -> None:
         text = error.str()
-        if error.code() in (Code._SSL, Code._TRANSPORT) and (refusal := _TLS_REFUSAL.search(text)):
-            self._refusal = f"TLS with {self._servers} failed: {refusal[0]}"
+        if error.code() in (Code._SSL, Code._TRANSPORT) and (refusal := tls_refusal(text)):
+            self._refusal = f"TLS with {self._servers} failed: {refusal}"
         elif error.code() == Code._AUTHENTICATION and not _BROKEN.search(text):
             reason = text.partition(": ")[2].partition(" (after ")[0]
             self._refusal = f"the login at {self._servers} was refused: {reason}"

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError as Code
 
 from consumers.kafka.adapter import FETCH_WAIT_MS
 from consumers.kafka.librdkafka.clients import Clients
-from consumers.kafka.port import KafkaError, OutOfRange, Partition, Records, Unavailable
+from consumers.kafka.port import Headers, KafkaError, OutOfRange, Partition, Records, Unavailable
 
 CONFIG = {
     "group.id": "streamml-reader",  # librdkafka insists on one, but never joins it or commits to it
@@ -101,5 +101,12 @@ def _by_column(partition: Partition, messages: Sequence[Any]) -> Records:
         [message.timestamp()[1] for message in messages],
         [message.key() for message in messages],
         [message.value() for message in messages],
-        [message.headers() for message in messages],
+        list(map(_headers, messages)),
     )
+
+
+def _headers(message: Any) -> Headers:
+    try:
+        return message.headers()
+    except (UnicodeDecodeError, SystemError):  # a name is not UTF-8, and the client then gives none of them
+        return None

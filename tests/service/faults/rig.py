@@ -32,6 +32,7 @@ class Worker:
         self.checkpoint = folder / "checkpoint.model"
         self.process, self.runs = None, 0
         self.should_run = False
+        self._loaded = None, None
 
     def start(self, *extra, interrupt=None):
         """`interrupt` is a step, a count and KILL or STOP, as in `tests.service.worker.interrupted`."""
@@ -60,8 +61,11 @@ class Worker:
         return int(status["VmRSS"].split()[0]) / 1024, int(status["Threads"]), files
 
     def model(self):
-        with suppress(ModelFileError):
-            return Model.load(self.checkpoint)
+        """The newest checkpoint's. It is loaded again only when the file has changed."""
+        with suppress(FileNotFoundError, ModelFileError):
+            if (written := self.checkpoint.stat().st_mtime_ns) != self._loaded[0]:
+                self._loaded = written, Model.load(self.checkpoint)
+            return self._loaded[1]
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
@@ -129,7 +133,7 @@ class Rig:
             with suppress(Unavailable):
                 return condition()
 
-        return eventually(holds, PATIENCE, what, every=0.1)
+        return eventually(holds, PATIENCE, what, every=0.25)
 
     def await_log(self, worker, text, times=1):
         self.until(lambda: worker.log.count(text) >= times, f"'{text}' from {worker.folder}")

@@ -12,13 +12,13 @@ from consumers.kafka.port import Outgoing, Unavailable
 from tests.service.brokers import eventually
 
 BAD_RECORDS = [b"{cut", b"\xff\xfe", b'{"text": 7}']
-TICK_SECONDS = 0.05
+TICK_SECONDS = 0.2
 
 
 class Traffic:
     """One example in 40 has a label that no other has, so that a model shows whether it has learned it."""
 
-    def __init__(self, cluster, names, partitions, *, rate=200, feedback=True, seed=0):
+    def __init__(self, cluster, names, partitions, *, rate=100, feedback=True, seed=0):
         self.partitions, self.rate, self.sent = partitions, rate, 0
         self._cluster, self._names, self._feedback = cluster, names, feedback
         self._rng, self._stories = random.Random(seed), generate(10**6, seed)

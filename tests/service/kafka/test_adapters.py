@@ -67,6 +67,21 @@ def test_records_come_back_as_they_were_sent(cluster, topic):
     assert got == [[0, 1, 2, 3, 4], keys, values, headers, timestamps]
 
 
+class Latin1(str):
+    def encode(self, *_):
+        return super().encode("latin-1")
+
+
+def test_a_header_name_that_is_not_utf8_does_not_stop_the_stream(broker, cluster, topic):
+    with KafkaProducer(bootstrap_servers=broker.address) as producer:
+        for value, name in [(b"odd", Latin1("caf\xe9")), (b"next", "plain")]:
+            producer.send(topic, value, headers=[(name, b"1")], partition=0)
+    found = read_all(cluster, topic)
+    assert values_in(found) == [b"odd", b"next"]
+    assert found[-1].headers[-1] == [("plain", b"1")]
+    send(cluster, topic, [b"echo"], headers=found[0].headers[:1])  # as a prediction would
+
+
 def test_records_are_stamped_when_sent(cluster, topic):
     send(cluster, topic, [b"now"])
     assert read_all(cluster, topic)[0].timestamps[0] / 1000 == pytest.approx(time.time(), abs=60)

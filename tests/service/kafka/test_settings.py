@@ -76,7 +76,7 @@ def test_properties_that_would_break_a_guarantee(client, assignment):
         connect(read("--client", client, "--tls", "--kafka-property", assignment))
 
 
-@pytest.mark.parametrize(("assignment", "named"), [("lingr.ms=5", "lingr"), ("linger.ms=hunter2", "linger.ms")])
+@pytest.mark.parametrize(("assignment", "named"), [("lingr.ms=5", "lingr"), ("batch.size=hunter2", "batch.size")])
 def test_a_wrong_property_is_named_without_its_value(broker, client, assignment, named):
     settings = read("--client", client, "--bootstrap-servers", broker.address, "--kafka-property", assignment)
     with pytest.raises(UserError, match=named) as caught, open_cluster(settings):

@@ -19,7 +19,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.timing import STREAMML, Cost, environment
 
 HOST = "127.0.0.1"
-PARTITIONS = 8  # the broker keeps 5 MB in each
 PATIENCE_SECONDS = 120
 
 
@@ -43,11 +42,12 @@ def _cpu_seconds(process: Popen) -> float:
 
 
 class Rig:
-    def __init__(self, stack: ExitStack, folder: Path) -> None:
+    def __init__(self, stack: ExitStack, folder: Path, partitions: int) -> None:
+        self.partitions = partitions
         self._stack, self._folder, self._log = stack, folder, folder / "log.txt"
         self._workers: list[Popen] = []
         self._sent = 0
-        broker = self._spawn(*STREAMML, "broker", "--port", 0, "--partitions", PARTITIONS, stdout=PIPE)
+        broker = self._spawn(*STREAMML, "broker", "--port", 0, "--partitions", self.partitions, stdout=PIPE)
         assert broker.stdout
         self.address = broker.stdout.readline().strip()
         if not self.address:
@@ -58,7 +58,9 @@ class Rig:
             self._producer.list_topics(topic, PATIENCE_SECONDS)  # makes it
         reading = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 5}
         self._consumer = stack.enter_context(closing(Consumer(common | reading)))
-        self._consumer.assign([TopicPartition("predictions", number, OFFSET_BEGINNING) for number in range(PARTITIONS)])
+        self._consumer.assign(
+            [TopicPartition("predictions", number, OFFSET_BEGINNING) for number in range(self.partitions)]
+        )
 
     def serve(self, client: str, *options: str, workers: int = 1) -> list[int]:
         """Start workers and wait until they share the partitions. Gives their HTTP ports."""
@@ -66,7 +68,7 @@ class Rig:
         for port in ports:
             own = "--state-dir", self._folder / f"state-{port}", "--http-port", port
             self.start(*STREAMML, "serve", "--bootstrap-servers", self.address, "--client", client, *own, *options)
-        self._until(lambda: all(metric(port, "partitions") == PARTITIONS / workers for port in ports), pause=0.2)
+        self._until(lambda: all(metric(port, "partitions") == self.partitions / workers for port in ports), pause=0.2)
         return ports
 
     def start(self, *arguments: object) -> None:
@@ -109,7 +111,7 @@ class Rig:
         return list(waits.values())
 
     def _send(self, document: bytes) -> None:
-        self._producer.produce("documents", document, partition=self._sent % PARTITIONS)
+        self._producer.produce("documents", document, partition=self._sent % self.partitions)
         self._sent += 1
 
     def _read_into(self, answers: list[bytes], seconds: float) -> int:
@@ -146,6 +148,7 @@ def _id(message: bytes) -> int:
 
 
 @contextmanager
-def new_rig() -> Iterator[Rig]:
+def new_rig(partitions: int = 8) -> Iterator[Rig]:
+    """The broker keeps 5 MB in each partition."""
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        yield Rig(stack, Path(folder))
+        yield Rig(stack, Path(folder), partitions)

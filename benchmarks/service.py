@@ -9,10 +9,9 @@ from http.client import HTTPConnection
 
 import numpy as np
 
-from benchmarks.bare_loop import LOOPS
 from benchmarks.bench import Bench
 from benchmarks.data import load_stream
-from benchmarks.rig import HOST, PARTITIONS, Rig, metric, new_rig
+from benchmarks.rig import HOST, Rig, metric, new_rig
 from benchmarks.tables import RATIO, Table, microseconds, speed_up, verdict
 from benchmarks.timing import Cost, alternate
 from benchmarks.vowpal import vowpal_on
@@ -44,7 +43,7 @@ def _service_cost(client: str, workers: int = 1, *, labelled: bool = True) -> Co
 def _bare_cost(client: str, setting: str) -> Cost:
     with new_rig() as rig:
         rig.start(
-            "-m", "benchmarks.bare_loop", client, rig.address, PARTITIONS, setting, *load_stream("reuters").labels
+            "-m", "benchmarks.bare_loop", client, rig.address, rig.partitions, setting, *load_stream("reuters").labels
         )
         _warm_up(rig)
         return rig.drain(_documents(BACKLOG))
@@ -90,8 +89,8 @@ def latency(bench: Bench) -> Iterator[Table]:
         f"From document to prediction at {PACE:,} labelled documents a second, in ms",
         ("client", "median", "99th percentile", "worst", "checkpoints", "under", ""),
     )
-    for client in LOOPS:
-        with new_rig() as rig:
+    for client in TARGETS:
+        with new_rig(partitions=1) as rig:
             [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL)
             _warm_up(rig)
             before = metric(port, "checkpoints_total")

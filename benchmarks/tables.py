@@ -43,7 +43,8 @@ def speed_up(ratio: float, target: float | None = None) -> tuple[str, str, str]:
 
 def rows_marked(markdown: str, mark: str) -> Iterator[str]:
     """A list item for each table row whose verdict has the mark."""
-    title, columns = "", []
+    title = ""
+    columns: list[str] = []
     for line in markdown.splitlines():
         cells = [cell.strip() for cell in line.split("|")[1:-1]]
         if not line.startswith("|"):

@@ -34,7 +34,8 @@ def run(settings: ProduceSettings) -> None:
             _send_all(read(settings, topic), senders)
         except (KafkaError, UserError) as error:
             sent = senders[topic].acknowledged if topic in senders else 0
-            raise UserError(f"{error}; the first {sent:,} rows were sent" if sent else str(error)) from None
+            progress = f"; stopped after {sent:,} row{'s' * (sent > 1)} had been sent" if sent else ""
+            raise UserError(f"{error}{progress}") from None
     for name, sender in senders.items():
         log.info("Sent %s records to %s", f"{sender.acknowledged:,}", name)
     if not senders:

@@ -102,11 +102,7 @@ def run_round(client, seed, count, folder):
     names = [name for name in vars(Faults) if not name.startswith("_")]
     with closing(Broker("managed")) as broker, closing(Rig(broker, client, folder, rate=60, seed=seed)) as rig:
         faults = Faults(rig, rng)
-        for _ in range(2):
-            rig.worker().start()
-        rig.traffic.start()
-        rig.until(lambda: rig.traffic.sent > 10, "traffic")
-        rig.await_work()
+        rig.start_work(2)
         while applied.total() < count:
             name, worker = rng.choice(names), rng.choice(rig.running())
             print(f"  {time.strftime('%X')} {name} ({worker.folder.name})", flush=True)

@@ -18,9 +18,11 @@ _SILENCE = {
     Code._ALL_BROKERS_DOWN,
     Code._MSG_TIMED_OUT,
     Code._RESOLVE,
+    Code._SSL,  # a refused certificate is raised by `check`
     Code._TIMED_OUT,
     Code._TIMED_OUT_QUEUE,
     Code._TRANSPORT,
+    Code._WAIT_CACHE,
     Code._WAIT_COORD,
 }
 _PASSING = {
@@ -28,8 +30,13 @@ _PASSING = {
     Code._ASSIGNMENT_LOST,
     Code._DESTROY_BROKER,
     Code._MAX_POLL_EXCEEDED,
+    Code._NOENT,  # no leaders are known
+    Code._OUTDATED,
+    Code._PARTIAL,
     Code._PURGE_INFLIGHT,
     Code._PURGE_QUEUE,
+    Code._RETRY,
+    Code._UNKNOWN_BROKER,
     Code._UNKNOWN_PARTITION,
     Code._UNKNOWN_TOPIC,
     Code.BROKER_NOT_AVAILABLE,

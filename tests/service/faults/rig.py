@@ -121,6 +121,15 @@ class Rig:
         self.workers.append(Worker(self._folder / f"worker-{len(self.workers)}", self._settings))
         return self.workers[-1]
 
+    def start_work(self, count=1):
+        """Workers that share the partitions and have checkpoints, under traffic."""
+        workers = [self.worker().start() for _ in range(count)]
+        for worker in workers:
+            self.await_log(worker, "Took over")
+        self.traffic.start()
+        self.until(lambda: all((model := each.model()) and model.learned for each in workers), "checkpoints")
+        return workers
+
     def running(self):
         return [worker for worker in self.workers if worker.should_run]
 

@@ -36,16 +36,6 @@ def rig(make_rig):
     return make_rig()
 
 
-def working(rig, count=1):
-    """Workers that share the partitions and have checkpoints, under traffic."""
-    workers = [rig.worker().start() for _ in range(count)]
-    for worker in workers:
-        rig.await_log(worker, "Took over")
-    rig.traffic.start()
-    rig.until(lambda: all((model := each.model()) and model.learned for each in workers), "checkpoints")
-    return workers
-
-
 @quick_on("kafka-python")
 def test_one_worker_equals_evaluate_and_train_though_killed(broker, make_rig, tmp_path):
     broker.needs_admin()
@@ -94,7 +84,7 @@ def test_frozen_with_an_entry_unsent_while_another_takes_over(rig):
 
 @slow
 def test_frozen_past_the_session_timeout(rig):
-    first, _ = working(rig, 2)
+    first, _ = rig.start_work(2)
     first.freeze()
     time.sleep(rig.session_seconds)
     rig.await_work()
@@ -107,7 +97,7 @@ def test_frozen_past_the_session_timeout(rig):
 @slow
 @pytest.mark.parametrize("broker", [None, "plain"], ids=["default", "plain"], indirect=True)
 def test_one_to_three_to_one_workers(rig):
-    [first] = working(rig)
+    [first] = rig.start_work()
     others = [rig.worker().start(), rig.worker().start()]
     for worker in others:
         rig.await_log(worker, "Took over")
@@ -123,7 +113,7 @@ def test_one_to_three_to_one_workers(rig):
 @slow
 @pytest.mark.timeout(400)
 def test_broker_down_for_over_a_minute(broker, rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     rig.traffic.stop()
     worker.freeze()
     rig.traffic.burst(8000)
@@ -141,7 +131,7 @@ def test_broker_down_for_over_a_minute(broker, rig):
 
 @quick_on("kafka-python")
 def test_failed_writes_and_commits(broker, rig):
-    working(rig)
+    rig.start_work()
     for request, code in [
         ("produce", errors.NotEnoughReplicasError.errno),
         ("produce", None),
@@ -155,7 +145,7 @@ def test_failed_writes_and_commits(broker, rig):
 
 @slow
 def test_a_refused_write_stops_the_worker(broker, rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     rig.traffic.stop()
     rig.await_work()
     worker.freeze()
@@ -169,7 +159,7 @@ def test_a_refused_write_stops_the_worker(broker, rig):
 
 @slow
 def test_deleted_state_folder(rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     worker.kill()
     shutil.rmtree(worker.folder)
     rig.await_log(worker.start(), "Took over")
@@ -178,7 +168,7 @@ def test_deleted_state_folder(rig):
 
 @slow
 def test_damaged_newest_checkpoint(rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     rig.until((worker.folder / "previous.model").exists, "a second checkpoint")
     worker.kill()
     worker.damage_checkpoint()
@@ -188,7 +178,7 @@ def test_damaged_newest_checkpoint(rig):
 
 @slow
 def test_full_disk(rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     worker.fill_disk()
     assert str(worker.folder) in worker.halted()
     rig.await_log(worker.start(), "Took over")
@@ -198,7 +188,7 @@ def test_full_disk(rig):
 @slow
 def test_deleted_input_stops_the_worker(broker, make_rig):
     rig = make_rig(feedback=False)
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     rig.traffic.stop()
     rig.await_work()
     worker.terminate()
@@ -217,7 +207,7 @@ def test_deleted_input_stops_the_worker(broker, make_rig):
 
 @slow
 def test_deleted_journal_stops_a_new_worker(broker, rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     worker.terminate()
     for partition, (_, end) in rig.cluster.bounds(rig.partitions("journal_topic")[1:]).items():
         broker.delete_records(*partition, end)
@@ -229,7 +219,7 @@ def test_deleted_journal_stops_a_new_worker(broker, rig):
 @slow
 def test_added_partitions(broker, rig):
     broker.needs_admin()
-    workers = working(rig, 2)
+    workers = rig.start_work(2)
     rig.add_partition()
     rig.until(lambda: any("[3] at offset" in worker.log for worker in workers), "an owner of the new partition")
     assert any(partition == 3 for partition, _ in rig.finish().documents)
@@ -237,7 +227,7 @@ def test_added_partitions(broker, rig):
 
 @slow
 def test_idle_past_the_session_timeout(rig):
-    [worker] = working(rig)
+    [worker] = rig.start_work()
     rig.traffic.stop()
     rig.await_work()
     claims = worker.log.count("Took over")

@@ -19,7 +19,7 @@ class Traffic:
     """One example in 40 has a label that no other has, so that a model shows whether it has learned it."""
 
     def __init__(self, cluster, names, partitions, *, rate=100, feedback=True, seed=0):
-        self.partitions, self.rate, self.sent = partitions, rate, 0
+        self.partitions, self.rate = partitions, rate
         self._cluster, self._names, self._feedback = cluster, names, feedback
         self._rng, self._stories = random.Random(seed), generate(10**6, seed)
         self._later = []  # when it is due, and the record
@@ -54,7 +54,6 @@ class Traffic:
         rng, records = self._rng, []
         for _ in range(count):
             story, luck = next(self._stories), rng.random()
-            self.sent += 1
             place = self._names["documents_topic"], rng.randrange(self.partitions)
             labels = story.labels + [f"only-{story.id}"] * (rng.random() < 1 / 40)
             document = {"id": story.id, "text": story.text}

@@ -96,7 +96,7 @@
     labels.update(per_label);
     byId("accuracy-note").textContent = x.length
       ? "Micro-F1 of the tags that were served, against the labels that came."
-      : "It appears once labels come, with documents or as feedback.";
+      : "It appears once labelled documents or feedback come.";
   });
 
   function timeChart(id, title, curves) {
@@ -122,7 +122,7 @@
   ]);
 
   function tag(className, name, number) {
-    return span(className, isolated(name), ...(number ? [element("small", {}, number)] : []));
+    return element("span", { className, title: name }, isolated(name), ...(number ? [element("small", {}, number)] : []));
   }
 
   function prediction({ time, id, text, chosen, truth }) {

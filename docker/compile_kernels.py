@@ -1,0 +1,40 @@
+"""Fills Numba's cache, by using every stage and every file format once."""
+
+import contextlib
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from consumers.learner import Learner
+from streamml.cli import main
+from streamml.documents import Parser
+from streamml.model import Model
+from streamml.recipe import _DECISIONS, _RANKERS, Recipe
+
+SAMPLES = {
+    "lines.jsonl": '{"text": "wheat rose", "labels": ["a"]}\n{"features": {"x": 1}, "labels": ["b"]}\n',
+    "array.json": '[\n{"text": "wheat rose", "labels": ["a"]},\n{"features": [1], "labels": ["b"]}\n]\n',
+    "texts.csv": "text,labels\nwheat rose,a;b\noil fell,b\n",
+    "numbers.csv": "x,y,labels\n0.5,2,a;b\n1.5,3,b\n",
+    "rows.libsvm": "0,1 1:0.5 2:1\n1 2:3\n",
+    "rows.arff": "@relation 'rows: -C 1'\n@attribute a {0,1}\n@attribute x numeric\n@data\n1,0.5\n{1 2}\n",
+}
+
+
+def run(*arguments: str) -> None:
+    with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
+        if main([*arguments, "--log-level", "error"]):
+            raise SystemExit(f"streamml {' '.join(arguments)} failed")
+
+
+with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    for name, content in SAMPLES.items():
+        Path(name).write_text(content)
+        run("evaluate", name)
+    for stage in [*({"ranker": name} for name in _RANKERS), *({"decision": name} for name in _DECISIONS)]:
+        Learner(partial(Model, Recipe.named(**stage)), Parser(), explain=False).warm_up()
+        flags = [f"--{kind}={name}" for kind, name in stage.items()]
+        run("evaluate", "lines.jsonl", "--test", "lines.jsonl", "--refit", *flags)
+    run("train", "lines.jsonl", "--out", "model")
+    run("predict", "model", "lines.jsonl", "--explain")

@@ -107,8 +107,9 @@ class LabelIds:
         if not isinstance(truth, Partial):
             labels += self._number(truth)
             return WHOLE_SET
+        removed = set(truth.remove).difference(truth.add)
         labels += self._number(truth.add)
-        labels += sorted({~self._ids[name] for name in truth.remove if name in self._ids and name not in truth.add})
+        labels += sorted(~self._ids[name] for name in removed if name in self._ids)
         return PARTIAL
 
     def _forget_from(self, first: int) -> None:
@@ -120,11 +121,11 @@ class LabelIds:
         ids = self._ids
         try:
             return [ids[labels[0]]] if len(labels) == 1 else sorted({ids[name] for name in labels})
-        except KeyError:
-            new = set(labels).difference(ids)
-            for name in new:
+        except (KeyError, TypeError):
+            for name in labels:
                 if not isinstance(name, str):
                     raise UserError(f"labels must be strings, not {type(name).__name__} like {name!r}") from None
+            new = set(labels).difference(ids)
             self._check_room(len(ids) + len(new))
             for name in sorted(map(str, new)):
                 ids[name] = len(self.names)

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
-_WORD = ir.IntType(32)
+_BYTE, _WORD = ir.IntType(8), ir.IntType(32)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -28,6 +28,10 @@ def _repeat(builder: Any, value: Any) -> Any:
     blank = ir.Constant(ir.VectorType(value.type, LANES), None)
     first = builder.insert_element(blank, value, _WORD(0))
     return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_WORD, LANES), None))
+
+
+def _bits(builder: Any, answers: Any) -> Any:
+    return builder.zext(builder.bitcast(answers, ir.IntType(LANES)), ir.IntType(64))
 
 
 @intrinsic
@@ -57,12 +61,35 @@ def _comparison(compare: Callable[[Any, Any, Any], Any]) -> Any:
     def bits(_typing: Any, array: Any, start: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             lanes = builder.load(_lanes(context, builder, array, *arguments[:2]), align=4)
-            answers = compare(builder, lanes, _repeat(builder, arguments[2]))
-            return builder.zext(builder.bitcast(answers, ir.IntType(LANES)), ir.IntType(64))
+            return _bits(builder, compare(builder, lanes, _repeat(builder, arguments[2])))
 
         return types.int64(array, types.intp, array.dtype), generate
 
     return bits
+
+
+@intrinsic
+def _alphanumeric_bits(_typing: Any, data: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.load(_lanes(context, builder, data, *arguments), align=1)
+
+        def between(values: Any, first: str, last: str) -> Any:
+            offsets = builder.sub(values, _repeat(builder, _BYTE(ord(first))))
+            return builder.icmp_unsigned("<=", offsets, _repeat(builder, _BYTE(ord(last) - ord(first))))
+
+        letters = between(builder.or_(lanes, _repeat(builder, _BYTE(0x20))), "a", "z")
+        return _bits(builder, builder.or_(letters, between(lanes, "0", "9")))
+
+    return types.int64(data, types.intp), generate
+
+
+@intrinsic
+def _eight_bytes(_typing: Any, data: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, data, *arguments)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.intp), generate
 
 
 @intrinsic
@@ -96,6 +123,12 @@ greater_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, 
 at_least_bits = cast(
     Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_unordered(">=", a, b))
 )
+
+alphanumeric_bits = cast(Callable[[bytes, Any], int], _alphanumeric_bits)
+"""`alphanumeric_bits(data, start)` has bit i set where `data[start + i]` is an ASCII letter or digit."""
+
+eight_bytes = cast(Callable[[bytes, Any], Any], _eight_bytes)
+"""`eight_bytes(data, start)` is `data[start : start + 8]` as a uint64, the first byte lowest."""
 
 lowest_bit = cast(Callable[[int], int], _lowest_bit)
 """The place of the lowest set bit; 64 if there is none."""

@@ -12,13 +12,16 @@ from itertools import pairwise
 import numpy as np
 
 from streamml.compiled import kernel
+from streamml.vectors import LANES, alphanumeric_bits, eight_bytes, lowest_bit
 
 _SPACE, _LETTER, _SYMBOL, _IDEOGRAPH, _IGNORED = range(5)
 _END = 0xFF  # ends each text; UTF-8 never uses this byte
 _TABLE_SIZE = 0x20000  # everything above is an ideograph
 _STEM_LENGTH = 5
-_SEED, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)  # FNV-1a
-_PLUS, _HASH, _UPPER_A, _UPPER_Z = map(ord, "+#AZ")
+_PADDING = bytes(LANES)
+_PRIME = np.uint64(0xD6E8FEB86659FD93)
+_STEM_BYTES, _LOWER_CASE = np.uint64((1 << 8 * _STEM_LENGTH) - 1), np.uint64(0x2020202020202020)
+_BLANK, _PLUS, _HASH, _UPPER_A, _UPPER_Z = map(ord, " +#AZ")
 _UNSPACED = (
     (0x0E00, 0x0EFF),  # Thai, Lao
     (0x1000, 0x109F),  # Myanmar
@@ -60,7 +63,7 @@ def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
         else:
             size = _TABLE_SIZE
             parts.append(unicodedata.normalize("NFKD", text).casefold().encode(errors="replace"))
-    parts.append(b"")
+    parts.append(_PADDING)
     return b"\xff".join(parts), _kinds(size)
 
 
@@ -95,37 +98,65 @@ def _character(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64
 
 
 @kernel
+def _term(packed: np.uint64, group: int) -> np.uint64:
+    """What a group of eight characters, each shifted a byte above the last, adds to a word's hash."""
+    packed *= _PRIME
+    return (packed ^ packed >> np.uint64(32)) * np.uint64(2 * group + 1)
+
+
+@kernel
+def _letters(data: bytes, at: np.uint64, count: int) -> np.uint64:
+    """Up to eight ASCII letters and digits, in lower case."""
+    half = np.uint64(4 * min(max(count, 0), 8))
+    return (eight_bytes(data, at) | _LOWER_CASE) & ~(~np.uint64(0) << half << half)
+
+
+@kernel
+def _any_word(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """The hash of the word at a position, its packed stem, and the position after it."""
+    hashed = packed = stem = np.uint64(0)
+    length, signs = 0, False
+    while True:
+        point, kind, after = _character(data, kinds, at)
+        is_sign = (signs or length <= 2) and (point == _PLUS or point == _HASH)  # C++, C#, g++
+        if is_sign or (kind == _LETTER and not signs):
+            packed += point << np.uint64(length % 8 * 8)
+            length, signs = length + 1, is_sign
+            stem = packed if length <= _STEM_LENGTH else stem
+            if length % 8 == 0:
+                hashed, packed = hashed + _term(packed, length // 8 - 1), np.uint64(0)
+        elif kind != _IGNORED:
+            return hashed + _term(packed, length // 8), stem, at
+        at = after
+
+
+@kernel
 def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> tuple[int, int]:
     """Fill `tokens` from the text at `start`. Return how many it has, and where the next text starts.
 
     A long word's STEM is the key of its first letters, which its inflections share; other tokens are their own.
     """
-    count, at = 0, np.uint64(start)
-    while data[at] != _END:
-        first = at
-        point, kind, at = _character(data, kinds, at)
-        if kind in (_SPACE, _IGNORED):
-            continue
-        hashed = stem = (_SEED ^ point) * _PRIME
-        length = 1
-        if kind == _LETTER:
-            while True:
-                point, kind, after = _character(data, kinds, at)
-                if kind == _LETTER:
-                    hashed = (hashed ^ point) * _PRIME
-                    length += 1
-                    stem = hashed if length <= _STEM_LENGTH else stem
-                elif kind != _IGNORED:
-                    break
-                at = after
-            while length <= 2 and (data[at] == _PLUS or data[at] == _HASH):  # C++, C#, g++
-                hashed = (hashed ^ np.uint64(data[at])) * _PRIME
-                at += np.uint64(1)
-        tokens[count, WORD] = mix(hashed)
-        tokens[count, STEM] = mix(stem if length > _STEM_LENGTH else hashed)
+    count, at = np.uint64(0), np.uint64(start)
+    while True:
+        first, length = at, lowest_bit(~alphanumeric_bits(data, at))
+        following = data[at + np.uint64(length)]
+        if (length > 0) & (length < LANES) & (following < 0x80) & (following != _PLUS) & (following != _HASH):
+            packed = _letters(data, at, length)  # most words: what `_any_word` gives, without a loop
+            hashed = _term(packed, 0) + _term(_letters(data, at + np.uint64(8), length - 8), 1)
+            stem, at = packed & _STEM_BYTES, at + np.uint64(length)
+        elif data[at] == _END:
+            return np.int64(count), np.int64(at) + 1
+        else:
+            stem, kind, at = _character(data, kinds, at)
+            if kind in (_SPACE, _IGNORED):
+                continue
+            hashed = _term(stem, 0)
+            if kind == _LETTER:
+                hashed, stem, at = _any_word(data, kinds, first)
+        tokens[count, WORD], tokens[count, STEM] = mix(hashed), mix(_term(stem, 0))
         tokens[count, START], tokens[count, END] = first, at
-        count += 1
-    return count, int(at) + 1
+        count += np.uint64(1)
+        at += np.uint64(data[at] == _BLANK)
 
 
 def spell_keys(text: str) -> dict[int, str]:

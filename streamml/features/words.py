@@ -33,48 +33,57 @@ def _tag(key: np.uint32) -> np.uint32:
 
 
 @kernel
-def _add(entries: Entries, mask: np.uint64, key: np.uint32, weight: np.float32, raw: np.float32, end: int) -> int:
-    """Count one occurrence of a key in the row, and return the new end."""
-    keys, seen = entries.keys, entries.seen
-    slot = np.uint64(key >> np.uint32(1)) & mask
-    while seen[slot] >= 0:
-        entry = np.uint64(seen[slot])
-        if keys[entry] == key:
-            entries.counts[entry] += np.float32(1)
-            entries.raw[entry] += raw
-            return end
-        slot = (slot + np.uint64(1)) & mask
-    seen[slot], entry = end, np.uint64(end)
-    keys[entry], entries.values[entry], entries.raw[entry], entries.counts[entry] = key, weight, raw, 1
-    return end + 1
+def _list_occurrences(length: int, entries: Entries, first: int) -> tuple[int, int]:
+    """Write an entry for each word, stem and pair of `length` tokens. Return where the pairs start and end."""
+    tokens, keys, values, raw = entries.tokens, entries.keys, entries.values, entries.raw
+    end, one = np.uint64(first), np.uint64(1)
+    for place in range(length):
+        word, stem, boost = tokens[place, WORD], tokens[place, STEM], _boost(place)
+        keys[end], values[end], raw[end] = word, boost, 1
+        keys[end + one], values[end + one], raw[end + one] = stem, _STEM_WEIGHT * boost, 0
+        end += one + np.uint64(stem != word)
+    pairs, previous = end, _START_OF_TEXT
+    for place in range(min(length, _PAIRED_TOKENS)):
+        keys[end], values[end], raw[end] = pair(previous, tokens[place, STEM]), _PAIR_WEIGHT * _boost(place), 0
+        end, previous = end + one, tokens[place, STEM]
+    return np.int64(pairs), np.int64(end)
 
 
 @kernel
-def _gather(length: int, entries: Entries, end: int) -> tuple[int, int]:
-    """Append the distinct features of the first `length` tokens. Return where the pairs start, and the end."""
+def _boost(place: int) -> np.float32:
+    return np.float32(1) + _OPENING / (np.float32(2) * (_OPENING + np.float32(place)))
+
+
+@kernel
+def _merge(entries: Entries, first: int, pairs: int, last: int) -> tuple[int, int]:
+    """Fold each repeat into its first occurrence, and count them. Return where the pairs now start and end."""
+    keys, values, raw, counts, seen = entries.keys, entries.values, entries.raw, entries.counts, entries.seen
     size = 16
-    while size < 4 * length + 2 * min(length, _PAIRED_TOKENS):
+    while size < 4 * (last - first):
         size *= 2
     for slot in range(size):
-        entries.seen[slot] = -1
-    mask, tokens, zero, one = np.uint64(size - 1), entries.tokens, np.float32(0), np.float32(1)
-    for place in range(length):
-        boost = one + _OPENING / np.float32(2 * (_OPENING + place))
-        end = _add(entries, mask, tokens[place, WORD], boost, one, end)
-        if tokens[place, STEM] != tokens[place, WORD]:
-            end = _add(entries, mask, tokens[place, STEM], _STEM_WEIGHT * boost, zero, end)
-    pairs, previous = end, _START_OF_TEXT
-    for place in range(min(length, _PAIRED_TOKENS)):
-        boost = one + _OPENING / np.float32(2 * (_OPENING + place))
-        end = _add(entries, mask, pair(previous, tokens[place, STEM]), _PAIR_WEIGHT * boost, zero, end)
-        previous = tokens[place, STEM]
-    return pairs, end
+        seen[slot] = 0
+    mask, one, end, words_end = np.uint64(size - 1), np.uint64(1), np.uint64(first), np.uint64(first)
+    for entry in range(np.uint64(first), np.uint64(last)):  # no branch on whether a key is new: none could foresee it
+        key, occurrences = keys[entry], raw[entry]
+        slot = np.uint64(key >> np.uint32(1)) & mask
+        while (seen[slot] != 0) & (keys[np.uint64(max(seen[slot] - 1, 0))] != key):
+            slot = (slot + one) & mask
+        keys[end], values[end], raw[end], counts[end] = key, values[entry], 0, 0
+        new = np.uint64(seen[slot] == 0)
+        seen[slot] += new * (end + one)
+        raw[np.uint64(seen[slot] - 1)] += occurrences
+        counts[np.uint64(seen[slot] - 1)] += np.float32(1)
+        end += new
+        words_end = end if entry < pairs else words_end
+    return np.int64(words_end), np.int64(end)
 
 
 @kernel
 def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entries: Entries, first: int) -> int:
     """Append the features of the first `length` tokens to the entries from `first`, and return the end."""
-    pairs, end = _gather(length, entries, first)
+    pairs, end = _list_occurrences(length, entries, first)
+    pairs, end = _merge(entries, first, pairs, end)
     keys, values, raw, counts = (
         entries.keys[first:end],
         entries.values[first:end],

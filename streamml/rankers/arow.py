@@ -91,7 +91,7 @@ def _weight(cell: np.int32) -> np.float32:
 
 @kernel
 def _mistakes(scores: np.ndarray, truth: np.ndarray, lesson: int, work: Work) -> int:
-    """Put in `work.wanted`, rising, the labels to update, and return how many. `work.per_label[0]` gets their errors."""
+    """Put in `work.wanted`, rising, the labels to update, and return how many. `per_label[0]` gets their errors."""
     errors, bar = work.per_label[0, : len(scores)], _TOLERANCE
     for label in range(len(scores)):
         errors[label] = scores[label] - _START if lesson == WHOLE_SET else np.float32(0)

@@ -169,7 +169,8 @@
     bar.style.width = `${100 * probability}%`;
     const parts = [isolated(label), element("div", { className: "meter" }, bar), span("number", probability.toFixed(2))];
     if (reasons?.length) {
-      const words = reasons.map(([word, weight]) => tag("reason", word, `+${weight.toFixed(2)}`));
+      const telling = reasons.filter(([, weight]) => weight >= reasons[0][1] / 10);
+      const words = telling.map(([word, weight]) => tag("reason", word, `+${weight.toFixed(2)}`));
       parts.push(element("div", { className: "tags" }, span("note", "because of"), ...words));
     }
     return element("div", { className: reasons ? "score chosen" : "score" }, ...parts);

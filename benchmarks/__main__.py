@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adaptation, footprint, page, quality, scale, service, soak, speed
+from benchmarks import adaptation, footprint, page, quality, scale, service, soak, speed, watching
 from benchmarks.bench import Bench
 from benchmarks.data import DATA, STREAMS
 from benchmarks.tables import Table
@@ -22,7 +22,7 @@ SECTIONS: dict[str, list[Part]] = {
         *(quality.text, quality.vectors, quality.scarce, quality.rivers, quality.parts),
         *(adaptation.new_label, adaptation.recovery),
     ],
-    "service": [service.throughput, service.latency, service.workers, service.http],
+    "service": [service.throughput, service.latency, service.workers, service.http, watching.watching],
     "scale": [scale.labels, scale.lengths, footprint.memory, footprint.start_up],
     "soak": [soak.soak],
 }

@@ -25,40 +25,41 @@ RECOVERED, WINDOW, STEP = 0.9, 500, 50
 STEADY_ROWS = 5000
 
 
-def _hits(stream: Stream, label: str) -> list[bool]:
-    """Whether each of the label's first examples is given it, when its early rows are left out."""
+def _hits(stream: Stream, label: str) -> dict[int, bool]:
+    """Whether each of the label's first examples, by row, is given it when its early rows are left out."""
     rows: list[int] = []
-    examples = []
     for row, truth in enumerate(stream.truths):
-        if label not in truth:
+        if label not in truth or len(rows) >= BEFORE_NEW_LABEL:
             rows.append(row)
-        elif len(rows) >= BEFORE_NEW_LABEL:
-            examples.append(len(rows))
-            rows.append(row)
-        if len(examples) == EXAMPLES:
-            break
-    sets = chosen(stream.take(rows).batch())
-    return [label in sets[row] for row in examples]
+    places = [place for place, row in enumerate(rows) if label in stream.truths[row]][:EXAMPLES]
+    sets = chosen(stream.take(rows[: places[-1] + 1]).batch())
+    return {rows[place]: label in sets[place] for place in places}
 
 
-def _count(number: float) -> str:
-    return f"{number:,.0f}" if number < math.inf else "never"
+def _examples(count: float) -> str:
+    return f"{count:g}" if count < EXAMPLES else f"{EXAMPLES}+"
 
 
 def new_label(bench: Bench) -> Iterator[Table]:
     table = Table(
         f"A label that first appears after {BEFORE_NEW_LABEL:,} documents: examples learned before its first hit",
-        ("stream", "five labels", "median", "at most", f"recall on examples {FIRST_FEW + 1} to {EXAMPLES}", ""),
+        ("stream", "five labels", "median", "at most", "early recall", "recall if never held back", ""),
     )
     for stream in bench.streams():
         counts = Counter(label for truth in stream.truths for label in truth)
-        hits = [_hits(stream, label) for label, _ in counts.most_common()[HELD_BACK]]
-        firsts = [own.index(True) if any(own) else math.inf for own in hits]
-        recall = mean(hit for own in hits for hit in own[FIRST_FEW:])
-        each = ", ".join(str(first) if first < math.inf else f"{EXAMPLES}+" for first in firsts)
-        middle = median(firsts)
-        table.add(stream.name, each, _count(middle), FIRST_FEW, f"{recall:.2f}", verdict(middle <= FIRST_FEW))
+        hits = {label: _hits(stream, label) for label, _ in counts.most_common()[HELD_BACK]}
+        firsts = [next((place for place, hit in enumerate(own.values()) if hit), EXAMPLES) for own in hits.values()]
+        early = [(label, row) for label, own in hits.items() for row in list(own)[FIRST_FEW:]]
+        usual = chosen(stream[: max(row for _, row in early) + 1].batch())
+        recalls = mean(hits[label][row] for label, row in early), mean(label in usual[row] for label, row in early)
+        each, middle = ", ".join(map(_examples, firsts)), median(firsts)
+        figures = (f"{recall:.2f}" for recall in recalls)
+        table.add(stream.name, each, _examples(middle), FIRST_FEW, *figures, verdict(middle <= FIRST_FEW))
     yield table
+
+
+def _count(number: float) -> str:
+    return f"{number:,.0f}" if number < math.inf else "never"
 
 
 def _permuted(stream: Stream, labels: list[str]) -> Stream:

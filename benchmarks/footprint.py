@@ -7,7 +7,7 @@ from benchmarks.bench import Bench
 from benchmarks.data import load_stream
 from benchmarks.ours import BUDGET_MB, evaluate_job
 from benchmarks.tables import Table, verdict
-from benchmarks.timing import STREAMML, alternate, run_python
+from benchmarks.timing import STREAMML, Cost, alternate, run_python
 from benchmarks.vowpal import FASTEST, vowpal_on
 
 
@@ -25,16 +25,21 @@ def memory(bench: Bench) -> Iterator[Table]:
     yield table
 
 
+def _seconds(cost: Cost) -> tuple[str, str]:
+    return f"{cost.wall:.2f}", f"{cost.cpu:.2f}"
+
+
 def start_up(bench: Bench) -> Iterator[Table]:
-    table = Table("Start-up, in seconds by the clock", ("command", "streamml", "VW", "at most", ""))
+    table = Table("Start-up, in seconds by the clock", ("command", "streamml", "its CPU time", "VW", "under", ""))
     rows = load_stream("reuters")[:10]
     jobs = {"help": lambda: run_python(*STREAMML, "--help")[0], "evaluate": evaluate_job(bench, rows)}
-    usage, few = (cost.wall for cost in alternate(jobs, bench.runs).values())
+    usage, few = alternate(jobs, bench.runs).values()
     theirs = vowpal_on(bench, rows).start_up(FASTEST).wall
-    table.add("`--help`", f"{usage:.2f}", "", 0.3, verdict(usage < 0.3))
-    table.add("a ten-row `evaluate`", f"{few:.2f}", f"{theirs:.2f}", 2, verdict(few < 2, peer_wins=few > theirs))
+    table.add("`--help`", *_seconds(usage), "", 0.3, verdict(usage.wall < 0.3))
+    outcome = verdict(few.wall < 2, peer_wins=few.wall > theirs)
+    table.add("a ten-row `evaluate`", *_seconds(few), f"{theirs:.2f}", 2, outcome)
     path, empty = rows.write(bench.scratch / "first.jsonl"), mkdtemp(dir=bench.scratch)
     first, output = run_python(*STREAMML, "evaluate", path, NUMBA_CACHE_DIR=empty)
     met = first.wall < 45 and "compiling" in output.lower()
-    table.add("the first, which compiles", f"{first.wall:.1f}", "", "45, announced", verdict(met))
+    table.add("the first, which compiles", *_seconds(first), "", "45, announced", verdict(met))
     yield table

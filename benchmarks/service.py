@@ -24,20 +24,20 @@ MOST_MEDIAN_MS, MOST_TAIL_MS = 25, 100
 REQUESTS = 4000
 
 
-def _documents(count: int, *, labelled: bool = True, first_id: int = 0) -> list[bytes]:
+def reuters_documents(count: int, *, labelled: bool = True, first_id: int = 0) -> list[bytes]:
     stream = load_stream("reuters")
     return stream.take([row % len(stream) for row in range(count)]).messages(labelled=labelled, first_id=first_id)
 
 
-def _warm_up(rig: Rig, count: int = WARM_UP) -> None:
-    rig.drain(_documents(count, first_id=BACKLOG))
+def warm_up(rig: Rig, count: int = WARM_UP) -> None:
+    rig.drain(reuters_documents(count, first_id=BACKLOG))
 
 
 def _service_cost(client: str, workers: int = 1, *, labelled: bool = True) -> Cost:
     with new_rig() as rig:
         rig.serve(client, workers=workers)
-        _warm_up(rig, WARM_UP if labelled else len(load_stream("reuters")))
-        return rig.drain(_documents(BACKLOG, labelled=labelled))
+        warm_up(rig, WARM_UP if labelled else len(load_stream("reuters")))
+        return rig.drain(reuters_documents(BACKLOG, labelled=labelled))
 
 
 def _bare_cost(client: str, setting: str) -> Cost:
@@ -45,8 +45,8 @@ def _bare_cost(client: str, setting: str) -> Cost:
         rig.start(
             "-m", "benchmarks.bare_loop", client, rig.address, rig.partitions, setting, *load_stream("reuters").labels
         )
-        _warm_up(rig)
-        return rig.drain(_documents(BACKLOG))
+        warm_up(rig)
+        return rig.drain(reuters_documents(BACKLOG))
 
 
 def _figures(first: Cost, second: Cost) -> list[str]:
@@ -92,9 +92,9 @@ def latency(bench: Bench) -> Iterator[Table]:
     for client in TARGETS:
         with new_rig(partitions=1) as rig:
             [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL)
-            _warm_up(rig)
+            warm_up(rig)
             before = metric(port, "checkpoints_total")
-            median, tail, worst = _milliseconds(rig.latencies(_documents(PACE * PACED_SECONDS), PACE))
+            median, tail, worst = _milliseconds(rig.latencies(reuters_documents(PACE * PACED_SECONDS), PACE))
             checkpoints = int(metric(port, "checkpoints_total") - before)
         met = median < MOST_MEDIAN_MS and tail < MOST_TAIL_MS and checkpoints > 0
         times = (f"{figure:.1f}" for figure in (median, tail, worst))
@@ -121,10 +121,10 @@ def http(bench: Bench) -> Iterator[Table]:
         "`POST /predict` on a worker that has learned reuters",
         ("connections", "requests a second", "median ms", "99th percentile ms", "worst ms"),
     )
-    documents = _documents(REQUESTS, labelled=False)
+    documents = reuters_documents(REQUESTS, labelled=False)
     with new_rig() as rig:
         [port] = rig.serve("kafka-python")
-        _warm_up(rig, len(load_stream("reuters")))
+        warm_up(rig, len(load_stream("reuters")))
         for connections in (1, 8):
             shares = [documents[first::connections] for first in range(connections)]
             started = time.perf_counter()

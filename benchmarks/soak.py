@@ -1,6 +1,6 @@
 """Ten million generated documents with ever-new words: memory, speed and accuracy must stay flat."""
 
-import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,8 +17,9 @@ STRETCHES, STRETCH, BATCH = 10, 1_000_000, 5000
 MOST_SLOWDOWN, MOST_F1_LOSS = 1.25, 0.01
 
 
-def _resident_megabytes() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+def _peak_megabytes() -> float:
+    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) / 2**10
 
 
 def soak(bench: Bench) -> Iterator[Table]:
@@ -28,7 +29,8 @@ def soak(bench: Bench) -> Iterator[Table]:
     generator, tagger = Generator(labels=100, new_share=0.1), Tagger()
     rows = generator.rows(BATCH)
     Accuracy().add_predictions(Tagger().tag_many(rows.texts[:20], rows.truths[:20]), rows.truths[:20])
-    before, added = _resident_megabytes(), 0.0
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
+    before = _peak_megabytes()
     times, f1s = [], []
     for stretch in range(1, STRETCHES + 1):
         accuracy, seconds = Accuracy(), 0.0
@@ -38,7 +40,7 @@ def soak(bench: Bench) -> Iterator[Table]:
             predictions = tagger.tag_many(rows.texts, rows.truths)
             seconds += process_time() - started
             accuracy.add_predictions(predictions, rows.truths)
-            added = max(added, _resident_megabytes() - before)
+        added = _peak_megabytes() - before
         times.append(seconds)
         f1s.append(accuracy.cumulative()["micro_f1"])
         course.add(f"{stretch * STRETCH:,}", microseconds(seconds, STRETCH), f"{f1s[-1]:.3f}", f"{added:,.0f}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.bench import Bench
 from benchmarks.rig import HOST, new_rig
-from benchmarks.service import BACKLOG, _documents, _warm_up
+from benchmarks.service import BACKLOG, reuters_documents, warm_up
 from benchmarks.tables import Table, microseconds
 from benchmarks.timing import Cost, alternate
 
@@ -31,10 +31,10 @@ def _keep_asking(port: int, client: Client, done: threading.Event) -> None:
 
 
 def _cost(clients: Sequence[Client]) -> Cost:
-    backlog, done = _documents(BACKLOG), threading.Event()
+    backlog, done = reuters_documents(BACKLOG), threading.Event()
     with new_rig() as rig, ThreadPoolExecutor(len(clients) or 1) as pool:
         [port] = rig.serve("kafka-python")
-        _warm_up(rig)
+        warm_up(rig)
         asking = [pool.submit(_keep_asking, port, client, done) for client in clients]
         try:
             cost = rig.drain(backlog)
@@ -53,9 +53,9 @@ def watching(bench: Bench) -> Iterator[Table]:
     crowds = {
         "none": [],
         "five dashboards, and a scrape each second": [Client("/metrics", 1), *[Client("/status", 1)] * 5],
-        "eight calling `/predict` without pause": [Client("/predict", 0, _documents(1, labelled=False)[0])] * 8,
+        "eight calling `/predict` without pause": [Client("/predict", 0, reuters_documents(1, labelled=False)[0])] * 8,
     }
-    costs = alternate({name: partial(_cost, clients) for name, clients in crowds.items()}, bench.runs)
+    costs = alternate({name: partial(_cost, clients) for name, clients in crowds.items()}, min(bench.runs, 2))
     for name, cost in costs.items():
         ratio = f"{cost.cpu / costs['none'].cpu:.2f}x"
         table.add(name, f"{BACKLOG / cost.wall:,.0f}", microseconds(cost.cpu, BACKLOG), ratio)

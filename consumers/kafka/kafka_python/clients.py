@@ -114,7 +114,9 @@ def _typed(dotted: str, text: str) -> tuple[str, Any]:
         return name, None
     if name == "security_protocol":
         return name, text.upper()
-    if default is None or isinstance(default, str):
+    if name.startswith("ssl_"):  # it would ignore them, as it is given a ready context
+        raise UserError(f"--kafka-property {dotted} is refused: for more TLS settings, use --client librdkafka")
+    if (default is None or isinstance(default, str)) and name != "sasl_oauth_token_provider":
         return name, text
     if not isinstance(default, int | float):
         raise UserError(f"--kafka-property {dotted} is refused: it takes a Python object")

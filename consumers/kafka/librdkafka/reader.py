@@ -12,8 +12,9 @@ from consumers.kafka.adapter import FETCH_WAIT_MS
 from consumers.kafka.librdkafka.clients import Clients
 from consumers.kafka.port import Headers, KafkaError, OutOfRange, Partition, Records, Unavailable
 
+NO_GROUP = "streamml-reader"  # librdkafka insists on a name, but never joins that group or commits to it
 CONFIG = {
-    "group.id": "streamml-reader",  # librdkafka insists on one, but never joins it or commits to it
+    "group.id": NO_GROUP,
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",

@@ -3,7 +3,7 @@
 import random
 import struct
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from kafka import KafkaProducer
@@ -263,6 +263,24 @@ def test_a_long_outage_is_unavailable(broker, client, topic, opened):
     broker.faults.come_up()
     eventually(writer.send(Outgoing(topic, 0, [None], [b"after"])).done)
     assert values_in(read_all(cluster, topic)) == [b"before", b"after"]
+
+
+@pytest.mark.slow
+def test_questions_are_answered_after_outages(broker, cluster, topic, opened):
+    group, partition = broker.name("group"), Partition(topic, 0)
+    member = opened(cluster.join(group, topic))
+
+    def answered(offset):
+        member.assignment()
+        with suppress(Unavailable):
+            return cluster.bounds([partition]) and cluster.committed(group, [partition]) == {partition: offset}
+
+    for offset, seconds in enumerate([3, 0.1, 5, 1], 1):
+        member.commit({0: offset})
+        eventually(lambda offset=offset: answered(offset))
+        broker.faults.go_down()
+        time.sleep(seconds)
+        broker.faults.come_up()
 
 
 def test_members_of_both_clients_share_partitions(broker, client, cluster, topic, opened):

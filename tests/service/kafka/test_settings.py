@@ -84,6 +84,12 @@ def test_a_wrong_property_is_named_without_its_value(broker, client, assignment,
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.parametrize("assignment", ["ssl_crlfile=revoked.pem", "partitioner=mine", "sasl_oauth_token_provider=x"])
+def test_properties_that_kafka_python_could_not_use(assignment):
+    with pytest.raises(UserError, match="is refused"):
+        connect(read("--kafka-property", assignment))
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, consumers.commands; print({'kafka', 'confluent_kafka', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.compiled import direct, exact_kernel, kernel
+from streamml.compiled import direct, kernel
 from streamml.selection import among, select_best, selection_scratch
 from streamml.stage import WHOLE_SET, Arrays, Chunk, State
 
@@ -68,7 +68,7 @@ def _position(margin: float) -> tuple[int, float]:
     return knot, position - knot
 
 
-@exact_kernel
+@kernel
 def _probability(knots: np.ndarray, margin: float) -> float:
     """Divided exactly, so that it prints with four decimals."""
     knot, beyond = _position(margin)

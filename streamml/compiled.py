@@ -1,6 +1,7 @@
 """How kernels are compiled: the one place that sets Numba's flags."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
@@ -10,24 +11,30 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough to vectorise sums, while NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _FLAGS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing: without reference counts, calls and slices are free."""
-    return cast(Function, njit(function, fastmath=_FAST_MATH, _nrt=False, **_FLAGS))
+    """Compile a function that allocates nothing: without reference counts, calls and slices are free.
+
+    Every operation is rounded as written. With fast maths, a loop that stores is compiled twice, the two round
+    differently, and the arrays' addresses choose between them, so a model could not be replayed exactly.
+    """
+    return cast(Function, njit(function, fastmath=False, _nrt=False, **_FLAGS))
 
 
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that makes or returns arrays."""
-    return cast(Function, njit(function, fastmath=_FAST_MATH, **_FLAGS))
+    return cast(Function, njit(function, fastmath=False, _nrt=True, **_FLAGS))
 
 
-def exact_kernel(function: Function) -> Function:
-    """Compile like `kernel`, with every floating-point operation rounded as written."""
-    return cast(Function, njit(function, fastmath=False, _nrt=False, **_FLAGS))
+@partial(njit, fastmath={"reassoc", "contract"}, _nrt=False, **_FLAGS)
+def dot(one: Any, other: Any) -> Any:
+    """A dot product of the first's length. It stores nothing, so it may be added up in whichever order is fastest."""
+    total = one.dtype.type(0)
+    for index in range(len(one)):
+        total += one[index] * other[index]
+    return total
 
 
 def direct(compiled: Function) -> Function:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import dot, kernel
 
 _MEMORY = 1000  # rows that the usual length is averaged over
 
@@ -34,9 +34,7 @@ def log2(number: np.float32) -> np.float32:
 @kernel
 def normalise(values: np.ndarray, usual: float, rows: float) -> float:
     """Scale a row halfway to unit length, since a long row does say more. Return the new usual squared length."""
-    squares = np.float32(0)
-    for entry in range(len(values)):
-        squares += values[entry] * values[entry]
+    squares = dot(values, values)
     usual += (squares - usual) / min(rows + 1, _MEMORY)
     factor = np.float32(1 / math.sqrt(math.sqrt(squares * usual)) if squares > 0 else 0)
     for entry in range(len(values)):

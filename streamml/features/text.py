@@ -118,7 +118,7 @@ def _any_word(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64,
     length, signs = 0, False
     while True:
         point, kind, after = _character(data, kinds, at)
-        is_sign = (signs or length <= 2) and (point == _PLUS or point == _HASH)  # C++, C#, g++
+        is_sign = (signs or length <= 2) and point in (_PLUS, _HASH)  # C++, C#, g++
         if is_sign or (kind == _LETTER and not signs):
             packed += point << np.uint64(length % 8 * 8)
             length, signs = length + 1, is_sign

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamml.compiled import direct, kernel
+from streamml.compiled import direct, dot, kernel
 from streamml.rankers import trial
 from streamml.rankers.blocks import SPARE, Store
 from streamml.rankers.weights import GROUP, LinearState, Work, add_up, load, locate
@@ -65,18 +65,16 @@ class _Weights(LinearState):
 @kernel
 def _update(pool: np.ndarray, places: np.ndarray, values: np.ndarray, error: np.float32, work: np.ndarray) -> None:
     """Move one label's weights. `work[0]` holds what each feature adds to the precision."""
-    gains, cells, variances = work[0], work[1], work[2]
+    gains, cells, steps = work[0], work[1], work[2].view(np.float32)
     for entry in range(len(values)):
         cells[entry] = pool[places[entry]]
-    spread = np.float32(0)
     for entry in range(len(values)):
         prior = np.float32(1) + _HEAVY_TAIL * abs(_weight(cells[entry]))
         variance = prior / (np.float32(1) + prior * _PRECISION_UNIT * np.float32(cells[entry] & _PRECISION_MASK))
-        spread += values[entry] * values[entry] * variance
-        variances[entry] = np.float32(variance).view(np.int32)
-    size = -error / (np.float32(1) + _DAMPING * spread)
+        steps[entry] = values[entry] * variance
+    size = -error / (np.float32(1) + _DAMPING * dot(values, steps))
     for entry in range(len(values)):
-        weight = _weight(cells[entry]) + size * values[entry] * np.int32(variances[entry]).view(np.float32)
+        weight = _weight(cells[entry]) + size * steps[entry]
         precision = min(np.int32((cells[entry] & _PRECISION_MASK) + gains[entry]), _PRECISION_MASK)
         cells[entry] = (np.float32(weight).view(np.int32) + _ROUNDING) & ~_PRECISION_MASK | precision
     for entry in range(len(values)):

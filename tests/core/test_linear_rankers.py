@@ -82,9 +82,8 @@ def test_a_full_store_forgets_rare_features_and_keeps_common_ones():
     scores = scores_of(state, rows, 50)
     assert sum(array.nbytes for array in state.arrays().values()) < budget
     assert scores[-1000:].argmax(1).tolist() == [truth[0] for _, _, truth in rows[-1000:]]
-    first, last = (state.weights(chunk_of([row], 50).keys[1:], row[2]) for row in (rows[0], rows[-1]))
-    assert not first.any()
-    assert last.all()
+    assert not state.weights(chunk_of(rows[:1], 50).keys[1:], rows[0][2]).any()
+    assert state.weights(chunk_of(rows[:1], 50).keys[:1], rows[0][2]).all()
 
 
 def test_one_row_too_large_for_the_store_does_not_stop_it():

@@ -58,7 +58,21 @@ def test_spellings_of_one_word_share_a_key(one, other):
 
 
 def test_similar_words_have_their_own_keys():
-    similar = ["c", "c+", "c++", "c#", "ab", "ba", "abcdefgh", "abcdefghi", "abcdefgi", "ijklmnopabcdefgh", "abcdefghijklmnop", "да", "ад"]
+    similar = [
+        "c",
+        "c+",
+        "c++",
+        "c#",
+        "ab",
+        "ba",
+        "abcdefgh",
+        "abcdefghi",
+        "abcdefgi",
+        "ijklmnopabcdefgh",
+        "abcdefghijklmnop",
+        "да",
+        "ад",
+    ]
     assert len({key for word in similar for key in keys(word)}) == len(similar)
 
 
@@ -88,7 +102,11 @@ def test_any_texts_are_tokenised_together_as_they_are_alone(texts):
 
 
 def test_a_model_is_the_same_in_another_process():
-    program = "from streamml import Tagger; t = Tagger(); t.learn_one({'t': 'Нефть oil', 'x': 2}, set('abc')); print(t.fingerprint())"  # noqa: E501
+    program = """if True:
+        from streamml import Tagger
+        tagger = Tagger()
+        tagger.learn_one({"t": "Нефть oil", "x": 2}, set("abc"))
+        print(tagger.fingerprint())"""
     printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": "7"})
     tagger = Tagger()
     tagger.learn_one({"x": 2, "t": "Нефть oil"}, ["c", "a", "b", "a"])

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import dot, kernel
 
 _LONGEST_PERIOD = 16  # steps whose forgetting is done in one go
 
@@ -24,10 +24,7 @@ def start(inputs: int, outputs: int, ridge: float) -> tuple[np.ndarray, np.ndarr
 @kernel
 def predict(weights: np.ndarray, output: int, x: np.ndarray) -> float:
     """One output's value for the inputs `x`."""
-    total = 0.0
-    for i in range(len(x)):
-        total += weights[output, i] * x[i]
-    return total
+    return dot(x, weights[output])
 
 
 @kernel

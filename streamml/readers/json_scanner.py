@@ -3,7 +3,7 @@
 # ruff: noqa: SIM109  (in a kernel, `in` compiles to a loop)
 import numpy as np
 
-from streamml.compiled import exact_kernel, kernel
+from streamml.compiled import kernel
 from streamml.readers.scanner import (
     BACKSLASH,
     CLOSE,
@@ -95,7 +95,7 @@ def _number_end(data: np.ndarray, at: int) -> int:
     return at
 
 
-@exact_kernel
+@kernel
 def read_features(
     data: np.ndarray,
     places: np.ndarray,

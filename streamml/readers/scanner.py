@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from streamml.compiled import exact_kernel, kernel
+from streamml.compiled import kernel
 
 FIRST_CELL, LINE, FAULT = range(3)  # the fields of `rows`, whose last entry closes the last row
 COLUMN, START, END = range(3)  # the fields of `cells`; a span includes its quotes
@@ -241,7 +241,7 @@ def split_libsvm(data: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> tuple
     return row, at, line
 
 
-@exact_kernel
+@kernel
 def _halves(value: float) -> tuple[float, float]:
     """Two numbers of 26 bits that add up to the value, so that their products are exact (Dekker, 1971)."""
     spread = value * (2**27 + 1)
@@ -249,7 +249,7 @@ def _halves(value: float) -> tuple[float, float]:
     return high, value - high
 
 
-@exact_kernel
+@kernel
 def _scaled(mantissa: int, exponent: int) -> float:
     """`mantissa * 10 ** exponent`, worked out to about 100 bits and then rounded."""
     if mantissa < 2**53 and -22 <= exponent <= 0:  # both operands are exact
@@ -262,7 +262,7 @@ def _scaled(mantissa: int, exponent: int) -> float:
     return product + (lost + whole * rest_of_power + (mantissa - int(whole)) * power)
 
 
-@exact_kernel
+@kernel
 def read_number(data: np.ndarray, at: int, end: int, point: int) -> float:
     """A plain decimal number, else NaN. Digits after the eighteenth are dropped."""
     if end - at > 2 and data[at] == QUOTE and data[end - 1] == QUOTE:
@@ -323,7 +323,7 @@ def find_slot(data: np.ndarray, cells: np.ndarray, cell: int, slots: np.ndarray,
     return slot
 
 
-@exact_kernel
+@kernel
 def read_cells(
     data: np.ndarray,
     rows: np.ndarray,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import direct, kernel
 from streamml.decisions import rls
 from streamml.decisions.threshold import best_threshold
 from streamml.errors import CapacityError
@@ -78,6 +78,7 @@ class RelevanceSpaceState(DecisionState):
         self._scratch = np.zeros((3, inputs))
 
 
+@direct
 @kernel
 def _decide(
     chunk: Chunk,

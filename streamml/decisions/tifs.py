@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import direct, kernel
 from streamml.decisions.threshold import best_threshold
 from streamml.ranges import check_range
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
@@ -49,6 +49,7 @@ class _TIFSState(DecisionState):
         self._weights[:] = arrays["weights"]
 
 
+@direct
 @kernel
 def _decide(chunk: Chunk, scores: np.ndarray, margins: np.ndarray, weights: np.ndarray, step: float) -> None:
     bias = len(weights) - 1

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamml.compiled import allocating_kernel, kernel, prefetch
+from streamml.compiled import allocating_kernel, direct, kernel, prefetch
 from streamml.ranges import check_range
 from streamml.selection import select_best, selection_scratch
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Ranker, RankerState
@@ -86,6 +86,7 @@ class _NeighboursState(RankerState):
             array[: len(arrays[name])] = arrays[name]
 
 
+@direct
 @allocating_kernel
 def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip_self: bool) -> None:
     progress, rows = index.progress, index.rows

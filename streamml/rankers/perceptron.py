@@ -13,7 +13,7 @@ from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
 @dataclass(frozen=True)
 class Perceptron(Ranker):
-    """Adds a row to the weights of each relevant label that it scores at or below zero, and likewise subtracts it."""
+    """Keeps weights and a bias for each label, and moves them when the label's score has the wrong sign or is zero."""
 
     name: ClassVar[str] = "perceptron"
 

@@ -7,7 +7,7 @@ from streamml.compiled import kernel
 from streamml.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix, wide
 
 SLOTS = 1 << 16  # features are folded into these, so that a fork reads its feature with one load
-FEATURES, LABELS, DIGEST, ENTRIES = range(4)  # then (slot, value) pairs in order of slot, then the labels
+FEATURES, LABELS, DIGEST, ROW_HEADER = range(4)  # then the labels, then (slot, value) pairs in order of slot
 
 
 @kernel
@@ -31,8 +31,9 @@ def are_dense(progress: np.ndarray) -> bool:
 def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present: np.ndarray, labels: np.ndarray) -> int:
     """Add a row, given as a value and a bit for each slot."""
     bits_of = features.view(np.int32)
-    row = allocate(progress, ENTRIES)
-    end, digest = row + ENTRIES, 0
+    row = allocate(progress, ROW_HEADER + len(labels))
+    first = end = row + ROW_HEADER + len(labels)
+    digest = 0
     for word in range(len(present)):
         bits = present[word]
         while bits:
@@ -42,20 +43,20 @@ def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present:
             digest += mix((slot << 32) + bits_of[slot])
             end += 2
     for index in range(len(labels)):
-        heap[end + index] = labels[index]
-    heap[row + FEATURES], heap[row + LABELS], heap[row + DIGEST] = (end - row - ENTRIES) // 2, len(labels), digest
-    allocate(progress, end - row - ENTRIES + len(labels))
+        heap[row + ROW_HEADER + index] = labels[index]
+    heap[row + FEATURES], heap[row + LABELS], heap[row + DIGEST] = (end - first) // 2, len(labels), digest
+    allocate(progress, end - first)
     return row
 
 
 @kernel
 def value(heap: np.ndarray, row: int, slot: int) -> np.float32:
-    """A row's feature. Slots are spread evenly, so the search starts close to it."""
+    """A row's feature."""
     count = heap[row + FEATURES]
     if not count:
         return np.float32(0)
-    first = row + ENTRIES
-    entry, last = first + 2 * (slot * count // SLOTS), first + 2 * (count - 1)
+    first = first_entry(heap, row)
+    entry, last = likely_entry(heap, row, slot), first + 2 * (count - 1)
     while entry < last and heap[entry] < slot:
         entry += 2
     while entry > first and heap[entry] > slot:
@@ -65,5 +66,15 @@ def value(heap: np.ndarray, row: int, slot: int) -> np.float32:
 
 @kernel
 def label_addresses(heap: np.ndarray, row: int) -> range:
-    start = row + ENTRIES + 2 * heap[row + FEATURES]
-    return range(start, start + heap[row + LABELS])
+    return range(row + ROW_HEADER, first_entry(heap, row))
+
+
+@kernel
+def first_entry(heap: np.ndarray, row: int) -> int:
+    return row + ROW_HEADER + heap[row + LABELS]
+
+
+@kernel
+def likely_entry(heap: np.ndarray, row: int, slot: int) -> int:
+    """Slots are spread evenly, so a search may start close to its goal."""
+    return first_entry(heap, row) + 2 * (slot * heap[row + FEATURES] // SLOTS)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import kernel, prefetch
 from streamml.rankers.forest.heap import mix, wide
-from streamml.rankers.forest.rows import DIGEST, ENTRIES, FEATURES, value
+from streamml.rankers.forest.rows import DIGEST, FEATURES, first_entry, likely_entry, value
 
 _DRAWS = 4  # tests drawn before the rows are searched for one
 _RIVALS = 4  # features drawn for each, of which the rarest is taken
@@ -33,7 +33,7 @@ def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test
     for donor in rows:
         count = heap[donor + FEATURES]
         for step in range(count):
-            test = _test(heap, rows, wide(heap[donor + ENTRIES + 2 * ((luck + step) % count)]), luck >> 8)
+            test = _test(heap, rows, wide(heap[first_entry(heap, donor) + 2 * ((luck + step) % count)]), luck >> 8)
             if test[2]:
                 return test
     return test
@@ -45,7 +45,7 @@ def _rare_slot(heap: np.ndarray, seen: np.ndarray, row: int, luck: int) -> int:
     rarest = -1
     for _ in range(_RIVALS):
         luck = mix(luck)
-        slot = heap[row + ENTRIES + 2 * (luck % 2**32 * heap[row + FEATURES] >> 32)]
+        slot = heap[first_entry(heap, row) + 2 * (luck % 2**32 * heap[row + FEATURES] >> 32)]
         if rarest < 0 or 2 * seen[slot] < seen[rarest]:  # a few zeros do not make a dense feature rare
             rarest = slot
     return rarest
@@ -53,6 +53,8 @@ def _rare_slot(heap: np.ndarray, seen: np.ndarray, row: int, luck: int) -> int:
 
 @kernel
 def _test(heap: np.ndarray, rows: Five, slot: int, luck: int) -> Test:
+    for row in rows:
+        prefetch(heap, likely_entry(heap, row, slot))
     values = (
         value(heap, rows[0], slot),
         value(heap, rows[1], slot),

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from streamml.compiled import kernel, prefetch
+from streamml.compiled import direct, kernel, prefetch
 from streamml.rankers.forest import leaves
 from streamml.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix, wide
 from streamml.rankers.forest.leaves import COUNTS, DEPTH, EXAMPLES, MOST_ROWS, ROWS, SIZE
-from streamml.rankers.forest.rows import ENTRIES, LABELS, SLOTS, are_dense, observe, store
+from streamml.rankers.forest.rows import LABELS, ROW_HEADER, SLOTS, are_dense, observe, store
 from streamml.rankers.forest.splits import draw_test
 from streamml.stage import WHOLE_SET, Chunk
 
@@ -14,6 +14,7 @@ DEEPEST = 64
 _SLOT, _THRESHOLD, _LOW, _HIGH, _FORK_WORDS = range(5)
 
 
+@direct
 @kernel
 def rank(
     chunk: Chunk,
@@ -50,7 +51,7 @@ def rank(
 
         # The most that learning can allocate, given that a leaf's capacity at most doubles.
         labels = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-        words = ENTRIES + 2 * min(len(entries), SLOTS) + len(labels) + len(links) * (10 * COUNTS + 12 * len(labels))
+        words = ROW_HEADER + 2 * min(len(entries), SLOTS) + len(labels) + len(links) * (10 * COUNTS + 12 * len(labels))
         if chunk.lessons[row] == WHOLE_SET and words < len(heap) // 4:
             for link in links:
                 words += 12 * heap[SIZE - heap[link]] if heap[link] else 0

@@ -8,8 +8,10 @@ from orjson import dumps
 from consumers.errors import Halt
 from consumers.intake import Reject
 from consumers.kafka.port import KafkaError, Outgoing, Receipt, Unavailable, Writer
+from consumers.throttle import Throttle
 
 log = logging.getLogger(__name__)
+log.addFilter(Throttle())
 
 RETRY_SECONDS = 0.5
 _LARGE_LETTER = 1 << 19

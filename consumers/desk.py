@@ -17,10 +17,12 @@ from consumers.kafka.port import Outgoing, Records, Writer
 from consumers.learner import Learner
 from consumers.status import Status
 from consumers.tenure import Step, Tenure
+from consumers.throttle import Throttle
 from consumers.topics import Layout
 from streamml.documents import Parser
 
 log = logging.getLogger(__name__)
+log.addFilter(Throttle())
 
 _UNMATCHED = "unmatched: no document with this id came within the join window"
 _TOO_MANY_LABELS = f"too large: its prediction passes the limit of {MAX_PREDICTION_BYTES:,} bytes"
@@ -197,7 +199,5 @@ class Desk:
             step.dead_letters += len(rejects)
             step.input_bytes += sum(len(reject.value) for reject in rejects)
             self._status.note_dead_letters(self._clock.time(), rejects)
-            first = rejects[0]
-            log.warning(
-                "%d dead letters, from offset %d of %s: %s", len(rejects), first.offset, first.partition, first.reason
-            )
+            partition, offset, _, _, reason = rejects[0]
+            log.warning("Sending dead letters, such as offset %d of %s: %s", offset, partition, reason)

@@ -85,7 +85,7 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
             try:
                 return question()
             except Unavailable as error:
-                log.warning("Waiting for Kafka at %s: %s", ",".join(settings.bootstrap_servers), error)
+                log.warning("Waiting for Kafka: %s", error)
                 stop.wait(1)
         raise _Stopped
 

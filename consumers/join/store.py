@@ -180,8 +180,8 @@ class Store:
             self._run(f"DELETE FROM notes WHERE rowid IN (SELECT rowid FROM notes {_IN_RANGE} LIMIT ?)", some)
             self._run(
                 "DELETE FROM matches WHERE (partition, offset, owner) IN (SELECT partition, offset, owner FROM matches "
-                f"{_IN_RANGE} AND document < json_extract(?5, '$.\"' || owner || '\"') LIMIT ?4)",
-                (*some, orjson.dumps(floors, option=orjson.OPT_NON_STR_KEYS).decode()),
+                f"{_IN_RANGE} AND document < json_extract(?, '$.\"' || owner || '\"') LIMIT ?)",
+                (partition, 0, offset, orjson.dumps(floors, option=orjson.OPT_NON_STR_KEYS).decode(), _EVICTED_ROWS),
             )
         return self._database.total_changes > before
 

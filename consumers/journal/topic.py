@@ -111,4 +111,4 @@ def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTo
                 raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
             yield journal, charter
     except KafkaError as error:
-        raise Halt(f"Kafka at {','.join(settings.bootstrap_servers)}: {error}") from None
+        raise Halt(f"Kafka: {error}") from None

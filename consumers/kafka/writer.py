@@ -1,10 +1,13 @@
 """A writer that outlives its producers. After a failure neither client's producer can be trusted to recover."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from consumers.kafka.port import KafkaError, Outgoing, Receipt, Unavailable
+
+_REST_SECONDS = 3  # after waiting in vain for a new producer, so that not every send of an outage waits
 
 
 class Producer(Protocol):
@@ -26,8 +29,11 @@ class RenewingWriter:
     def __init__(self, new_producer: Callable[[], Producer]) -> None:
         self._new_producer = new_producer
         self._life: _Life | None = None
+        self._resting: tuple[float, KafkaError] | None = None  # until when, and why
 
     def send(self, records: Outgoing) -> Receipt:
+        if self._resting and time.monotonic() < self._resting[0]:
+            return _Failed(self._resting[1])
         try:
             if self._life is None or self._life.failed:
                 self.close()
@@ -36,6 +42,8 @@ class RenewingWriter:
         except KafkaError as error:
             if self._life:
                 self._life.failed = True
+            else:
+                self._resting = time.monotonic() + _REST_SECONDS, error
             return _Failed(error)
 
     def close(self) -> None:
@@ -50,7 +58,7 @@ class _Failed:
     error: KafkaError
 
     def done(self) -> bool:
-        raise self.error
+        raise self.error.with_traceback(None)
 
 
 @dataclass

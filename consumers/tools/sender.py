@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from consumers.kafka.port import Outgoing, Receipt, Writer
+from consumers.kafka.port import KafkaError, Outgoing, Receipt, Writer
 
 log = logging.getLogger(__name__)
 
 _BYTES_IN_FLIGHT = 2 * 2**20
-_SENDS_A_SECOND = 50  # when paced
+_SENDS_A_SECOND = 10  # when paced; the embedded broker needs a fetch for each
 _LONG_WAIT_SECONDS = 5
 
 
@@ -60,11 +60,17 @@ class Sender:
                 self._idle()
             self._due += count / self._rate
 
+    def _has_landed(self, flight: _Flight) -> bool:
+        try:
+            return flight.receipt.done()
+        except KafkaError as error:
+            raise KafkaError(f"cannot write to {self._topic}: {error}") from None
+
     def _land(self, leaving: int) -> None:
         """Count what is acknowledged, and wait until no more than `leaving` bytes are not."""
         since = time.monotonic()
         while self._flights:
-            if self._flights[0].receipt.done():
+            if self._has_landed(self._flights[0]):
                 self.acknowledged += self._flights.popleft().records
             elif sum(flight.size for flight in self._flights) <= leaving:
                 return

@@ -36,7 +36,7 @@ class KafkaPythonMember(ConsumerRebalanceListener):
         try:
             self._consumer.commit(positions, timeout_ms=PATIENCE_MS)
         except errors.KafkaError as error:
-            commit_failed(self._clients.translated(error, self._topic))
+            commit_failed(self._clients.translated(error))
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=PATIENCE_MS)

@@ -41,10 +41,10 @@ class KafkaPythonProducer:
         self._producer._sender._can_split = lambda batch, error: False
 
     def send(self, records: Outgoing) -> Receipt:
-        with self._clients.translating(f"cannot write to {records.topic}"):
+        with self._clients.translating():
             count = len(self._producer.partitions_for(records.topic))
         if (records.partition or 0) >= count:
-            raise Unavailable(f"cannot write to {records.topic}: it has no partition {records.partition}")
+            raise Unavailable(f"it has no partition {records.partition}")
         timestamps = records.timestamps or repeat(time.time_ns() // 1_000_000)
         rows = zip(timestamps, records.keys, records.values, records.headers or repeat(()), strict=False)
         shares = _by_key(rows, count) if records.partition is None else {records.partition: rows}
@@ -59,7 +59,7 @@ class KafkaPythonProducer:
             with queue._tp_lock(batch.topic_partition):
                 queue._batches[batch.topic_partition].append(batch)
         self._producer._sender.wakeup()
-        return _Receipt(self._clients, records.topic, [batch.produce_future for batch in batches])
+        return _Receipt(self._clients, [batch.produce_future for batch in batches])
 
     def close(self) -> None:
         """`KafkaProducer.close` would wait for what is unsent, or raise and leave its thread running."""
@@ -91,12 +91,11 @@ def _by_key(rows: Iterable[Row], count: int) -> dict[int, Iterable[Row]]:
 @dataclass
 class _Receipt:
     clients: Clients
-    topic: str
     futures: Sequence[Any]
 
     def done(self) -> bool:
         outcomes = [future.value for future in self.futures if future.is_done]
         for _, _, error_of_record in outcomes:
             if error_of_record:
-                raise self.clients.translated(error_of_record(0), f"cannot write to {self.topic}")
+                raise self.clients.translated(error_of_record(0))
         return len(outcomes) == len(self.futures)

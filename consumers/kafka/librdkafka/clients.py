@@ -114,16 +114,17 @@ class Clients:
             raise KafkaError(refusal)
 
     @contextmanager
-    def translating(self, subject: str) -> Iterator[None]:
+    def translating(self, subject: str = "") -> Iterator[None]:
         try:
             yield
         except KafkaException as error:
             raise self.translated(error.args[0], subject) from None
 
-    def translated(self, error: Code, subject: str) -> KafkaError:
+    def translated(self, error: Code, subject: str = "") -> KafkaError:
         if error.code() in _SILENCE:
             return Unavailable(f"no answer from Kafka at {self._servers}")
-        return (Unavailable if error.code() in _PASSING else KafkaError)(f"{subject}: {error.str()}")
+        kind = Unavailable if error.code() in _PASSING else KafkaError
+        return kind(f"{subject}: {error.str()}" if subject else error.str())
 
     def _note(self, error: Code) -> None:
         text = error.str()

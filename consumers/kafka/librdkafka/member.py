@@ -56,4 +56,4 @@ class LibrdkafkaMember:
 
     def _committed(self, error: Code | None, partitions: list[TopicPartition]) -> None:
         if error := error or next((each.error for each in partitions if each.error), None):
-            commit_failed(self._clients.translated(error, self._topic))
+            commit_failed(self._clients.translated(error))

@@ -26,11 +26,11 @@ class LibrdkafkaProducer:
         self._producer = clients.open(Producer, CONFIG)
 
     def send(self, records: Outgoing) -> Receipt:
-        receipt = _Receipt(self, records.topic, len(records.values))
+        receipt = _Receipt(self, len(records.values))
         produce, topic, report = self._producer.produce, records.topic, receipt.report
         partition = BY_KEY if records.partition is None else records.partition
         try:
-            with self.clients.translating(f"cannot write to {topic}"):
+            with self.clients.translating():
                 if records.headers is None and records.timestamps is None:  # keywords would double the cost
                     for key, value in zip(records.keys, records.values, strict=True):
                         produce(topic, value, key, partition, report)
@@ -42,11 +42,11 @@ class LibrdkafkaProducer:
                     )
                 return receipt
         except BufferError:
-            raise Unavailable(f"cannot write to {topic}: the producer's queue is full") from None
+            raise Unavailable("the producer's queue is full") from None
 
     def collect_reports(self) -> None:
         if self._producer is not None:
-            with self.clients.translating("cannot write"):
+            with self.clients.translating():
                 self._producer.poll(0)
             self.clients.check()
 
@@ -56,8 +56,8 @@ class LibrdkafkaProducer:
 
 
 class _Receipt:
-    def __init__(self, producer: LibrdkafkaProducer, topic: str, count: int) -> None:
-        self._producer, self._topic, self._awaited = producer, topic, count
+    def __init__(self, producer: LibrdkafkaProducer, count: int) -> None:
+        self._producer, self._awaited = producer, count
         self._error: Code | None = None
 
     def report(self, error: Code | None, message: Any) -> None:
@@ -70,5 +70,5 @@ class _Receipt:
         if self._awaited and self._error is None:
             self._producer.collect_reports()
         if self._error is not None:
-            raise self._producer.clients.translated(self._error, f"cannot write to {self._topic}")
+            raise self._producer.clients.translated(self._error)
         return not self._awaited

@@ -66,10 +66,11 @@ class Blocks:
         pool, _, _, marks = self._store
         return {"swept": pool[: marks[_HEAD]], "unswept": pool[marks[_TAIL] : marks[_END]], "marks": marks}
 
-    def restore(self, arrays: Arrays) -> None:
+    def reserve(self, arrays: Arrays) -> None:
+        """Take the shape of stored arrays, which are then to be copied into `arrays()` and indexed."""
         self._store.marks[:] = arrays["marks"]
-        for name, array in self.arrays().items():
-            array[:] = arrays[name]
+
+    def index(self) -> None:
         self._vacancies = 0
         _index_pool(self.store(1))
 

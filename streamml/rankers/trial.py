@@ -12,37 +12,54 @@ import numpy as np
 from streamml import drift
 from streamml.compiled import kernel
 
-_INCUMBENT, _CHALLENGER, _STARTED, _AGE, _RECENT_LEAD, _LASTING_LEAD, _ALARM = range(7)
+INCUMBENT, CHALLENGER, _STARTED, _AGE, _RECENT_LEAD, _LASTING_LEAD, _ALARM = range(7)
 SIZE = _ALARM + drift.SIZE
+GOES_ON, DROPPED, TAKEN_OVER = range(3)
 _SUSPICION = 7.0  # low, because a false alarm costs only a few rows' time
 _RECENT, _LASTING = 200, 2500  # examples that the two leads remember
 _DEFEAT = -8 / _RECENT
-_VERDICT_AGE = 10_000
+_WEANED_AGE, _VERDICT_AGE = 1500, 10_000
 _VICTORY = 0.01
 
 
 @kernel
-def salts(state: np.ndarray) -> tuple[int, int]:
-    """The salts of the weights that answer and of the others; the same when there is no challenger."""
-    incumbent = int(state[_INCUMBENT]) * 0x9E3779B1 & 0xFFFFFFFF
-    challenger = int(state[_CHALLENGER]) * 0x9E3779B1 & 0xFFFFFFFF
-    return (challenger, incumbent) if state[_RECENT_LEAD] > 0 else (incumbent, challenger)
+def under_way(state: np.ndarray) -> bool:
+    return state[CHALLENGER] != state[INCUMBENT]
 
 
 @kernel
-def judge(state: np.ndarray, answering_hits: float, other_hits: float) -> None:
-    """Take the two sets' shares of hits on one example, and start or end a trial."""
-    suspicion = drift.evidence(state[_ALARM:], answering_hits, 2 * _SUSPICION)
-    if state[_CHALLENGER] == state[_INCUMBENT]:
+def leader(state: np.ndarray) -> int:
+    """The side that answers."""
+    return CHALLENGER if state[_RECENT_LEAD] > 0 else INCUMBENT
+
+
+@kernel
+def salt(state: np.ndarray, side: int) -> int:
+    return int(state[side]) * 0x9E3779B1 & 0xFFFFFFFF
+
+
+@kernel
+def reliance(state: np.ndarray) -> float:
+    """How much the challenger may still lean on the incumbent: from 1 down to 0, long before it could take over."""
+    return max(1 - state[_AGE] / _WEANED_AGE, 0.0)
+
+
+@kernel
+def judge(state: np.ndarray, incumbent_hits: float, challenger_hits: float) -> int:
+    """Take the two sides' shares of hits on one example, start or end a trial, and say what became of a challenger."""
+    hits = challenger_hits if leader(state) == CHALLENGER else incumbent_hits
+    suspicion = drift.evidence(state[_ALARM:], hits, 2 * _SUSPICION)
+    if not under_way(state):
         if suspicion > _SUSPICION:
             state[_STARTED] += 1
-            state[_CHALLENGER] = state[_STARTED]
-        return
-    lead = answering_hits - other_hits if state[_RECENT_LEAD] > 0 else other_hits - answering_hits
+            state[CHALLENGER] = state[_STARTED]
+        return GOES_ON
     state[_AGE] += 1
-    state[_RECENT_LEAD] += (lead - state[_RECENT_LEAD]) / _RECENT
-    state[_LASTING_LEAD] += (lead - state[_LASTING_LEAD]) / _LASTING
-    if state[_AGE] >= _VERDICT_AGE or (state[_RECENT_LEAD] < _DEFEAT and suspicion == 0):
-        won = state[_AGE] >= _VERDICT_AGE and state[_LASTING_LEAD] > _VICTORY
-        state[_INCUMBENT] = state[_CHALLENGER] = state[_CHALLENGER if won else _INCUMBENT]
-        state[_AGE] = state[_RECENT_LEAD] = state[_LASTING_LEAD] = 0
+    state[_RECENT_LEAD] += (challenger_hits - incumbent_hits - state[_RECENT_LEAD]) / _RECENT
+    state[_LASTING_LEAD] += (challenger_hits - incumbent_hits - state[_LASTING_LEAD]) / _LASTING
+    if state[_AGE] < _VERDICT_AGE and (state[_RECENT_LEAD] > _DEFEAT or suspicion > 0):
+        return GOES_ON
+    won = state[_AGE] >= _VERDICT_AGE and state[_LASTING_LEAD] > _VICTORY
+    state[INCUMBENT] = state[CHALLENGER] = state[CHALLENGER if won else INCUMBENT]
+    state[_AGE] = state[_RECENT_LEAD] = state[_LASTING_LEAD] = 0
+    return TAKEN_OVER if won else DROPPED

@@ -19,6 +19,8 @@ from streamml.vectors import LANES, add_scaled, equal_bits, lowest_bit
 GROUP = 32  # labels that are updated together
 _DENSE = -1  # in place of the number of labels listed
 _DENSE_SHARE = 4
+_PRUNE_ABOVE, _LONGEST_PRUNED = 2048, 128  # labels
+_MAGNITUDE = 0x7FFFFFFF  # of a float's bits
 _ROW_SHARE = 4  # one row may take up the pool divided by this
 
 
@@ -56,18 +58,19 @@ class LinearState(RankerState):
 
     def __init__(self, budget: int) -> None:
         self._blocks = Blocks(budget)
+        self.most_labels = self._blocks.words // (16 * _ROW_SHARE)
         self._features = self._width = -1
 
-    def prepare(self, chunk: Chunk, scores: np.ndarray, copies: int = 1) -> tuple[Store, Work]:
-        """Make room for a chunk whose features, with one more for each row, may each get so many blocks."""
-        features, width = chunk.starts.item(-1) + len(chunk.lessons), scores.shape[2]
+    def prepare(self, chunk: Chunk, scores: np.ndarray, extra: int = 1, copies: int = 1) -> tuple[Store, Work]:
+        """Make room for a chunk whose features, with some `extra` for each row, may each get so many blocks."""
+        features, width = chunk.starts.item(-1) + extra * len(chunk.lessons), scores.shape[2]
         if features > self._features or width > self._width:
             self._features, self._width = max(features + features // 4, self._features), width
             self._work = Work.with_room(self._features, width)
         return self._blocks.store(copies * features), self._work
 
     def check_room(self, labels: int) -> None:
-        if 16 * _ROW_SHARE * labels > self._blocks.words:
+        if labels > self.most_labels:
             raise CapacityError(f"the weights of {labels:,} labels do not fit the memory budget: raise --memory-mb")
 
     def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
@@ -79,7 +82,10 @@ class LinearState(RankerState):
         return self._blocks.arrays()
 
     def restore(self, arrays: Arrays) -> None:
-        self._blocks.restore(arrays)
+        self._blocks.reserve(arrays)
+        for name, array in self.arrays().items():
+            array[:] = arrays[name]
+        self._blocks.index()
 
 
 @kernel
@@ -129,23 +135,40 @@ def _dense_size(labels: int) -> int:
 
 
 @kernel
-def _move(store: Store, key: np.uint32, old: int, listed: int, labels: int) -> int:
+def _move(store: Store, key: np.uint32, old: int, listed: int, labels: int, pruned: bool) -> int:
     """Give a feature a new block with room for `listed` of the labels, or for all of them."""
     pool, size = store.pool, SMALLEST
-    while size < 2 * listed:
+    while size < 2 * (min(listed, _LONGEST_PRUNED) if pruned else listed):
         size *= 2
-    dense = size * _DENSE_SHARE > labels and (size > SMALLEST or labels <= LANES)
+    dense = not pruned and size * _DENSE_SHARE > labels and (size > SMALLEST or labels <= LANES)
     new = add(store, key, _dense_size(labels) if dense else size, old)
     source, target, old_size, count = pool[old + HEADER :], pool[new + HEADER :], pool[old + SIZE], pool[old + FILL]
-    pool[new + FILL] = _DENSE if dense else count
+    pool[new + FILL] = _DENSE if dense else max(count, 0)
     for label in range(old_size if count == _DENSE else 0):
-        target[label] = source[label]
+        if dense:
+            target[label] = source[label]
+        elif source[label]:
+            _append(pool, new, label, source[label])
     for place in range(count):
         if dense:
             target[source[place]] = source[old_size // 2 + place]
         else:
             target[place], target[size // 2 + place] = source[place], source[old_size // 2 + place]
     return new
+
+
+@kernel
+def _append(pool: np.ndarray, block: int, label: int, cell: int) -> None:
+    """Put a weight in a list. In a full one it takes the place of the smallest among a few."""
+    capacity, place = pool[block + SIZE] >> 1, pool[block + FILL]
+    labels, weights = pool[block + HEADER :], pool[block + HEADER + capacity :]
+    if place < capacity:
+        pool[block + FILL] += 1
+    else:
+        place = first = label * LANES % capacity
+        for other in range(first, first + LANES):
+            place = other if weights[other] & _MAGNITUDE < weights[place] & _MAGNITUDE else place
+    labels[place], weights[place] = label, cell
 
 
 @kernel
@@ -187,26 +210,29 @@ def _read(store: Store, keys: np.ndarray, labels: np.ndarray, blocks: np.ndarray
 
 
 @kernel
-def _enlist(store: Store, work: Work, entry: int, label: int, labels: int) -> int:
+def _enlist(store: Store, work: Work, entry: int, label: int, labels: int, pruned: bool) -> int:
     """Give a feature that is not dense a weight for a label. Return the words that this took from the pool."""
-    pool, block, taken = store.pool, work.blocks[entry], 0
-    if pool[block + FILL] == pool[block + SIZE] >> 1:
-        block = work.blocks[entry] = _move(store, work.keys[entry], block, pool[block + FILL] + 1, labels)
-        taken = HEADER + pool[block + SIZE]
-    if pool[block + FILL] != _DENSE:
-        pool[block + HEADER + pool[block + FILL]] = label
-        pool[block + FILL] += 1
+    block, size, listed = _header(store.pool, work.blocks[entry])
+    taken = 0
+    if listed == size >> 1 and not (pruned and listed >= _LONGEST_PRUNED):
+        block = work.blocks[entry] = _move(store, work.keys[entry], block, listed + 1, labels, pruned)
+        taken = HEADER + store.pool[block + SIZE]
+    if store.pool[block + FILL] != _DENSE:
+        _append(store.pool, block, label, 0)
     return taken
 
 
 @kernel
-def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: int, labels: int) -> None:
+def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: int, labels: int, lossy: bool) -> None:
     """Put in `work.places[i, entry]` the cell of each loaded feature's weight for label `wanted[i]`; `wanted` rises.
 
     A missing weight is made if bit i of `required` is set, unless this row alone would crowd out the others. Any that
     is still missing has the SPARE cell for its place, which must be left at zero.
+
+    With `lossy`, once the labels are very many a feature keeps only its largest weights, so the cost stops growing.
     """
-    pool, blocks, largest = store.pool, work.blocks, HEADER + _dense_size(labels)
+    pool, blocks, pruned = store.pool, work.blocks, lossy and labels > _PRUNE_ABOVE
+    largest = HEADER + (2 * _LONGEST_PRUNED if pruned else _dense_size(labels))
     room = min(3 * length * largest, len(pool) // _ROW_SHARE)
     if make_room(store, room):
         find(store, work.keys[:length], blocks)
@@ -214,8 +240,8 @@ def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: 
         use(pool, blocks[entry])
     lists, rows = _sort_by_kind(pool, work, length)
     for entry in work.kinds[1, :rows]:
-        if pool[np.uint64(blocks[entry] + SIZE)] <= wanted[-1] and room >= largest:
-            blocks[entry] = _move(store, work.keys[entry], blocks[entry], labels, labels)
+        if (pruned or pool[np.uint64(blocks[entry] + SIZE)] <= wanted[-1]) and room >= largest:
+            blocks[entry] = _move(store, work.keys[entry], blocks[entry], labels, labels, pruned)
             room -= largest
     lacking = work.kinds[1]
     for index in range(len(wanted)):
@@ -226,7 +252,7 @@ def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: 
             count += np.uint64((_search(pool, blocks[entry] + HEADER, listed, label) >= listed) & (listed != _DENSE))
         for entry in lacking[:count]:
             if room >= largest:
-                room -= _enlist(store, work, np.int64(entry), label, labels)
+                room -= _enlist(store, work, np.int64(entry), label, labels, pruned)
     lists, rows = _sort_by_kind(pool, work, length)
     for entry in work.kinds[0, :lists]:
         block, size, listed = _header(pool, blocks[entry])
@@ -247,7 +273,7 @@ def step(store: Store, work: Work, length: int, steps: np.ndarray) -> None:
         count += steps[label] != 0
     for done in range(0, count, GROUP):
         group = work.wanted[done : min(done + GROUP, count)]
-        locate(store, work, length, group, -1, len(steps))
+        locate(store, work, length, group, -1, len(steps), False)
         for index in range(len(group)):
             size = steps[group[index]]
             for entry in range(length):

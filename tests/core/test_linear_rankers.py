@@ -41,12 +41,16 @@ def scores_of(state, rows, labels):
 
 def naive_arow(rows, features, labels):
     weights, precisions = np.zeros((2, features + 1, labels))
+    examples = np.zeros(labels)
     for columns, values, truth in rows:
         columns, x = np.append(columns, features), np.append(values, 0.3)[:, None]
         scores = (weights[columns] * x).sum(0) - 1
         yield scores
         relevant = np.isin(np.arange(labels), truth)
-        errors = np.where(relevant, 1.2 * np.minimum(scores - 1, 0), np.maximum(scores + 1, 0))
+        examples += relevant
+        errors = np.where(
+            relevant, np.minimum(scores - 1 - 7 / np.sqrt(np.maximum(examples, 1)), 0), np.maximum(scores + 1, 0)
+        )
         errors[abs(errors) <= 0.1] = 0
         variances = 1 / (1 / (1 + 5 * abs(weights[columns])) + precisions[columns])
         weights[columns] -= errors / (1 + 1.2 * (x**2 * variances).sum(0)) * x * variances
@@ -84,6 +88,13 @@ def test_a_full_store_forgets_rare_features_and_keeps_common_ones():
     assert scores[-1000:].argmax(1).tolist() == [truth[0] for _, _, truth in rows[-1000:]]
     assert not state.weights(chunk_of(rows[:1], 50).keys[1:], rows[0][2]).any()
     assert state.weights(chunk_of(rows[:1], 50).keys[:1], rows[0][2]).all()
+
+
+def test_among_very_many_labels_a_common_feature_keeps_only_its_largest_weights():
+    rows = [([0, 1 + label], [0.5, 0.8], [label]) for label in range(3000)] * 2
+    state = AROW().start(Context(1 << 26, 0, "f1", 1))
+    assert scores_of(state, rows, 3000)[3000:].argmax(1).tolist() == list(range(3000))
+    assert 0 < np.count_nonzero(state.weights(chunk_of(rows[:1], 3000).keys[:1], range(3000))) <= 128
 
 
 def test_one_row_too_large_for_the_store_does_not_stop_it():

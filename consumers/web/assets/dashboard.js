@@ -105,7 +105,7 @@
     const chart = new Chart(byId(id), { title, height: 140, ...axes });
     return (traffic) => {
       const x = traffic.time.map((time) => time - traffic.time.at(-1));
-      chart.x.min = Math.min(x[0] ?? 0, -30);
+      chart.x.min = Math.min(x[0] ?? 0, -8);
       chart.y.max = ceiling(curves.flatMap(({ key }) => traffic[key]));
       chart.update(curves.map((curve) => ({ x, y: traffic[curve.key], ...curve })));
     };
@@ -182,7 +182,7 @@
     return [
       ...(labels.length ? [] : [element("p", { className: "note" }, none)]),
       ...labels.map((label) => score(label, scores[label], explanations[label])),
-      ...others.slice(0, 3).map((label) => score(label, scores[label])),
+      ...others.slice(0, Math.max(4 - labels.length, 1)).map((label) => score(label, scores[label])),
     ];
   }
 

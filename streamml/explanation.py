@@ -1,6 +1,9 @@
 """Why this tag? A linear ranker's score is a sum over features, and tokenising the text again gives them names."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from streamml.batch import Features, Numbers
 from streamml.features.numbers import name_key
@@ -11,6 +14,7 @@ Explanation = dict[str, list[tuple[str, float]]]
 """For each label, words or feature names with what they add to its score, largest first."""
 
 _REASONS = 5
+_TERMS = 50  # largest contributions that are spelt out; a word and its stem add up to one reason
 
 
 def explain(
@@ -23,16 +27,16 @@ def explain(
     weights = next((found for found in linear if found is not None), None)
     if weights is None:
         return {label: [] for label in labels}
-    spellings = spell_keys(text) | {name_key(name): name for name in Numbers.from_rows([features]).names or ()}
-    terms = [spellings.get(key) for key in keys.tolist()]
-    contributions = dict(zip(ids, (weights.T * values).tolist(), strict=True))
-    return {label: [] if index is None else _largest(terms, contributions[index]) for label, index in labels.items()}
+    contributions = dict(zip(ids, weights.T * values, strict=True))
+    leading = {index: np.argsort(-own, kind="stable")[:_TERMS] for index, own in contributions.items()}
+    spellings = spell_keys(text, keys[np.concatenate([np.empty(0, int), *leading.values()])])
+    spellings |= {name_key(name): name for name in Numbers.from_rows([features]).names or ()}
 
+    def reasons(index: int) -> list[tuple[str, float]]:
+        totals: defaultdict[str, float] = defaultdict(float)
+        for entry in leading[index]:
+            totals[spellings.get(keys.item(entry), "")] += contributions[index].item(entry)
+        rounded = ((term, round(total, 4)) for term, total in sorted(totals.items(), key=lambda item: -item[1]))
+        return [(term, total) for term, total in rounded if term and total > 0][:_REASONS]
 
-def _largest(terms: Sequence[str | None], contributions: Sequence[float]) -> list[tuple[str, float]]:
-    totals: dict[str, float] = {}
-    for term, contribution in zip(terms, contributions, strict=True):
-        if term is not None:
-            totals[term] = totals.get(term, 0.0) + contribution
-    rounded = ((term, round(total, 4)) for term, total in totals.items())
-    return sorted((reason for reason in rounded if reason[1] > 0), key=lambda reason: -reason[1])[:_REASONS]
+    return {label: [] if index is None else reasons(index) for label, index in labels.items()}

@@ -12,7 +12,7 @@ from streamml.stage import Decision, Objective, Ranker
 DEFAULT_RANKER, DEFAULT_DECISION = "arow,dense-rdt", "shared"
 SMALLEST_MEMORY_MB = 8
 
-_RANKERS = {
+RANKERS = {
     "arow": "AROW",
     "mmp": "MMP",
     "perceptron": "Perceptron",
@@ -20,7 +20,7 @@ _RANKERS = {
     "rdt": "RandomDecisionTrees",
     "dense-rdt": "DenseTrees",
 }
-_DECISIONS = {"shared": "SharedLORM", "zero": "Zero", "count": "Count", "tifs": "TIFS", "tcrs": "TCRS", "lorm": "LORM"}
+DECISIONS = {"shared": "SharedLORM", "zero": "Zero", "count": "Count", "tifs": "TIFS", "tcrs": "TCRS", "lorm": "LORM"}
 
 
 def _stage(kind: str, known: Mapping[str, str], name: str, **settings: Any) -> Any:
@@ -31,11 +31,11 @@ def _stage(kind: str, known: Mapping[str, str], name: str, **settings: Any) -> A
 
 def rankers_named(names: str) -> tuple[Ranker, ...]:
     """The rankers in a list such as "mmp,rdt", with their default settings."""
-    return tuple(_stage("ranker", _RANKERS, name.strip().lower()) for name in names.split(","))
+    return tuple(_stage("ranker", RANKERS, name.strip().lower()) for name in names.split(","))
 
 
 def decision_named(name: str) -> Decision:
-    return _stage("decision", _DECISIONS, name.strip().lower())
+    return _stage("decision", DECISIONS, name.strip().lower())
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
-        rankers = tuple(_stage("ranker", _RANKERS, **ranker) for ranker in settings["rankers"])
-        decision = _stage("decision", _DECISIONS, **settings["decision"])
+        rankers = tuple(_stage("ranker", RANKERS, **ranker) for ranker in settings["rankers"])
+        decision = _stage("decision", DECISIONS, **settings["decision"])
         return cls(**{**settings, "rankers": rankers, "decision": decision})
 
     def difference(self, other: "Recipe") -> str | None:

@@ -7,7 +7,6 @@ constant here: changing one is a new model format.
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -29,6 +28,8 @@ _UNSPACED = (
     (0x3005, 0x9FFF),  # kana, Han
     (0xF900, 0xFAFF),
 )
+
+START_OF_TEXT = np.uint32(1)  # the key that a text's first token is paired with
 
 # The columns of a token.
 WORD, STEM, START, END = range(4)
@@ -159,16 +160,25 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
         at += np.uint64(data[at] == _BLANK)
 
 
-def spell_keys(text: str) -> dict[int, str]:
-    """The words behind every key that a text can have. A stem is spelt as its first word."""
+@kernel
+def _locate_keys(tokens: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> None:
+    """Put in `spans` the first bytes behind each of the sorted keys."""
+    for place in range(len(tokens) - 1, -1, -1):
+        token, previous = tokens[place], tokens[max(place - 1, 0)]
+        paired = pair(previous[STEM] if place else START_OF_TEXT, token[STEM])
+        for key, start in ((paired, previous[START]), (token[STEM], token[START]), (token[WORD], token[START])):
+            index, end = 0, len(keys)
+            while index < end:  # a binary search; NumPy's takes seconds to compile
+                middle = (index + end) // 2
+                index, end = (middle + 1, end) if keys[middle] < key else (index, middle)
+            if index < len(keys) and keys[index] == key:
+                spans[index, 0], spans[index, 1] = start, token[END]
+
+
+def spell_keys(text: str, keys: np.ndarray) -> dict[int, str]:
+    """The words behind those of the keys that a text has. A stem is spelt as its first word."""
     data, kinds = encode([text])
-    tokens = np.empty((len(data), 4), np.uint32)
-    found = tokens[: tokenise(data, kinds, 0, tokens)[0]].tolist()
-    spellings = {token[STEM]: data[token[START] : token[END]] for token in reversed(found)}
-    spellings |= {token[WORD]: data[token[START] : token[END]] for token in found}
-    for first, second in pairwise(found):
-        spellings[pair(np.uint32(first[STEM]), np.uint32(second[STEM]))] = data[first[START] : second[END]]
-    return {
-        int(key): unicodedata.normalize("NFC", " ".join(spelling.decode().split()))
-        for key, spelling in spellings.items()
-    }
+    tokens, keys, spans = np.empty((len(data), 4), np.uint32), np.unique(keys), np.zeros((len(keys), 2), np.int64)
+    _locate_keys(tokens[: tokenise(data, kinds, 0, tokens)[0]], keys, spans)
+    found = ((key, data[start:end].decode()) for key, (start, end) in zip(keys.tolist(), spans.tolist(), strict=False))
+    return {key: unicodedata.normalize("NFC", " ".join(words.split())) for key, words in found if words}

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamml.compiled import kernel, prefetch
 from streamml.features.entries import Entries, log2, normalise
-from streamml.features.text import STEM, WORD, pair
+from streamml.features.text import START_OF_TEXT, STEM, WORD, pair
 
 _TEXTS, _LENGTH = range(2)
 TOTALS = 2
@@ -12,7 +12,6 @@ TOTALS = 2
 _STEM_WEIGHT, _PAIR_WEIGHT = np.float32(0.6), np.float32(0.7)
 _PAIRED_TOKENS = 128  # pairs help in short texts and openings; later ones cost more than they tell
 _OPENING = np.float32(12)  # the first token counts half as much again, and the twelfth a quarter
-_START_OF_TEXT = np.uint32(1)
 
 # A cell of the frequency table is a count above a few bits of its key. A rival key wears the count down and then takes
 # the cell, so an endless stream of new words neither fills the table nor passes for common ones.
@@ -42,7 +41,7 @@ def _list_occurrences(length: int, entries: Entries, first: int) -> tuple[int, i
         keys[end], values[end], raw[end] = word, boost, 1
         keys[end + one], values[end + one], raw[end + one] = stem, _STEM_WEIGHT * boost, 0
         end += one + np.uint64(stem != word)
-    pairs, previous = end, _START_OF_TEXT
+    pairs, previous = end, START_OF_TEXT
     for place in range(min(length, _PAIRED_TOKENS)):
         keys[end], values[end], raw[end] = pair(previous, tokens[place, STEM]), _PAIR_WEIGHT * _boost(place), 0
         end, previous = end + one, tokens[place, STEM]

@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+SOURCES := $(shell find streamml -name '*.py')
+
+.PHONY: demo test test-slow lint chaos bench soak reproduce image-test lock clean
+
+demo: $(VENV)/.base  ## Watch the service learn; pass flags or a file as ARGS="--preset papers"
+	$(BIN)/streamml demo $(ARGS)
+
+test: $(VENV)/.dev  ## The test suite
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+test-slow: $(VENV)/.dev  ## The fault tests and simulations that take minutes
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+chaos: $(VENV)/.dev  ## 100 random faults on each Kafka client
+	$(BIN)/python -m tests.service.chaos $(ARGS)
+
+bench: $(VENV)/.bench  ## Side by side with Vowpal Wabbit and river; needs STREAMML_DATA
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(VENV)/.bench  ## Ten million documents with ever-new words
+	$(BIN)/python -m benchmarks soak $(ARGS)
+
+reproduce: $(VENV)/.bench  ## The two papers' tables; needs STREAMML_DATA
+	$(BIN)/python -m benchmarks.reproduce
+
+image-test: $(VENV)/.dev  ## Build the image and send documents through it; needs root, buildah and debootstrap
+	$(BIN)/pytest docker/test_image.py
+
+lock:  ## Pin the newest versions of every dependency
+	rm -rf build/lock && $(PYTHON) -m venv build/lock
+	build/lock/bin/pip install --quiet --editable '.[dev,bench]'
+	build/lock/bin/pip freeze --exclude-editable > constraints.txt
+	rm -rf build/lock
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("streamml needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+EXTRAS.dev := [dev]
+EXTRAS.bench := [bench]
+$(VENV)/.base $(VENV)/.dev $(VENV)/.bench: $(VENV)/%: pyproject.toml constraints.txt | $(BIN)/pip $(VENV)/.kernels
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS$*)'
+	@touch $@
+
+# Numba's cache misses an edit to a kernel that another file calls.
+$(VENV)/.kernels: $(SOURCES) | $(BIN)/pip
+	@find streamml -name '*.nb[ci]' -delete
+	@touch $@

@@ -10,7 +10,7 @@ from consumers.learner import Learner
 from streamml.cli import main
 from streamml.documents import Parser
 from streamml.model import Model
-from streamml.recipe import _DECISIONS, _RANKERS, Recipe
+from streamml.recipe import DECISIONS, RANKERS, Recipe
 
 SAMPLES = {
     "lines.jsonl": '{"text": "wheat rose", "labels": ["a"]}\n{"features": {"x": 1}, "labels": ["b"]}\n',
@@ -32,7 +32,7 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     for name, content in SAMPLES.items():
         Path(name).write_text(content)
         run("evaluate", name)
-    for stage in [*({"ranker": name} for name in _RANKERS), *({"decision": name} for name in _DECISIONS)]:
+    for stage in [*({"ranker": name} for name in RANKERS), *({"decision": name} for name in DECISIONS)]:
         Learner(partial(Model, Recipe.named(**stage)), Parser(), explain=False).warm_up()
         flags = [f"--{kind}={name}" for kind, name in stage.items()]
         run("evaluate", "lines.jsonl", "--test", "lines.jsonl", "--refit", *flags)

@@ -1,4 +1,4 @@
-"""Knows which records the mock would drop for a write, and holds the write back until they have been read."""
+"""Knows what each partition holds, and holds a write back until the records that it would drop have been read."""
 
 import logging
 import threading
@@ -54,12 +54,15 @@ class Ledger:
         self._accounts: defaultdict[Partition, Account] = defaultdict(Account)
         self._changed = threading.Condition()
 
-    def fetched(self, positions: Iterable[tuple[Partition, int]]) -> None:
+    def fetch(self, positions: Mapping[Partition, int], timeout: float) -> bool:
+        """Note where a consumer is, and wait until there is something to tell it. Returns whether there is."""
         with self._changed:
-            for partition, offset in positions:
-                if (account := self._accounts.get(partition)) and account.fetched < offset <= account.end:
+            accounts = [(self._accounts[partition], offset) for partition, offset in positions.items()]
+            for account, offset in accounts:
+                if account.fetched < offset <= account.end:
                     account.fetched = offset
                     self._changed.notify_all()
+            return self._changed.wait_for(lambda: any(account.end != offset for account, offset in accounts), timeout)
 
     def committed(self, positions: Iterable[tuple[Partition, int]]) -> None:
         with self._changed:
@@ -81,6 +84,7 @@ class Ledger:
                 raise TimeoutError
             for partition, end in write().items():
                 self._note_write(partition, Stored(end, sizes[partition]))
+            self._changed.notify_all()
 
     def _note_stall(self, partition: Partition) -> None:
         if not self._accounts[partition].stalled:

@@ -26,6 +26,7 @@ _NEWEST_VERSIONS = {
     consumer.OffsetCommitRequest: 7,
     consumer.OffsetFetchRequest: 5,
 }
+_LONGEST_FETCH_SECONDS = 0.5  # closing waits for it
 _FAULTY = {"produce": producer.ProduceRequest.API_KEY, "commit": consumer.OffsetCommitRequest.API_KEY}
 
 
@@ -109,9 +110,13 @@ class EmbeddedBroker(Relay):
         return forward(request)
 
     def _fetch(self, request: Request, forward: Forward) -> bytes | None:
-        topics = request.read(consumer.FetchRequest).topics
-        self.ledger.fetched((Partition(t.topic, p.partition), p.fetch_offset) for t in topics for p in t.partitions)
-        return forward(request)
+        """The mock waits its full time even if a record comes, so the waiting is done here."""
+        asked = request.read(consumer.FetchRequest)
+        positions = {Partition(t.topic, p.partition): p.fetch_offset for t in asked.topics for p in t.partitions}
+        if self.ledger.fetch(positions, min(asked.max_wait_ms / 1000, _LONGEST_FETCH_SECONDS)):
+            return forward(request)
+        asked.max_wait_ms = 0
+        return forward(Request(asked.encode(header=True)))
 
     def _commit(self, request: Request, forward: Forward) -> bytes | None:
         topics = request.read(consumer.OffsetCommitRequest).topics

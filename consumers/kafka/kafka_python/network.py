@@ -1,9 +1,11 @@
-"""kafka-python's connections, with two repairs.
+"""kafka-python's connections, with three repairs.
 
-It retries a refused certificate or login until it times out, and then forgets why. And it reads 4 kB at a time, giving
-up the interpreter's lock for each.
+It retries a refused certificate or login until it times out, and then forgets why. It reads 4 kB at a time, giving up
+the interpreter's lock for each. And it leaves the socket of a failed connection to the garbage collector, which in a
+long outage may not come before the process is out of files.
 """
 
+import traceback
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -23,9 +25,20 @@ class _Connections(KafkaConnectionManager):
         await super()._connect(node, connection, **options)
 
     async def _build_transport(self, node: Any, **options: Any) -> Any:
-        transport = await super()._build_transport(node, **options)
+        try:
+            transport = await super()._build_transport(node, **options)
+        except Exception as error:
+            _release_sockets(error)
+            raise
         transport._sock.__class__ = _with_large_reads(transport._sock.__class__)
         return transport
+
+
+def _release_sockets(error: BaseException | None) -> None:
+    """Only the frames that an error has passed through still hold them."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 @cache

@@ -88,7 +88,7 @@ class KafkaPythonReader:
         return self.position(place) < (self._consumer.highwater(place) or 0)
 
     def _pace_fetches(self) -> None:
-        """Kafka ends the wait when a record comes, so a longer one delays only the embedded broker's first record."""
+        """The broker ends the wait when a record comes, so a longer one delays only a partition that is started."""
         wait = self._consumer.config["fetch_max_wait_ms"]
         idle = time.monotonic() - self._busy_at > IDLE_SECONDS
         self._consumer._fetcher.config["fetch_max_wait_ms"] = max(wait, IDLE_FETCH_WAIT_MS) if idle else wait

@@ -3,6 +3,7 @@
 import random
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -92,6 +93,14 @@ def test_another_protocol_is_hung_up_on(embedded, cluster, caplog):
         assert connection.recv(1) == b""
     eventually(lambda: "does not speak Kafka" in caplog.text)
     assert cluster.partitions("topic") == 1
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_a_write_ends_the_wait_of_a_fetch(embedded, cluster):
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(embedded.ledger.fetch, {ONLY: 0}, 60)
+        send(cluster, "topic", [b"news"])
+        assert waiting.result(30)
 
 
 def test_closing_frees_the_port_and_the_threads():

@@ -9,7 +9,7 @@ from streamml.features.vectoriser import NumberColumns, Vectoriser
 from streamml.labels import Lessons
 from streamml.recipe import Recipe
 from streamml.stage import Chunk, Context, Decision, Ranker, State
-from streamml.vectors import LANES
+from streamml.vectors import LANES, aligned
 
 _FEATURES_SHARE = 1 / 16  # of the memory budget
 
@@ -59,8 +59,8 @@ class Pipeline:
     def _reshape(self, rows: int, width: int) -> None:
         self._rows, self._width, self._lessons = rows, width, None
         self._starts, self._has_text = np.empty(rows + 1, np.int64), np.empty(rows, bool)
-        self.scores = np.empty((self.channels, rows, width), np.float32)
-        self.margins = np.empty((rows, width), np.float32)
+        self.scores = aligned(self.channels, rows, width)
+        self.margins = aligned(rows, width)
         self.listing = Listing.with_room(rows, width)
         self._planes, first = [], 0
         for ranker, settings in zip(self.rankers, self._recipe.rankers, strict=True):

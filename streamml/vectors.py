@@ -3,9 +3,12 @@
 None checks bounds: an array must have `LANES` elements from the index on.
 """
 
+import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -13,6 +16,12 @@ from numba.extending import intrinsic
 
 LANES = 16
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """An empty float32 array that starts on a cache line, so that no group of lanes straddles two."""
+    spare = np.empty(math.prod(shape) + LANES, np.float32)
+    return spare[-spare.ctypes.data // 4 % LANES :][: len(spare) - LANES].reshape(shape)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -68,19 +77,21 @@ def _comparison(compare: Callable[[Any, Any, Any], Any]) -> Any:
     return bits
 
 
-@intrinsic
-def _alphanumeric_bits(_typing: Any, data: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = builder.load(_lanes(context, builder, data, *arguments), align=1)
+def byte_test(*ranges: str) -> Callable[[bytes, Any], int]:
+    """Make `test(data, start)`, which has bit i set where `data[start + i]` is in a range such as "az"."""
 
-        def between(values: Any, first: str, last: str) -> Any:
-            offsets = builder.sub(values, _repeat(builder, _BYTE(ord(first))))
-            return builder.icmp_unsigned("<=", offsets, _repeat(builder, _BYTE(ord(last) - ord(first))))
+    @intrinsic
+    def test(_typing: Any, data: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            lanes, answers = builder.load(_lanes(context, builder, data, *arguments), align=1), []
+            for first, last in map(str.encode, ranges):
+                offsets = builder.sub(lanes, _repeat(builder, _BYTE(first)))
+                answers.append(builder.icmp_unsigned("<=", offsets, _repeat(builder, _BYTE(last - first))))
+            return _bits(builder, reduce(builder.or_, answers))
 
-        letters = between(builder.or_(lanes, _repeat(builder, _BYTE(0x20))), "a", "z")
-        return _bits(builder, builder.or_(letters, between(lanes, "0", "9")))
+        return types.int64(data, types.intp), generate
 
-    return types.int64(data, types.intp), generate
+    return cast(Callable[[bytes, Any], int], test)
 
 
 @intrinsic
@@ -123,9 +134,6 @@ greater_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, 
 at_least_bits = cast(
     Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_unordered(">=", a, b))
 )
-
-alphanumeric_bits = cast(Callable[[bytes, Any], int], _alphanumeric_bits)
-"""`alphanumeric_bits(data, start)` has bit i set where `data[start + i]` is an ASCII letter or digit."""
 
 eight_bytes = cast(Callable[[bytes, Any], Any], _eight_bytes)
 """`eight_bytes(data, start)` is `data[start : start + 8]` as a uint64, the first byte lowest."""

@@ -18,17 +18,17 @@ from streamml.errors import CapacityError
 from streamml.selection import among, select_best, selection_scratch
 from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 
-_SPARE_CANDIDATES = 4  # beyond twice the usual number of labels
-_NEIGHBOURS = 4  # best candidates whose presence bears on the others
+_SPARE_CANDIDATES = 2  # beyond twice the usual number of labels
+_NEIGHBOURS = 6  # best candidates whose presence bears on the others
 _COMMON_INPUTS = 9
 _RIDGE = 1.0
 _MEMORY = 1000.0  # examples
-_FOREGONE = 0.003  # a smaller residual is not worth an update
+_FOREGONE = 0.03  # a smaller residual is not worth an update
 _PAIR_STEP = 0.25
-_MOST_PAIR_EVIDENCE = 100.0
+_MOST_PAIR_EVIDENCE = 1000.0
 _RECENT = 100.0
-_YOUTH_GAP, _YOUTH_BOOST = 200.0, 5.0
-_RARITY_BONUS = 0.4  # log odds; for F1, a rare label is worth a little more risk
+_YOUTH_GAP, _YOUTH_BOOST = 200.0, 8.0
+_RARITY_BONUS = 0.6  # log odds; for F1, a rare label is worth a little more risk
 _COLLAPSE = 16.0  # log odds of a change of meaning, at which what was learned about each label is dropped
 
 _EXAMPLES, _LABELS, _SET_SIZE, _HITS, _CLAIMS, _RELEVANT, _IRRELEVANT, _ALARM = range(8)  # totals
@@ -182,7 +182,7 @@ def _assess(learned: _Learned, aims_at_f1: bool, candidates: np.ndarray, table: 
 
         # A label that came late and keeps coming has a weak score so far. Too few do that to learn the remedy from.
         usual_gap = (examples - history[_FIRST]) / (seen + 1)
-        youth = novelty * history[_FIRST] * _YOUTH_GAP / ((examples + 1) * (_YOUTH_GAP + usual_gap))
+        youth = novelty * history[_FIRST] * _YOUTH_GAP / ((examples + _MEMORY) * (_YOUTH_GAP + usual_gap))
         offset = score + _YOUTH_BOOST * youth * (score - floor)
         offset += pairs[_pair(pairs, label, label), _WEIGHT] * x[_PRESENCE]
         for other in range(min(_NEIGHBOURS, count)):
@@ -194,8 +194,8 @@ def _assess(learned: _Learned, aims_at_f1: bool, candidates: np.ndarray, table: 
 
 @kernel
 def _f1_cut(totals: np.ndarray) -> float:
-    """F1 is highest when a label is chosen from a probability of about half the F1 itself. Return its log odds."""
-    probability = min(max(1.04 * totals[_HITS] / max(totals[_CLAIMS], 1e-9), 0.1), 0.5)
+    """F1 is highest when a label is chosen from a probability of half the F1 itself. Return its log odds."""
+    probability = min(max(totals[_HITS] / max(totals[_CLAIMS], 1e-9), 0.1), 0.5)
     return math.log(np.float32(probability / (1 - probability)))
 
 

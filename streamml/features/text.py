@@ -11,16 +11,17 @@ from functools import cache
 import numpy as np
 
 from streamml.compiled import kernel
-from streamml.vectors import LANES, alphanumeric_bits, eight_bytes, lowest_bit
+from streamml.vectors import LANES, byte_test, eight_bytes, lowest_bit
 
 _SPACE, _LETTER, _SYMBOL, _IDEOGRAPH, _IGNORED = range(5)
 _END = 0xFF  # ends each text; UTF-8 never uses this byte
 _TABLE_SIZE = 0x20000  # everything above is an ideograph
 _STEM_LENGTH = 5
+_alphanumeric_bits, _blank_bits = byte_test("09", "AZ", "az"), byte_test("\0 ")
 _PADDING = bytes(LANES)
 _PRIME = np.uint64(0xD6E8FEB86659FD93)
 _STEM_BYTES, _LOWER_CASE = np.uint64((1 << 8 * _STEM_LENGTH) - 1), np.uint64(0x2020202020202020)
-_BLANK, _PLUS, _HASH, _UPPER_A, _UPPER_Z = map(ord, " +#AZ")
+_BLANK, _PLUS, _HASH, _UPPER_A, _UPPER_Z, _DELETE = map(ord, " +#AZ\x7f")
 _UNSPACED = (
     (0x0E00, 0x0EFF),  # Thai, Lao
     (0x1000, 0x109F),  # Myanmar
@@ -35,23 +36,17 @@ START_OF_TEXT = np.uint32(1)  # the key that a text's first token is paired with
 WORD, STEM, START, END = range(4)
 
 
-def _kind(point: int) -> int:
-    category = unicodedata.category(chr(point))
-    if category in ("Cc", "Zs", "Zl", "Zp") or point == 0x200B:
-        return _SPACE
-    if category == "Cf" or 0xFE00 <= point <= 0xFE0F:
-        return _IGNORED
-    if category[0] in "PS" or point >= 0x1F000:  # emoji, also those newer than this Python
-        return _SYMBOL
-    return _LETTER
-
-
 @cache
 def _kinds(size: int) -> np.ndarray:
-    kinds = np.fromiter(map(_kind, range(size)), np.uint8, size)
+    """The kind of each of the first so many code points."""
+    categories = np.frombuffer("".join(map(unicodedata.category, map(chr, range(size)))).encode(), "S2")
+    major, kinds = categories.astype("S1"), np.full(size, _LETTER, np.uint8)
     for first, last in _UNSPACED:
-        script = kinds[first : last + 1]
-        script[script == _LETTER] = _IDEOGRAPH
+        kinds[first : last + 1] = _IDEOGRAPH
+    kinds[(major == b"P") | (major == b"S")] = _SYMBOL
+    kinds[0x1F000:] = _SYMBOL  # emoji, also those newer than this Python
+    kinds[categories == b"Cf"] = kinds[0xFE00:0xFE10] = _IGNORED  # joiners, soft hyphens, variation selectors
+    kinds[(major == b"Z") | (categories == b"Cc")] = kinds[0x200B:0x200C] = _SPACE
     return kinds
 
 
@@ -139,12 +134,14 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
     """
     count, at = np.uint64(0), np.uint64(start)
     while True:
-        first, length = at, lowest_bit(~alphanumeric_bits(data, at))
-        following = data[at + np.uint64(length)]
-        if (length > 0) & (length < LANES) & (following < 0x80) & (following != _PLUS) & (following != _HASH):
-            packed = _letters(data, at, length)  # most words: what `_any_word` gives, without a loop
-            hashed = _term(packed, 0) + _term(_letters(data, at + np.uint64(8), length - 8), 1)
-            stem, at = packed & _STEM_BYTES, at + np.uint64(length)
+        first, byte, letters = at, data[at], lowest_bit(~_alphanumeric_bits(data, at))
+        length, following = max(letters, 1), data[at + np.uint64(letters)]
+        plain = (following < 0x80) & (following != _PLUS) & (following != _HASH)
+        if (byte > _BLANK) & (byte < _DELETE) & (letters < LANES) & plain:  # as below, but with no loop
+            packed = _letters(data, at, letters) | np.uint64(byte * (letters == 0))
+            hashed = _term(packed, 0) + _term(_letters(data, at + np.uint64(8), letters - 8), 1)
+            stem, end = packed & _STEM_BYTES, at + np.uint64(length)
+            at = end + np.uint64(lowest_bit(~(_blank_bits(data, at) >> length)))
         elif data[at] == _END:
             return np.int64(count), np.int64(at) + 1
         else:
@@ -154,10 +151,10 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
             hashed = _term(stem, 0)
             if kind == _LETTER:
                 hashed, stem, at = _any_word(data, kinds, first)
+            end = at
         tokens[count, WORD], tokens[count, STEM] = mix(hashed), mix(_term(stem, 0))
-        tokens[count, START], tokens[count, END] = first, at
+        tokens[count, START], tokens[count, END] = first, end
         count += np.uint64(1)
-        at += np.uint64(data[at] == _BLANK)
 
 
 @kernel

@@ -9,8 +9,8 @@ from streamml.features.text import START_OF_TEXT, STEM, WORD, pair
 _TEXTS, _LENGTH = range(2)
 TOTALS = 2
 
-_STEM_WEIGHT, _PAIR_WEIGHT = np.float32(0.6), np.float32(0.7)
-_PAIRED_TOKENS = 128  # pairs help in short texts and openings; later ones cost more than they tell
+_STEM_WEIGHT, _PAIR_WEIGHT = np.float32(0.6), np.float32(0.85)
+_PAIRED_TOKENS = 96  # pairs help in short texts and openings; later ones cost more than they tell
 _OPENING = np.float32(12)  # the first token counts half as much again, and the twelfth a quarter
 
 # A cell of the frequency table is a count above a few bits of its key. A rival key wears the count down and then takes
@@ -89,7 +89,7 @@ def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entri
         entries.raw[first:],
         entries.counts[first:],
     )
-    frequencies, everything = entries.seen, np.float32(totals[_TEXTS] + 5)
+    frequencies, everything = entries.seen, np.float32(totals[_TEXTS] + 8)
     for entry in range(len(keys)):
         prefetch(table, np.int64(_cell(table, keys[entry])))
     for entry in range(len(keys)):
@@ -97,8 +97,8 @@ def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entri
         count = np.int32(cell >> np.uint32(_TAG_BITS))
         frequencies[entry] = count if cell & _TAG_MASK == _tag(keys[entry]) else np.int32(count >= _ENTRENCHED)
     for entry in range(len(keys)):
-        idf = max(log2(everything) - log2(np.float32(frequencies[entry] + 4)), np.float32(0.1))
-        values[entry] *= (np.float32(1) + np.float32(0.7) * log2(counts[entry])) * idf
+        idf = max(log2(everything) - log2(np.float32(frequencies[entry] + 6)), np.float32(0.1))
+        values[entry] *= (np.float32(1) + np.float32(0.6) * log2(counts[entry])) * idf
     if learn:
         _count(table, keys)
 

@@ -15,7 +15,7 @@ from streamml.rankers.weights import LinearState, Work, add_up, load
 from streamml.selection import select_best
 from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 
-_BIAS = 0.3  # the value of a constant feature
+_BIAS = 0.15  # the value of a constant feature
 _HINTS, _HINT_WEIGHT = 6, 0.5
 
 

@@ -12,14 +12,14 @@ from streamml.stage import WHOLE_SET
 # examples gets a wide margin: the many rows without it will soon undo what was too much.
 START = np.float32(-1)
 _MARGIN = 7.0  # divided by the root of the label's examples
-_TOLERANCE = np.float32(0.1)  # smaller errors are not worth their time and memory
+_TOLERANCE = np.float32(0.25)  # smaller errors are not worth their time and memory
 _GRAVE = np.float32(0.7)  # an irrelevant label with a smaller error moves the weights that it has, but gets no new ones
-_MOST_PUSHED = 15  # irrelevant labels that one row updates, beyond one for each relevant label
+_MOST_PUSHED = 8  # irrelevant labels that one row updates, beyond one for each relevant label
 
 # A weight's variance is 1 / (1 / (1 + _HEAVY_TAIL * |weight|) + precision).
 _HEAVY_TAIL = np.float32(5)
 _PRECISION_GAIN = np.float32(0.5)
-_DAMPING = np.float32(1.2)
+_DAMPING = np.float32(1.5)
 
 # The precision is kept in the weight's lowest bits, which halves the memory and the cache misses. Its ceiling of 8
 # also keeps the steps from ever dying out.

@@ -43,7 +43,7 @@ def naive_arow(rows, features, labels):
     weights, precisions = np.zeros((2, features + 1, labels))
     examples = np.zeros(labels)
     for columns, values, truth in rows:
-        columns, x = np.append(columns, features), np.append(values, 0.3)[:, None]
+        columns, x = np.append(columns, features), np.append(values, 0.15)[:, None]
         scores = (weights[columns] * x).sum(0) - 1
         yield scores
         relevant = np.isin(np.arange(labels), truth)
@@ -51,9 +51,9 @@ def naive_arow(rows, features, labels):
         errors = np.where(
             relevant, np.minimum(scores - 1 - 7 / np.sqrt(np.maximum(examples, 1)), 0), np.maximum(scores + 1, 0)
         )
-        errors[abs(errors) <= 0.1] = 0
+        errors[abs(errors) <= 0.25] = 0
         variances = 1 / (1 / (1 + 5 * abs(weights[columns])) + precisions[columns])
-        weights[columns] -= errors / (1 + 1.2 * (x**2 * variances).sum(0)) * x * variances
+        weights[columns] -= errors / (1 + 1.5 * (x**2 * variances).sum(0)) * x * variances
         precisions[columns] = np.minimum(precisions[columns] + 0.5 * x**2 * (errors != 0), 8)
 
 

@@ -208,7 +208,8 @@ def test_retention(broker, cluster, topic):
         assert cluster.retention(broker.name(name)) == expected
 
 
-def test_an_oversized_record_fails_its_receipt_and_no_later_one(cluster, topic, opened):
+def test_an_oversized_record_fails_its_receipt_and_no_later_one(broker, cluster, topic, opened):
+    broker.needs_admin()  # a bare mock cluster, named from outside, has no limit either
     writer = opened(cluster.writer())
     with pytest.raises(KafkaError, match=r"(?i)too.large") as caught:
         eventually(writer.send(Outgoing(topic, 0, [None], [bytes(2**21)])).done)

@@ -10,6 +10,7 @@ from streamml.documents import Id, InvalidRecord, Parser, id_key
 
 # A prediction keeps its document's key and headers, and together they must fit in a record.
 MAX_ENVELOPE_BYTES, MAX_PREDICTION_BYTES = 250_000, 700_000
+_HEADER_BYTES = 6  # its two lengths
 
 
 class Reject(NamedTuple):
@@ -117,7 +118,7 @@ def _large_envelopes(keys: Sequence[bytes | None], headers: Sequence[Headers] | 
     sizes = [len(key) if key else 0 for key in keys]
     for row, pairs in enumerate(headers or ()):
         for name, value in pairs or ():
-            sizes[row] += len(name) + len(value or b"")
+            sizes[row] += len(name.encode()) + len(value or b"") + _HEADER_BYTES
     if max(sizes, default=0) <= MAX_ENVELOPE_BYTES:
         return set()
     return {row for row, size in enumerate(sizes) if size > MAX_ENVELOPE_BYTES}

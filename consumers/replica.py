@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Protocol
 
 from consumers.errors import Halt
+from consumers.join.served import outcomes_of
 from consumers.join.store import Store
 from consumers.journal.charter import Charter
 from consumers.journal.follower import Claim, Cursor, Follower, Seal
@@ -93,7 +94,10 @@ class Replica:
 
     def learn(self, number: int, entry: Entry) -> None:
         if entry.blocks and self.cursor(number).offset > self._restored_to.get(number, Cursor()).offset:
-            self._learner.learn(Rows.unpack(entry.blocks))
+            rows = Rows.unpack(entry.blocks)
+            if self._store and (outcomes := outcomes_of(self._store, number, rows, entry.matches)):
+                self._learner.score(outcomes)
+            self._learner.learn(rows)
 
     @property
     def saving(self) -> bool:

@@ -24,6 +24,8 @@ from consumers.status import Status
 from consumers.worker import Worker
 from streamml.documents import Parser
 from streamml.errors import CapacityError
+from streamml.model_file import Snapshot
+from streamml.settings import FieldSettings
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +74,7 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
 
         stack.enter_context(serving(settings, status))
     cluster = stack.enter_context(closing(connect(settings)))
-    parser = Parser(settings)
+    parser = Parser(settings, _trained_fields(settings))
     learner = Learner(partial(first_model, settings), parser, explain=settings.explain)
     proposal = Charter.propose(settings, learner.model)
     checkpoint = folder.load()
@@ -111,6 +113,12 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     status.learner = learner
     gc.freeze()  # so that no collection walks the compiler's objects while documents wait
     return worker
+
+
+def _trained_fields(settings: ServeSettings) -> FieldSettings:
+    """The fields that `streamml train` read for the initial model."""
+    extra = Snapshot.read(settings.initial_model).extra if settings.initial_model else {}
+    return FieldSettings(**extra.get("fields", {}))
 
 
 def _charter(

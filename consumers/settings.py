@@ -172,5 +172,5 @@ class ExportSettings(LeaveOutSettings, TopicSettings, KafkaSettings, LogSettings
 class RebuildSettings(LeaveOutSettings, TopicSettings, KafkaSettings, GroupModelSettings, LogSettings):
     new_journal_topic: Topic = Field(description="The new, empty topic to copy the journal to.")
     restart_input: bool = Field(
-        False, description="Forget the positions reached, for input topics that were made anew or have other names."
+        False, description="Read input topics that were made anew, or have other names, from their beginning."
     )

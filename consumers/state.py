@@ -146,6 +146,7 @@ class StateFolder:
             shutil.copyfile(self._newest, self._previous)
 
     def _open_store(self, path: Path) -> store.Store:
+        path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
         self._database = sqlite3.connect(path)
         for pragma in _PRAGMAS:
             self._database.execute(f"PRAGMA {pragma}")

@@ -11,6 +11,7 @@ from consumers.settings import ServeSettings
 log = logging.getLogger(__name__)
 
 _JOURNAL_CONFIG = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+_NEW_JOURNAL_CONFIG = _JOURNAL_CONFIG | {"max.message.bytes": str(2**20)}  # room for a part of an entry
 _DEAD_LETTERS_CONFIG = {"max.message.bytes": str(10 * 2**20)}  # room for a full record and our headers
 _DAY_MS = 86_400_000
 
@@ -36,7 +37,7 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> Layout:
     }
     found = {topic: _ensure(cluster, topic, None, config) for topic, config in wanted.items()}
     found[settings.journal] = _ensure(
-        cluster, settings.journal, len(found[settings.documents_topic]) or None, _JOURNAL_CONFIG
+        cluster, settings.journal, len(found[settings.documents_topic]) or None, _NEW_JOURNAL_CONFIG
     )
     if missing := [topic for topic, partitions in found.items() if not partitions]:
         advice = (
@@ -53,7 +54,7 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> Layout:
 
 
 def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]:
-    partitions = _ensure(cluster, topic, count, _JOURNAL_CONFIG)
+    partitions = _ensure(cluster, topic, count, _NEW_JOURNAL_CONFIG)
     if len(partitions) < count:
         raise Halt(
             f"the journal {topic} has {len(partitions)} partitions and the broker would not make more: it needs "
@@ -81,7 +82,7 @@ def _grown(cluster: Cluster, known: list[Partition]) -> list[Partition]:
         return known
     topic = known[0].topic
     if (count := cluster.partitions(topic)) is None:
-        raise Halt(f"the topic {topic} was deleted: make it again, then run `streamml rebuild --restart-input`")
+        raise Unavailable(f"the topic {topic} is gone: if it was deleted, make it again")
     return _numbered(topic, max(count, len(known)))
 
 

@@ -67,6 +67,10 @@ def _without_nulls(features: Any) -> Any:
     return features
 
 
+def _paths(given: str | None, plain: str, trained: str | None) -> list[str]:
+    return [given] if given else list(dict.fromkeys([plain, trained or plain]))
+
+
 _IN_ORDER = Field(union_mode="left_to_right")
 _Id = Annotated[Annotated[str, Field(max_length=MAX_ID_LENGTH)] | int | float, _IN_ORDER]
 _Numbers = Annotated[dict[str, float] | list[float], _IN_ORDER]
@@ -92,18 +96,20 @@ class Parser:
     Feedback(id='7', truth=Partial(add=['markets'], remove=[]))
     """
 
-    def __init__(self, fields: FieldSettings | None = None) -> None:
-        fields = fields or FieldSettings()
-        self._separator = fields.label_separator
-        self._text_fields = fields.text_field or ("text",)
-        self._features_field = fields.features_field or "features"
+    def __init__(self, fields: FieldSettings | None = None, trained: FieldSettings | None = None) -> None:
+        """A field that is not named is looked for under its plain name, and the one that a model was `trained` on."""
+        fields, trained = fields or FieldSettings(), trained or FieldSettings()
+        self._separator = fields.label_separator or trained.label_separator
+        self._text_fields = fields.text_field or tuple(dict.fromkeys([*trained.text_field, "text"]))
+        self._features_fields = _paths(fields.features_field, "features", trained.features_field)
         self._more_texts = [f"text{place}" for place in range(1, len(self._text_fields))]
-        id_field, label_field = fields.id_field or "id", fields.label_field or "labels"
+        id_fields = _paths(fields.id_field, "id", trained.id_field)
+        label_fields = _paths(fields.label_field, "labels", trained.label_field)
         labels = self._labels_type()
         self._documents = _Shape(
-            id=_Slot("id", _Id, id_field),
-            features=_Slot("features", _Features, self._features_field),
-            labels=_Slot("labels", labels, label_field),
+            id=_Slot("id", _Id, *id_fields),
+            features=_Slot("features", _Features, *self._features_fields),
+            labels=_Slot("labels", labels, *label_fields),
             **{
                 key: _Slot("text", str, path)
                 for key, path in zip(["text", *self._more_texts], self._text_fields, strict=True)
@@ -111,8 +117,8 @@ class Parser:
         )
         # Feedback is often written by another program than the documents, so the plain names always work.
         self._feedback = _Shape(
-            id=_Slot("id", _Id, id_field, "id"),
-            labels=_Slot("labels", labels, label_field, "labels"),
+            id=_Slot("id", _Id, *id_fields, "id"),
+            labels=_Slot("labels", labels, *label_fields, "labels"),
             add=_Slot("labels", labels, "add"),
             remove=_Slot("labels", labels, "remove"),
         )
@@ -126,7 +132,7 @@ class Parser:
         if not features and (not text or text.isspace()):
             raise InvalidRecord(
                 f"nothing to classify: no text in {' or '.join(self._text_fields)} "
-                f"and no numbers in {self._features_field}"
+                f"and no numbers in {' or '.join(self._features_fields)}"
             )
         return tuple.__new__(Document, (field("id"), text, features, field("labels")))  # twice as fast as calling it
 

@@ -137,10 +137,10 @@ class Store:
         return self._notes(f"{_IN_RANGE} AND {held}", partition, start, end, owner)
 
     def notes_for_ids(self, owner: int, ids: Sequence[str]) -> list[Note]:
-        """Notes that may name these documents, and have matched nothing in the owner's partition."""
+        """Notes that may name these documents, and have matched nothing here or, by the journal, elsewhere."""
         if self._one("SELECT 1 FROM notes LIMIT 1") is None:
             return []
-        condition = f"WHERE hash IN (SELECT value FROM json_each(?)) AND NOT {_MATCHED.format('owner = ?')}"
+        condition = f"WHERE hash IN (SELECT value FROM json_each(?)) AND NOT {_MATCHED.format('(owner = ? OR valid)')}"
         return self._notes(condition, _hashes(ids), owner)
 
     def malformed_notes(self, partition: int, start: int, end: int) -> list[Note]:

@@ -120,3 +120,12 @@ def test_feedback_without_a_document_becomes_a_dead_letter_and_the_store_empties
         status.until(lambda: status.waiting_documents == 0)
     [(_, value, headers)] = service.records("dead_letters")
     assert json.loads(value)["id"] == "nobody" and dict(headers)["reason"].startswith(b"unmatched")
+
+
+def test_a_worker_reads_the_fields_that_its_initial_model_was_trained_on_and_the_plain_ones(service, tmp_path):
+    model = trained(tmp_path, [{"body": row["text"], "tags": row["labels"]} for row in documents(200)])
+    service.send("documents", [{"body": "wheat barley", "tags": ["grain"]}, {"text": "oil opec", "labels": ["crude"]}])
+    with service.running(initial_model=tmp_path / "trained.model") as status:
+        status.until(lambda: status.counters.predictions + status.counters.dead_letters == 2)
+    assert [each["labels"] for each in service.predictions()] == [["grain"], ["crude"]]
+    assert checkpoint(tmp_path / "state").learned == model.learned + 2

@@ -20,15 +20,15 @@ from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Decision, Decision
 
 _SPARE_CANDIDATES = 2  # beyond twice the usual number of labels
 _NEIGHBOURS = 6  # best candidates whose presence bears on the others
-_COMMON_INPUTS = 9
+_COMMON_INPUTS = 10
 _RIDGE = 1.0
 _MEMORY = 1000.0  # examples
-_FOREGONE = 0.03  # a smaller residual is not worth an update
+_FOREGONE = 0.01  # a smaller residual is not worth an update
 _PAIR_STEP = 0.25
 _MOST_PAIR_EVIDENCE = 1000.0
 _RECENT = 100.0
 _YOUTH_GAP, _YOUTH_BOOST = 200.0, 8.0
-_RARITY_BONUS = 0.6  # log odds; for F1, a rare label is worth a little more risk
+_RARITY_BONUS = 0.3  # log odds; for F1, a rare label is worth a little more risk
 _COLLAPSE = 16.0  # log odds of a change of meaning, at which what was learned about each label is dropped
 
 _EXAMPLES, _LABELS, _SET_SIZE, _HITS, _CLAIMS, _RELEVANT, _IRRELEVANT, _ALARM = range(8)  # totals
@@ -179,6 +179,7 @@ def _assess(learned: _Learned, aims_at_f1: bool, candidates: np.ndarray, table: 
         x[4], x[5], x[6] = 0.3 * math.log(np.float32(share)), novelty, novelty * (score + 1)
         x[7] = math.log(np.float32((lately + 0.3) / (share * min(_RECENT, examples) + 0.3)))
         x[8] = 1 / ((1 + gap) * (1 + 6 * share)) if seen else 0
+        x[9] = max(score - 2, 0.0)  # odds level off, since even the surest answers are sometimes wrong
 
         # A label that came late and keeps coming has a weak score so far. Too few do that to learn the remedy from.
         usual_gap = (examples - history[_FIRST]) / (seen + 1)

@@ -10,7 +10,7 @@ _TEXTS, _LENGTH = range(2)
 TOTALS = 2
 
 _STEM_WEIGHT, _PAIR_WEIGHT = np.float32(0.6), np.float32(0.85)
-_PAIRED_TOKENS = 96  # pairs help in short texts and openings; later ones cost more than they tell
+_PAIRED_TOKENS = 112  # pairs help in short texts and openings; later ones cost more than they tell
 _OPENING = np.float32(12)  # the first token counts half as much again, and the twelfth a quarter
 
 # A cell of the frequency table is a count above a few bits of its key. A rival key wears the count down and then takes

@@ -16,7 +16,7 @@ from streamml.selection import select_best
 from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 
 _BIAS = 0.15  # the value of a constant feature
-_HINTS, _HINT_WEIGHT = 6, 0.5
+_HINTS, _HINT_WEIGHT = 6, 0.4
 
 
 @dataclass(frozen=True)

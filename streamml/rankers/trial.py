@@ -18,7 +18,7 @@ GOES_ON, DROPPED, TAKEN_OVER = range(3)
 _SUSPICION = 7.0  # low, because a false alarm costs only a few rows' time
 _RECENT, _LASTING = 200, 2500  # examples that the two leads remember
 _DEFEAT = -8 / _RECENT
-_WEANED_AGE, _VERDICT_AGE = 1500, 10_000
+_WEANED_AGE, _VERDICT_AGE = 6000, 10_000
 _VICTORY = 0.01
 
 
@@ -40,7 +40,7 @@ def salt(state: np.ndarray, side: int) -> int:
 
 @kernel
 def reliance(state: np.ndarray) -> float:
-    """How much the challenger may still lean on the incumbent: from 1 down to 0, long before it could take over."""
+    """How much the challenger may still lean on the incumbent: from 1 down to 0, well before it could take over."""
     return max(1 - state[_AGE] / _WEANED_AGE, 0.0)
 
 

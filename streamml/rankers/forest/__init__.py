@@ -45,7 +45,7 @@ class DenseTrees(RandomDecisionTrees):
     name: ClassVar[str] = "dense-rdt"
     dense_only: ClassVar[bool] = True
     share: ClassVar[float] = 0.125
-    trees: int = 32
+    trees: int = 64
     memory_mb: int = 64
 
 

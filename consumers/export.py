@@ -20,7 +20,8 @@ def run(settings: ExportSettings) -> None:
     selection = Selection(settings)
     with open_journal(settings, settings.journal) as (journal, charter):
         for number, entry in journal.entries():
-            sys.stdout.buffer.writelines(_lines(selection.examples(entry), charter.documents_topic, number))
+            rows = selection.examples(Rows.unpack(entry.blocks))
+            sys.stdout.buffer.writelines(_lines(rows, charter.documents_topic, number))
     log.info("Exported %d examples and left out %d", selection.kept, selection.left_out)
 
 

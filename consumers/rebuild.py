@@ -5,80 +5,91 @@ seal fences every worker, and what they wrote before it is copied too: the group
 """
 
 import logging
-from collections import defaultdict
 from contextlib import closing
 
 from consumers.journal.charter import Charter, first_model
-from consumers.journal.format import NO_CLAIM, PART_BYTES, Entry, Frame, Kind
+from consumers.journal.copy import Copy
+from consumers.journal.format import Frame, Kind, Progress
 from consumers.journal.selection import Selection
-from consumers.journal.topic import JournalTopic, open_journal
-from consumers.settings import RebuildSettings
+from consumers.journal.topic import JournalTopic, open_journal, patiently, read_spans
+from consumers.kafka.port import Cluster, Partition
+from consumers.settings import GroupModelSettings, RebuildSettings
 from consumers.topics import prepare_journal
 from streamml.errors import UserError
 from streamml.model import Model, warm_up
+from streamml.recipe import Recipe
 
 log = logging.getLogger(__name__)
-
-_MATCHES_AN_ENTRY = 10_000
 
 
 def run(settings: RebuildSettings) -> None:
     name = settings.new_journal_topic
     if name in settings.topics:
         raise UserError(f"--new-journal-topic must be a new topic, and {name} is in use")
-    selection, model = Selection(settings), first_model(settings)
+    selection = Selection(settings)
     with (
         open_journal(settings, settings.journal) as (old, old_charter),
         closing(JournalTopic(old.cluster, name)) as new,
     ):
+        model = _first_model(settings, old_charter)
         charter = Charter.propose(settings, model).succeeding(old_charter)
-        if (difference := old_charter.input_difference(charter)) and not settings.restart_input:
-            raise UserError(f"the journal's {difference}: name the same topics, or add --restart-input")
-        if difference := old_charter.model_difference(charter):
-            log.warning("The model settings change: the old journal's %s", difference)
+        _compare(old_charter, charter, settings)
         warm_up(model.recipe)
-        prepare_journal(old.cluster, name, len(old.partitions()))
-        if new.charter() or new.found(charter).id != charter.id:
+        patiently(lambda: prepare_journal(old.cluster, name, len(old.partitions())))
+        if patiently(lambda: new.charter() or new.found(charter)).id != charter.id:
             raise UserError(f"the topic {name} already holds a journal: name another --new-journal-topic")
 
-        copy = _Copy(new, selection, model, restart_input=settings.restart_input)
+        def resume(number: int, progress: Progress) -> Progress | None:
+            """Documents that are still the journal's are never read again, or their labels would be learned twice."""
+            if not settings.restart_input:
+                return progress
+            partition = Partition(charter.documents_topic, number)
+            if partition.topic == old_charter.documents_topic and patiently(
+                lambda: _is_intact(old.cluster, partition, progress)
+            ):
+                return Progress(progress.position, progress.last, progress.floor)
+            return None
+
+        copy = Copy(new, selection, model, same_input=not settings.restart_input)
         copy.extend(old)
-        for partition in old.partitions():
+        for partition in patiently(old.partitions):
             old.append(partition.number, [Frame(Kind.SEAL, name.encode())])
         copy.extend(old)
-        new.append(0, [Frame(Kind.CLAIM, b"")])  # tells workers that the copy is whole
+        copy.finish(resume)
 
     if missing := sorted(selection.ids_not_found):
         log.warning("%d of the ids to leave out were not in the journal, such as %s", len(missing), missing[0])
     print(f"Copied {selection.kept:,} examples to {name}, and left out {selection.left_out:,}.")
     print(f"The model has learned {model.learned:,} examples and {len(model.labels):,} labels.")
-    print(f"Start every worker with --journal-topic {name} and this rebuild's model settings.")
+    model_settings = "this rebuild's" if old_charter.model_difference(charter) else "the same"
+    print(f"Start every worker with --journal-topic {name} and {model_settings} model settings.")
 
 
-class _Copy:
-    """Entries are merged as they are copied, so empty ones vanish."""
+def _first_model(settings: RebuildSettings, old: Charter) -> Model:
+    """With no model settings given, the group's stay."""
+    if settings.model_fields_set & GroupModelSettings.model_fields.keys():
+        return first_model(settings)
+    if old.initial_model:
+        raise UserError("the group began from a trained model: name it in --initial-model, or give new model settings")
+    return Model(Recipe.from_dict(old.recipe))
 
-    def __init__(self, target: JournalTopic, selection: Selection, model: Model, *, restart_input: bool) -> None:
-        self._target, self._selection, self._model, self._restart_input = target, selection, model, restart_input
-        self._drafts: dict[int, Entry] = {}
-        self._sequences: dict[int, int] = defaultdict(int)
 
-    def extend(self, source: JournalTopic) -> None:
-        for number, entry in source.entries():
-            rows = self._selection.examples(entry)
-            if rows:
-                self._model.learn(rows.batch())
-            draft = self._drafts.setdefault(number, Entry(None))
-            draft.blocks += rows.packed()
-            if not self._restart_input:
-                draft.progress = entry.progress
-                draft.matches += self._selection.matches(entry)
-            if sum(map(len, draft.blocks)) > PART_BYTES // 2 or len(draft.matches) > _MATCHES_AN_ENTRY:
-                self._write(number)
-        for number in list(self._drafts):
-            self._write(number)
+def _compare(old: Charter, new: Charter, settings: RebuildSettings) -> None:
+    if old.group != new.group and "group" not in settings.model_fields_set:
+        raise UserError(f"the journal {settings.journal} belongs to the group {old.group}: name it in --group")
+    if (difference := old.input_difference(new)) and not settings.restart_input:
+        raise UserError(f"the journal's {difference}: name the same topics, or add --restart-input")
+    if difference := old.model_difference(new):
+        log.warning("The model settings change: the old journal's %s", difference)
 
-    def _write(self, number: int) -> None:
-        frames = list(self._drafts.pop(number).frames(NO_CLAIM, self._sequences[number]))
-        self._sequences[number] += len(frames)
-        self._target.append(number, frames)
+
+def _is_intact(cluster: Cluster, partition: Partition, progress: Progress) -> bool:
+    """Whether a partition still has the last record that was read from it, or has only outlived it."""
+    if progress.last is None or partition.number >= (cluster.partitions(partition.topic) or 0):
+        return False
+    (start, end), (offset, timestamp) = cluster.bounds([partition])[partition], progress.last
+    if end < progress.position or start > offset:
+        return end >= progress.position
+    with closing(read_spans(cluster, {partition: range(offset, offset + 1)})) as batches:
+        records = next(batches, None)
+    return not records or records.offsets[0] != offset or records.timestamps[0] == timestamp

@@ -7,9 +7,11 @@ pairs whose later half it passed, so no pair is found twice, by this owner or th
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from consumers.intake import Note
+from consumers.join.erasure import is_erasure
 from consumers.join.labels import lesson
 from consumers.join.store import Store, Stored
 from consumers.journal.format import Match, Progress
@@ -51,7 +53,8 @@ class Join:
 
     def meet_feedback(self, owner: int, progress: Progress) -> tuple[Progress, Pairs, list[Note]]:
         """Pair some of the stored feedback that this partition has not met. The judge is also given the malformed."""
-        notes, malformed, positions = [], [], list(progress.feedback)
+        notes: list[Note] = []
+        malformed, positions = [], list(progress.feedback)
         for partition, start in enumerate(progress.feedback):
             if start < self.store.notes_end[partition] and len(notes) < NOTES_AT_ONCE:
                 end = self.store.end_of_notes(partition, start, self.store.notes_end[partition], NOTES_AT_ONCE)
@@ -97,7 +100,11 @@ class Join:
                 continue
             match = Match(note.timestamp, note.partition, note.offset, rows.offsets[row], note.truth)
             history = self.store.matches_of(owner, match.document)
-            truth, first_whole_set = lesson(rows.truths[row], history, match, self._rules)
+            newest = list(islice(history, 1))
+            if any(map(is_erasure, newest)):
+                match, truth, first_whole_set = match._replace(truth=None), None, False
+            else:
+                truth, first_whole_set = lesson(rows.truths[row], chain(newest, history), match, self._rules)
             self.store.add_matches(owner, [match], valid=False)
             pairs.matches.append(match)
             if truth is not None:

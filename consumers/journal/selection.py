@@ -2,7 +2,6 @@
 
 import math
 
-from consumers.journal.format import Entry, Match
 from consumers.rows import Rows
 from consumers.settings import LeaveOutSettings
 from streamml.errors import UserError
@@ -17,20 +16,19 @@ class Selection:
         self.ids_not_found = set(self._ids)
         self.kept = self.left_out = 0
 
-    def examples(self, entry: Entry) -> Rows:
-        rows = Rows.unpack(entry.blocks)
+    def examples(self, rows: Rows) -> Rows:
         self.ids_not_found.difference_update(rows.ids)
         places = enumerate(zip(rows.ids, rows.timestamps, strict=True))
-        kept = rows.take([row for row, (name, time) in places if name not in self._ids and not self._in_span(time)])
+        kept = rows.take([row for row, (name, time) in places if name not in self._ids and not self.spans(time)])
         self.kept += len(kept)
         self.left_out += len(rows) - len(kept)
         return kept
 
-    def matches(self, entry: Entry) -> list[Match]:
-        """Feedback that is left out stays matched, or it would become a dead letter, but no longer says anything."""
-        return [match._replace(truth=None) if self._in_span(match.timestamp) else match for match in entry.matches]
+    def named(self, rows: Rows) -> list[int]:
+        """The offsets of the documents that are left out by id."""
+        return [offset for name, offset in zip(rows.ids, rows.offsets, strict=True) if name in self._ids]
 
-    def _in_span(self, timestamp: int) -> bool:
+    def spans(self, timestamp: int) -> bool:
         return self._start <= timestamp < self._end
 
 

@@ -1,8 +1,9 @@
 """Reads and writes a journal, waiting for each answer: for a worker's start, a rebuild and an export."""
 
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from typing import TypeVar
 
 import orjson
 
@@ -15,7 +16,10 @@ from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Outgoing, OutOfRange, Partition, Records, Unavailable, Writer
 from consumers.kafka.settings import KafkaSettings
 
+T = TypeVar("T")
+
 _PATIENCE_SECONDS = 30
+_SEAL_DEPTH = 50  # records: workers stop when they read a seal, so few can follow it
 
 
 def outgoing(partition: Partition, frames: Iterable[Frame]) -> Outgoing:
@@ -30,6 +34,32 @@ def damaged(partition: Partition, offset: int) -> Halt:
     )
 
 
+def patiently(question: Callable[[], T]) -> T:
+    """Outlast the election of a leader, which every new topic needs and any restart of a broker brings."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return question()
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.25)
+
+
+def read_spans(cluster: Cluster, spans: dict[Partition, range]) -> Generator[Records, None, None]:
+    """The records at these offsets, and perhaps some after them. Raises `OutOfRange`."""
+    with closing(cluster.reader()) as reader:
+        for partition, span in spans.items():
+            reader.start(partition, span.start)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while unread := [partition for partition, span in spans.items() if reader.position(partition) < span.stop]:
+            if batches := reader.poll(0.1, 100):
+                yield from batches
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+            elif time.monotonic() > deadline:
+                raise Unavailable(f"nothing came from {unread[0]} for {_PATIENCE_SECONDS} seconds")
+
+
 class JournalTopic:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.cluster, self.name = cluster, name
@@ -39,18 +69,29 @@ class JournalTopic:
         self._writer: Writer | None = None
 
     def partitions(self) -> list[Partition]:
-        return [Partition(self.name, number) for number in range(self.cluster.partitions(self.name) or 0)]
+        """A broker that is starting may not know the topic yet, and that must not pass for an empty journal."""
+        if not (count := self.cluster.partitions(self.name)):
+            raise Unavailable(f"the topic {self.name} is gone")
+        return [Partition(self.name, number) for number in range(count)]
 
     def charter(self) -> Charter | None:
         """None if the journal is empty. Of workers that propose one at the same time, the first wins."""
         first = Partition(self.name, 0)
-        if not self.cluster.bounds([first])[first].end:
+        if not (end := self.cluster.bounds([first])[first].end):
             return None
-        with closing(self._records({first: 0})) as batches:
+        with closing(self._records({first: range(end)})) as batches:
             frame = Frame.decode(next(batches).values[0])
         if frame is None or frame.kind is not Kind.CHARTER:
             raise Halt(f"the topic {self.name} holds records that are not a journal's: name another --journal-topic")
         return Charter(**orjson.loads(frame.body))
+
+    def successors(self) -> list[str]:
+        """The topics that its seals name."""
+        first = Partition(self.name, 0)
+        start, end = self.cluster.bounds([first])[first]
+        batches = self._records({first: range(max(start, end - _SEAL_DEPTH), end)})
+        frames = (Frame.decode(value) for records in batches for value in records.values)
+        return [frame.body.decode() for frame in frames if frame and frame.kind is Kind.SEAL]
 
     def found(self, proposal: Charter) -> Charter:
         """Propose a charter for an empty journal, and return the one that won."""
@@ -61,8 +102,11 @@ class JournalTopic:
 
     def entries(self) -> Iterator[tuple[int, Entry]]:
         """Valid entries with their partitions' numbers, from where the last call ended to the present end."""
-        starts = {part: self._positions.get(part, 0) for part in self.partitions() if part not in self._sealed}
-        for records in self._records(starts):
+        bounds = patiently(lambda: self.cluster.bounds(self.partitions())).items()
+        unread = {
+            part: range(self._positions.get(part, 0), end) for part, (_, end) in bounds if part not in self._sealed
+        }
+        for records in self._records(unread):
             partition = records.partition
             self._positions[partition] = records.offsets[-1] + 1
             for event in self._followers.setdefault(partition, Follower(Cursor())).read(records):
@@ -84,31 +128,25 @@ class JournalTopic:
         if self._writer:
             self._writer.close()
 
-    def _records(self, starts: dict[Partition, int]) -> Generator[Records, None, None]:
-        ends = {partition: bounds.end for partition, bounds in self.cluster.bounds(starts).items()}
-        with closing(self.cluster.reader()) as reader:
-            for partition, offset in starts.items():
-                reader.start(partition, offset)
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while any(reader.position(partition) < end for partition, end in ends.items()):
-                try:
-                    batches = reader.poll(0.1, 100)
-                except OutOfRange as error:
-                    raise damaged(error.partition, error.offset) from None
-                yield from batches
-                if batches:
-                    deadline = time.monotonic() + _PATIENCE_SECONDS
-                elif time.monotonic() > deadline:
-                    raise Unavailable(f"nothing came from {self.name} for {_PATIENCE_SECONDS} seconds")
+    def _records(self, spans: dict[Partition, range]) -> Generator[Records, None, None]:
+        try:
+            yield from read_spans(self.cluster, spans)
+        except OutOfRange as error:
+            raise damaged(error.partition, error.offset) from None
 
 
 @contextmanager
 def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTopic, Charter]]:
-    """An existing journal, for a command that ends in one line if Kafka fails."""
+    """A journal that is in use, for a command that ends in one line if Kafka fails."""
     try:
         with closing(connect(settings)) as cluster, closing(JournalTopic(cluster, name)) as journal:
-            if not journal.partitions() or (charter := journal.charter()) is None:
+            if not cluster.partitions(name) or (charter := patiently(journal.charter)) is None:
                 raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
+            for successor in filter(cluster.partitions, patiently(journal.successors)):
+                raise Halt(
+                    f"the journal {name} was rebuilt: name --journal-topic {successor}. If that rebuild died or was "
+                    "a mistake, delete its topic first"
+                )
             yield journal, charter
     except KafkaError as error:
         raise Halt(f"Kafka: {error}") from None

@@ -1,11 +1,13 @@
 import json
 import time
 from datetime import UTC, datetime
+from itertools import cycle
 
 import pytest
 
 from consumers.errors import Halt
 from consumers.journal.topic import JournalTopic
+from consumers.kafka.port import Unavailable
 from tests.service.worker.corpus import checkpoint, documents, trained
 
 
@@ -40,6 +42,64 @@ def test_a_running_group_is_rebuilt_with_a_label_map_and_goes_on(service, tmp_pa
     examples = exported(service, capsys, journal_topic=new)
     assert [{key: each[key] for key in ("id", "text", "labels")} for each in examples] == kept
     assert trained(tmp_path, examples, *flags).fingerprint() == model.fingerprint()
+
+
+def test_an_erased_document_stays_out_and_the_settings_stay(service, tmp_path, capsys):
+    rows, retired = documents(3), {"label_map": {"trade": None}}
+    second, third = service.broker.name("second"), service.broker.name("third")
+    service.send("documents", rows)
+    with service.running(**retired) as status:
+        status.until(lambda: status.counters.predictions == 3)
+    assert service.command("rebuild", "--new-journal-topic", second, "--without-ids=d1") == 0
+    for stale in (["export"], ["rebuild", "--new-journal-topic", third]):
+        assert service.command(*stale) == 2
+        assert f"name --journal-topic {second}" in capsys.readouterr().err
+    assert service.command("rebuild", "--new-journal-topic", third, journal_topic=second) == 0
+
+    service.send("feedback", [{"id": name, "labels": ["new", "trade"]} for name in ("d1", "d1", "d2")])
+    with service.running(journal_topic=third, **retired) as status:
+        status.until(lambda: status.counters.matched_feedback == 3)
+    assert [each["id"] for each in exported(service, capsys, journal_topic=third)] == ["d0", "d2", "d2"]
+    assert "trade" not in checkpoint(tmp_path / "state").labels
+
+
+def test_a_new_feedback_topic_does_not_make_the_documents_new(service, tmp_path):
+    service.send("documents", [*documents(5), {"id": "late", "text": "oil"}])
+    with service.running() as status:
+        status.until(lambda: status.counters.predictions == 6)
+    new = service.broker.name("second")
+    service.names["feedback_topic"] = moved = service.broker.name("moved")
+    assert service.command("rebuild", "--new-journal-topic", new, "--restart-input", feedback_topic=moved) == 0
+    service.send("feedback", [{"id": "late", "labels": ["crude"]}])
+    with service.running(journal_topic=new, feedback_topic=moved) as status:
+        status.until(lambda: status.counters.matched_feedback)
+    assert (len(service.predictions()), checkpoint(tmp_path / "state").learned) == (6, 6)
+
+
+def test_a_rebuild_keeps_the_group_and_its_first_model_and_outlasts_an_election(service, tmp_path, capsys, monkeypatch):
+    trained(tmp_path, documents(4))
+    first = tmp_path / "trained.model"
+    service.send("documents", documents(5))
+    with service.running(initial_model=first) as status:
+        status.until(lambda: status.counters.predictions == 5)
+    rebuild = "rebuild", "--new-journal-topic", service.broker.name("second")
+    assert service.command(*rebuild) == 2
+    assert "name it in --initial-model" in capsys.readouterr().err
+    with monkeypatch.context() as patch:
+        patch.delitem(service._options, "group")
+        assert service.command(*rebuild, initial_model=first) == 2
+        assert "name it in --group" in capsys.readouterr().err
+
+    bounds, leaderless = type(service.cluster).bounds, cycle([True, False])
+
+    def flaky_bounds(cluster, partitions):
+        if next(leaderless):
+            raise Unavailable("no leader")
+        return bounds(cluster, partitions)
+
+    monkeypatch.setattr(type(service.cluster), "bounds", flaky_bounds)
+    assert service.command(*rebuild, initial_model=first) == 0
+    assert "has learned 9 examples" in capsys.readouterr().out
 
 
 def test_a_span_of_time_or_a_file_of_ids_is_left_out(service, tmp_path, capsys):

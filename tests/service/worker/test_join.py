@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from consumers.intake import Note, believable
 from consumers.join.labels import lesson
 from consumers.join.matching import Join
+from consumers.join.served import outcomes_of
 from consumers.join.store import Store
 from consumers.journal.format import Match, Progress
 from consumers.live import LiveAccuracy
@@ -90,6 +91,30 @@ def test_an_id_in_two_partitions_is_joined_where_it_came_first():
     store.notes_end[0] = 1
     progress = Progress(1, None, 0, (0,), (0,))
     assert [len(join.meet_feedback(partition, progress)[1].examples) for partition in (0, 1)] == [0, 1]
+
+
+def test_a_document_sent_again_to_another_partition_leaves_the_feedback_to_its_first_copy():
+    join = Join(store := Store(sqlite3.connect(":memory:")), 100, NO_RULES)
+    store.add_notes([Note(0, 0, 30, "a", ["label"], None, None, b"")])
+    store.add_matches(1, [Match(30, 0, 0, 0, ["label"])], valid=True)
+    store.add_documents(0, again := Rows(["a"], [0], [40], ["x"], [None], [None]), None)
+    assert not join.meet_documents(0, Progress(1, None, 0, (1,), (0,)), again).matches
+
+
+def test_the_worker_that_served_a_prediction_scores_it_once_wherever_its_feedback_is_joined():
+    rows = Rows(["a", "own", "b"], [0, 1, 2], [0] * 3, ["x"] * 3, [None] * 3, [None, ["y"], None])
+    first, second = Store(sqlite3.connect(":memory:")), Store(sqlite3.connect(":memory:"))
+    first.add_documents(0, rows, [b"for a", b"for own", b"for b"])
+    second.add_documents(0, rows, None)
+    feedback = [("a", Partial(["p"], [])), ("own", ["z"]), ("a", ["x"]), ("a", ["y"]), ("b", ["x"]), ("b", ["y"])]
+    second.add_notes([Note(0, at, at, *each, None, None, b"") for at, each in enumerate(feedback)])
+    progress, scored = Progress(3, None, 0, (0,), (0,)), []
+    for second.notes_end[0] in (5, 6):
+        progress, pairs, _ = Join(second, 100, NO_RULES).meet_feedback(0, progress)
+        first.add_matches(0, pairs.matches, valid=True)
+        scored += outcomes_of(first, 0, pairs.examples, pairs.matches)
+        assert not outcomes_of(second, 0, pairs.examples, pairs.matches)
+    assert scored == [(b"for a", ["x"]), (b"for b", ["x"])]
 
 
 def test_a_fall_in_accuracy_is_marked_as_drift_and_a_rise_is_not():

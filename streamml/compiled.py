@@ -1,17 +1,35 @@
 """How kernels are compiled: the one place that sets Numba's flags."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, typeof, types
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLAGS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+
+class _Notice(event.Listener):
+    """Says once why the first run is slow. Loading a kernel from the cache raises no event."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("streamml."):
+            self.given = True
+            logging.getLogger(__name__).warning("Compiling the kernels for this machine, once: up to a minute.")
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Function) -> Function:

@@ -1,9 +1,7 @@
 """A model: the stages of a recipe, joined, with everything that they have learned."""
 
 import json
-import logging
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +17,6 @@ from streamml.pipeline import Pipeline
 from streamml.predictions import Predictions, Tags
 from streamml.recipe import Recipe
 from streamml.stage import NOTHING, Chunk
-
-log = logging.getLogger(__name__)
 
 # A chunk is as large as stays in the processor's cache.
 _CHUNK_ROWS = 128
@@ -155,10 +151,12 @@ class Model:
             digest.update(raw_bytes(array))
         return digest.hexdigest()
 
-    def snapshot(self, extra: dict[str, Any] | None = None) -> Snapshot:
+    def snapshot(
+        self, extra: dict[str, Any] | None = None, copy: Callable[[np.ndarray], np.ndarray] = np.ndarray.copy
+    ) -> Snapshot:
         """A copy that another thread may write while the model learns on."""
         view = self._view(extra)
-        return Snapshot(view.description, {name: array.copy() for name, array in view.arrays.items()}, view.extra)
+        return Snapshot(view.description, {name: copy(array) for name, array in view.arrays.items()}, view.extra)
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> Self:
@@ -183,11 +181,6 @@ class Model:
 
 def warm_up(recipe: Recipe) -> None:
     """Compile or load a recipe's kernels, so that the first real rows do not wait for them."""
-    notice = threading.Timer(2, log.warning, ["Compiling the kernels for this machine, once: up to a minute."])
-    notice.start()
-    try:
-        model = Model(recipe)
-        model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]]))
-        Model.restore(model._view()).explain("warm", None, ["a"])
-    finally:
-        notice.cancel()
+    model = Model(recipe)
+    model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]]))
+    Model.restore(model._view()).explain("warm", None, ["a"])

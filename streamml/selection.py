@@ -90,7 +90,7 @@ def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> No
 
 
 @kernel
-def among(labels: np.ndarray, label: int) -> bool:
+def among(labels: np.ndarray, label: int | np.integer) -> bool:
     found = False
     for index in range(len(labels)):
         found |= labels[index] == label

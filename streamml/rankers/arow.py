@@ -12,11 +12,11 @@ from streamml.rankers.arow_update import START, learn
 from streamml.rankers.blocks import Store
 from streamml.rankers.trial import CHALLENGER, INCUMBENT
 from streamml.rankers.weights import LinearState, Work, add_up, load
-from streamml.selection import select_best
+from streamml.selection import among, select_best
 from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 
 _BIAS = 0.15  # the value of a constant feature
-_HINTS, _HINT_WEIGHT = 6, 0.4
+_HINTS, _HINT_WEIGHT = 6, 0.25
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,9 @@ def _rank(store: Store, work: Work, record: _Record, chunk: Chunk, scores: np.nd
             salt = trial.salt(record.contest, side)
             length = load(chunk, row, _BIAS, salt, work)
             for hint in range(hints):
-                work.keys[length] = (int(record.hints[0, hint]) + 1) * 0x85EBCA6B ^ salt
-                work.values[length] = record.hints[1, hint]
-                length += 1
+                key = np.uint32((int(record.hints[0, hint]) + 1) * 0x85EBCA6B ^ salt)
+                work.keys[length], work.values[length] = key, record.hints[1, hint]
+                length += not among(work.keys[:length], key)  # a row's keys must be distinct
             add_up(store, work, length, totals)
             if contested and side == INCUMBENT:
                 hints = _take_hints(totals[: chunk.known[row]], trial.reliance(record.contest), work, record.hints)

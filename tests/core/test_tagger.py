@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -116,3 +117,10 @@ def test_importing_leaves_out_rivers_slow_modules_and_kafka():
     modules = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "river.base" in modules
     assert not modules & {"river.metrics", "river.stats", "river.drift", "pandas", "scipy.stats", "kafka", "consumers"}
+
+
+def test_a_first_compile_is_announced_and_a_cached_one_is_not(tmp_path):
+    program = "from streamml.features.text import mix; import numpy; mix(numpy.uint64(1))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True) for _ in range(2)]
+    assert [(run.returncode, run.stderr.count(b"Compiling")) for run in runs] == [(0, 1), (0, 0)]

@@ -54,8 +54,8 @@ class ModelSettings(Settings):
     )
     decision: Name | None = Field(
         None,
-        description="What turns scores into a label set: `shared`, or the papers' `zero`, `tifs`, `tcrs` and `lorm`. "
-        "Unset, `shared`.",
+        description="What turns scores into a label set: `shared`, the papers' `zero`, `tifs`, `tcrs` and `lorm`, "
+        "or `count` after `rdt`. Unset, `shared`.",
     )
     preset: Literal["papers"] | None = Field(
         None, description="`papers` is `--ranker mmp,rdt --decision lorm`; either flag overrides its half."
@@ -63,7 +63,7 @@ class ModelSettings(Settings):
     objective: Literal["f1", "hamming"] = Field(
         "f1", description="What the chosen label sets aim at. The papers' decisions ignore it."
     )
-    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random trees.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random trees, and shuffling.")
     memory_mb: int = Field(1024, gt=0, description="The most memory that the model may hold, in megabytes.")
     label_map: dict[Name, str | None] = Field(
         {},
@@ -148,4 +148,4 @@ class FileSettings(FieldSettings):
     labels_xml: Path | None = Field(
         None, description="The Mulan file that names an ARFF file's labels. Unset, the one beside it."
     )
-    skip_bad_rows: bool = Field(False, description="Log each bad row by its line and go on, instead of stopping.")
+    skip_bad_rows: bool = Field(False, description="Log each bad row by its line and go on, as for an empty one.")

@@ -1,7 +1,8 @@
 """`streamml evaluate`"""
 
+import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import IO, Any
 
@@ -9,14 +10,18 @@ from streamml.batch import Batch
 from streamml.commands.inputs import STDIN, Input, open_input
 from streamml.commands.outputs import check_outputs, print_json, write_lines
 from streamml.commands.settings import EvaluateSettings
+from streamml.commands.training import learn_in_good_order
 from streamml.durable import replacing
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation
+from streamml.evaluation.order import Watched
 from streamml.messages import encode_predictions
 from streamml.model import Model, warm_up
 from streamml.predictions import Predictions
 from streamml.recipe import Recipe
 from streamml.report import render_page, render_table
+
+log = logging.getLogger(__name__)
 
 
 def run(settings: EvaluateSettings) -> None:
@@ -32,9 +37,15 @@ def run(settings: EvaluateSettings) -> None:
         write = None
         if settings.predictions:
             write = _prediction_writer(files.enter_context(replacing(settings.predictions)), test or data)
-        _warm_up(recipe)
-        evaluation = Evaluation(Model(recipe), window=settings.window, on_predictions=write)
-        results = _measure(evaluation, data, test, settings) | {"settings": _describe(recipe, data, test, settings)}
+
+        def start() -> Evaluation:
+            evaluation = Evaluation(Model(recipe), window=settings.window, on_predictions=write)
+            for source in filter(None, (data, test)):
+                evaluation.declare(source.dataset.declared_labels or ())
+            return evaluation
+
+        warm_up(recipe)
+        results = _measure(start, data, test, settings) | {"settings": _describe(recipe, data, test, settings)}
         if settings.report:
             files.enter_context(replacing(settings.report)).write(render_page(results).encode())
     if settings.as_json:
@@ -43,14 +54,20 @@ def run(settings: EvaluateSettings) -> None:
         print(render_table(results, per_label=settings.per_label))
 
 
-def _measure(evaluation: Evaluation, data: Input, test: Input | None, settings: EvaluateSettings) -> dict[str, Any]:
-    for source in filter(None, (data, test)):
-        evaluation.declare(source.dataset.declared_labels or ())
+def _measure(
+    start: Callable[[], Evaluation], data: Input, test: Input | None, settings: EvaluateSettings
+) -> dict[str, Any]:
+    def learn(batches: Iterable[Batch]) -> Evaluation:
+        (evaluation := start()).train(batches, passes=settings.passes, refit=settings.refit)
+        return evaluation
+
     if test:
-        evaluation.train(data, passes=settings.passes, refit=settings.refit)
+        evaluation = learn_in_good_order(learn, data, settings.shuffle, settings.seed)
         evaluation.test(test)
     else:
-        evaluation.prequential(data, delay=settings.delay)
+        (evaluation := start()).prequential(watched := Watched(data), delay=settings.delay)
+        if watched.is_sorted:
+            log.warning("%s is sorted by label, which flatters these figures: shuffle it, or use --test", data.name)
     results = evaluation.results()
     if not results["documents"]:
         raise UserError(f"{(test or data).name} has no row whose labels are all known, so there is nothing to score")
@@ -68,12 +85,6 @@ def _prediction_writer(file: IO[bytes], source: Input) -> Callable[[Predictions]
     return write
 
 
-def _warm_up(recipe: Recipe) -> None:
-    """Load every kernel now, or the speed would include it."""
-    warm_up(recipe)
-    Evaluation(Model(recipe)).prequential([Batch(["word"], None, [[]])])
-
-
 def _describe(recipe: Recipe, data: Input, test: Input | None, settings: EvaluateSettings) -> dict[str, Any]:
     if test:
         protocol = {
@@ -81,6 +92,7 @@ def _describe(recipe: Recipe, data: Input, test: Input | None, settings: Evaluat
             "test": test.name,
             "passes": settings.passes,
             "refit": settings.refit,
+            "shuffled": data.shuffled,
         }
     else:
         protocol = {"protocol": "prequential", "delay": settings.delay}

@@ -16,7 +16,7 @@ from streamml.batch import Batch
 from streamml.commands.settings import TrainingSettings
 from streamml.errors import UserError
 from streamml.logs import printable
-from streamml.readers import Block, Dataset, open_dataset
+from streamml.readers import Block, Dataset, Usage, open_dataset
 from streamml.settings import FileSettings
 
 CHECKPOINT = "checkpoint.model"
@@ -32,6 +32,8 @@ class Input:
         self.name = "standard input" if path == STDIN else str(path)
         self.dataset = dataset
         self.waiting_ids: deque[Any] | None = None  # when set, it collects the id of every row that is read
+        self.is_readable_again = path != STDIN and dataset.size is not None
+        self.shuffled = False  # whether it was learned in a random order
         self._path, self._settings = path, settings
         self._readings = 0
         self._reading = ExitStack()
@@ -62,7 +64,7 @@ class Input:
         self._reading.close()
 
     def check_readable_again(self, training: TrainingSettings) -> None:
-        if (training.passes > 1 or training.refit) and (self._path == STDIN or self.dataset.size is None):
+        if (training.passes > 1 or training.refit) and not self.is_readable_again:
             raise UserError(f"--passes and --refit read the rows again, so save {self.name} to a file first")
 
 
@@ -74,11 +76,12 @@ def open_input(
     labelled: bool = True,
     like: Input | None = None,
     label_names: Sequence[str] = (),
+    trained: Usage | None = None,
 ) -> Iterator[Input]:
     """Open a file and log how it will be read."""
-    training = like.dataset if like else None
+    hints: dict[str, Any] = {"like": like and like.dataset, "label_names": label_names, "trained": trained}
     with (
-        open_dataset(path, settings, labelled=labelled, like=training, label_names=label_names) as dataset,
+        open_dataset(path, settings, labelled=labelled, **hints) as dataset,
         closing(Input(path, settings, dataset)) as opened,
     ):
         log.info("Reading %s as %s", opened.name, dataset.description)

@@ -1,6 +1,7 @@
 """`streamml predict`"""
 
 import sys
+from pathlib import Path
 
 from streamml.batch import Batch
 from streamml.commands.inputs import model_file, open_input
@@ -9,18 +10,25 @@ from streamml.commands.settings import PredictSettings
 from streamml.explanation import Explanation
 from streamml.messages import encode_predictions
 from streamml.model import Model, warm_up
+from streamml.model_file import Snapshot
 from streamml.predictions import Predictions
+from streamml.readers import Usage
 
 
 def run(settings: PredictSettings) -> None:
-    model = Model.load(model_file(settings.model))
-    with open_input(settings.file, settings, labelled=False, label_names=model.labels) as data:
+    model, trained = _load(model_file(settings.model))
+    with open_input(settings.file, settings, labelled=False, label_names=model.labels, trained=trained) as data:
         warm_up(model.recipe)
         for batch, ids in data.blocks(progress=not sys.stdout.isatty()):
             predictions = model.run(batch.unlabelled())
             explanations = _explain(model, batch, predictions) if settings.explain else None
             write_lines(sys.stdout.buffer, encode_predictions(predictions, ids, explanations=explanations))
             sys.stdout.buffer.flush()  # the input may be a live pipe
+
+
+def _load(path: Path) -> tuple[Model, Usage]:
+    snapshot = Snapshot.read(path)
+    return Model.restore(snapshot), Usage.from_dict(snapshot.extra)
 
 
 def _explain(model: Model, batch: Batch, predictions: Predictions) -> list[Explanation]:

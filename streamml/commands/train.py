@@ -1,10 +1,13 @@
 """`streamml train`"""
 
 import logging
+from collections.abc import Iterable
 
+from streamml.batch import Batch
 from streamml.commands.inputs import open_input
 from streamml.commands.outputs import check_outputs
 from streamml.commands.settings import TrainSettings
+from streamml.commands.training import learn_in_good_order
 from streamml.durable import is_stream
 from streamml.errors import UserError
 from streamml.evaluation import train
@@ -18,12 +21,16 @@ def run(settings: TrainSettings) -> None:
     check_outputs({"--out": settings.out}, [settings.file, settings.labels_xml])
     if is_stream(settings.out):
         raise UserError(f"--out needs the name of a file, not {settings.out}")
+
+    def learn(batches: Iterable[Batch]) -> Model:
+        train(model := Model(recipe), batches, passes=settings.passes, refit=settings.refit)
+        return model
+
     with open_input(settings.file, settings) as data:
         data.check_readable_again(settings)
         warm_up(recipe)
-        model = Model(recipe)
-        train(model, data, passes=settings.passes, refit=settings.refit)
+        model = learn_in_good_order(learn, data, settings.shuffle, settings.seed)
     if not model.labels:
         raise UserError(f"--label-map and --allowed-labels leave none of the labels in {data.name}")
-    model.save(settings.out)
+    model.save(settings.out, data.dataset.usage.as_dict())
     log.info("Wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

@@ -1,10 +1,12 @@
 """Runs a model over labelled rows, prequentially or train then test, and keeps its score beside a baseline's."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba.core.event import install_timer
 
 from streamml.batch import Batch, Truth
 from streamml.evaluation.accuracy import Accuracy
@@ -91,9 +93,8 @@ class Evaluation:
 
     def train(self, batches: Iterable[Batch], *, passes: int = 1, refit: bool = False) -> None:
         """Learn without scoring."""
-        started = perf_counter()
-        train(self._model, batches, passes=passes, refit=refit, on_batch=self._train_baseline)
-        self._seconds += perf_counter() - started
+        with self._timed():
+            train(self._model, batches, passes=passes, refit=refit, on_batch=self._train_baseline)
 
     def test(self, batches: Iterable[Batch]) -> None:
         """Tag and score without learning."""
@@ -134,22 +135,33 @@ class Evaluation:
         self._baseline.run(true, len(self._index), np.zeros_like(whole), whole)
         self._trained += len(batch)
 
-    def _run(self, steps: Iterable[Step]) -> None:
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        """Count the time spent inside, but for compiling or loading kernels, which a reader does on its first rows."""
         started = perf_counter()
-        for step in steps:
-            true, whole = self._true_sets(step.batch)
-            scored, learned, batch = whole & step.tagged, whole & step.learned, step.for_model()
-            at_once = max(_SCORES_AT_ONCE // (len(self._index) + 1), 1)
-            for start in range(0, len(batch), at_once):
-                rows = slice(start, start + at_once)
-                part = batch if len(batch) <= at_once else batch.take(range(len(batch))[rows])
-                predictions = self._model.run(part, ranking=True)
-                self._score_model(predictions, true.part(rows), scored[rows])
-                self._score_baseline(true.part(rows), scored[rows], learned[rows])
-                if self._on_predictions:
-                    self._on_predictions(_only(predictions, step.tagged[rows]))
-            self._tagged += int(step.tagged.sum())
-        self._seconds += perf_counter() - started
+        compiling: list[float] = []
+        with install_timer("numba:compiler_lock", compiling.append):
+            yield
+        self._seconds += perf_counter() - started - sum(compiling)
+
+    def _run(self, steps: Iterable[Step]) -> None:
+        with self._timed():
+            for step in steps:
+                self._take(step)
+
+    def _take(self, step: Step) -> None:
+        true, whole = self._true_sets(step.batch)
+        scored, learned, batch = whole & step.tagged, whole & step.learned, step.for_model()
+        at_once = max(_SCORES_AT_ONCE // (len(self._index) + 1), 1)
+        for start in range(0, len(batch), at_once):
+            rows = slice(start, start + at_once)
+            part = batch if len(batch) <= at_once else batch.take(range(len(batch))[rows])
+            predictions = self._model.run(part, ranking=True)
+            self._score_model(predictions, true.part(rows), scored[rows])
+            self._score_baseline(true.part(rows), scored[rows], learned[rows])
+            if self._on_predictions:
+                self._on_predictions(_only(predictions, step.tagged[rows]))
+        self._tagged += int(step.tagged.sum())
 
     def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray) -> None:
         assert predictions.ranking is not None

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from streamml.documents import InvalidRecord
 from streamml.readers import names as usual_names
@@ -13,6 +14,7 @@ from streamml.readers.label_cells import checked
 from streamml.readers.names import listing, not_found, plain, quoted
 from streamml.readers.reader import Reader, Request
 from streamml.readers.source import Source
+from streamml.readers.usage import Usage
 
 
 class Kind(Enum):
@@ -39,6 +41,8 @@ class Role(Enum):
 _NUMERIC = (Kind.NUMBER, Kind.BINARY)
 _NUMBERED_LABEL = re.compile(rf"({'|'.join(usual_names.LABELS)})\d+")
 _NOT_A_FEATURE = re.compile(r"(?i)|unnamed: \d+|index|.*[_ ]id|labels?[_ ].*")
+_LABEL_STEMS = frozenset((*usual_names.LABELS, "y"))
+_PREDICATES = frozenset(("is", "has"))
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,18 @@ class Layout:
 
     def having(self, *roles: Role) -> list[int]:
         return [column for column, role in enumerate(self.roles) if role in roles]
+
+    def usage(self) -> Usage:
+        ids, labels, numbers, categories = (
+            [self.names[column] for column in self.having(role)]
+            for role in (Role.ID, Role.LABELS, Role.NUMBER, Role.CATEGORY)
+        )
+        fields = {
+            "id_field": next(iter(ids), None),
+            "text_field": [self.names[column] for column in self.texts],
+            "label_field": labels[0] if len(labels) == 1 else None,
+        }
+        return Usage(fields, numbers, categories)
 
     def describe(self) -> str:
         parts = []
@@ -68,8 +84,26 @@ class TableReader(Reader):
         chooser = _Chooser(self.source, self.request, names, kinds, typed)
         like = self.request.like
         self.layout = chooser.follow(like.layout) if isinstance(like, TableReader) else chooser.choose(labels)
+        self.usage = self.layout.usage()
         if not self.layout.having(Role.LABELS):
             self.declared_labels = [self.layout.names[column] for column in self.layout.having(Role.FLAG)] or None
+
+
+def _stem(name: str) -> str:
+    """A name's first word: `x` for `x12`, and `is` for `is_new` or `isNew`."""
+    word = re.match(r"[A-Z]?[a-z]+|[^\W\d_]*", name)
+    return word[0].casefold() if word else ""
+
+
+def _has_odd_one(stems: Sequence[str], of_features: Collection[str]) -> bool:
+    """Whether the names of a row of 0/1 columns suggest that some are features, and the others labels."""
+    families = [(stem, len(list(names))) for stem, names in groupby(stems)]
+    if len(families) < 2:
+        return False
+    ends = families[0], families[-1]
+    return any(
+        stem in _PREDICATES or (stem and stem in of_features) or size > max(len(stems) / 2, 2) for stem, size in ends
+    )
 
 
 class _Chooser:
@@ -90,8 +124,8 @@ class _Chooser:
         return self._layout()
 
     def choose(self, declared_labels: Sequence[int]) -> Layout:
-        """What the user named comes first, then what the file declares, then what is usual."""
-        settings = self._settings
+        """What the user named comes first, then what the file declares, what the model learned, and what is usual."""
+        settings, trained = self._settings, self._request.trained
         self._assign(Role.ID, self._named([settings.id_field] if settings.id_field else []))
         self._assign(Role.TEXT, self._named(settings.text_field))
         predicting = bool(self._request.label_names)  # so the settings may name labels that this file lacks
@@ -100,18 +134,21 @@ class _Chooser:
         labels_are_named = bool(settings.label_field or settings.label_columns)
         self._assign(Role.IGNORED if labels_are_named else Role.FLAG, declared_labels)
         if not settings.id_field:
-            self._assign(Role.ID, self._usual_id())
+            self._assign(Role.ID, self._named(trained.names("id_field"), optional=True) or self._usual_id())
         if not (labels_are_named or declared_labels):
-            self._assign(Role.LABELS, self._usual_labels())
+            self._assign(Role.LABELS, self._named(trained.names("label_field"), optional=True) or self._usual_labels())
             known = frozenset(self._request.label_names)
             self._assign(Role.FLAG, [c for c in self._free(Kind.BINARY, Kind.EMPTY) if self._names[c] in known])
         self._assign_features(self._named(settings.feature_columns))
+        if not settings.feature_columns:
+            self._assign(Role.NUMBER, self._learned_from(trained.numbers))
+            self._assign(Role.CATEGORY, self._learned_from(trained.categories))
         if not settings.text_field:
-            words = self._free(Kind.PROSE, Kind.CATEGORY, Kind.CODE, Kind.EMPTY)
-            self._assign(Role.TEXT, self._free(Kind.PROSE) if self._typed else self._usual(usual_names.TEXTS, words))
+            self._assign(Role.TEXT, self._likely_texts())
         if not (self._has(Role.LABELS, Role.FLAG) or predicting):
             self._assign(Role.FLAG, self._likely_flags())
-        if not settings.feature_columns and (self._typed or not self._has(Role.TEXT)):
+        features_are_known = settings.feature_columns or trained.numbers or trained.categories
+        if not features_are_known and (self._typed or not self._has(Role.TEXT)):
             self._assign_features(self._left_over())
         return self._layout()
 
@@ -152,15 +189,34 @@ class _Chooser:
             numbered = []
         return self._usual(usual_names.LABELS, free)[:1] or numbered
 
+    def _learned_from(self, features: Sequence[str]) -> list[int]:
+        if missing := [name for name in features if not self._matching(name)]:
+            raise self._complaint(
+                f"lacks {listing(missing, 6)}, which the model learned from: "
+                "rename columns, or name those to use with --feature-columns"
+            )
+        return self._named(features)
+
+    def _likely_texts(self) -> list[int]:
+        words = self._free(Kind.PROSE, Kind.CATEGORY, Kind.CODE, Kind.EMPTY)
+        usual = self._free(Kind.PROSE) if self._typed else self._usual(usual_names.TEXTS, words)
+        names = self._request.trained.texts_in(self._source.name, self._matching, [self._names[c] for c in usual])
+        return self._named(names)
+
     def _likely_flags(self) -> list[int]:
-        """The 0/1 columns, if they stand together and apart from the features."""
+        """The 0/1 columns that are named as labels, else all, if they stand together and apart from the features."""
         free = [column for column in self._free(*_NUMERIC, Kind.EMPTY) if self._names[column]]
         flags = [column for column in free if self._kinds[column] in (Kind.BINARY, Kind.EMPTY)]
         if not self._free(Kind.BINARY) or not flags:
             return []
+        stems = {column: _stem(self._names[column]) for column in free}
+        called = [column for column in flags if stems[column] in _LABEL_STEMS]
+        if len(called) > 1 and called in (flags[: len(called)], flags[-len(called) :]) and not self._typed:
+            return called
         first, last = free.index(flags[0]), free.index(flags[-1])
         has_content = self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY) or self._free(Kind.PROSE)
-        if last - first + 1 == len(flags) and (has_content or (first == 0) != (last == len(free) - 1)):
+        together = last - first + 1 == len(flags) and (has_content or (first == 0) != (last == len(free) - 1))
+        if together and not _has_odd_one([stems.pop(column) for column in flags], set(stems.values())):
             return flags
         options = "--labels-xml or --label-columns" if self._typed else "--label-columns"
         raise self._source.error(

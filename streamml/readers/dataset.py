@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from streamml.batch import Partial
+from streamml.batch import Batch, Partial
 from streamml.readers.formats import reader_for
-from streamml.readers.reader import BadRow, Block, Reader, Request
+from streamml.readers.reader import EMPTY, BadRow, Block, Reader, Request
 from streamml.readers.source import open_source
+from streamml.readers.usage import Usage, content_of
 from streamml.settings import FileSettings
 
 log = logging.getLogger(__name__)
@@ -21,8 +22,9 @@ class Dataset:
         self._reader = reader
         self.description = reader.description  # the format and the columns chosen, on one line
         self.declared_labels = reader.declared_labels
+        self.usage = reader.usage
         self.size = reader.source.size  # in bytes as stored; None for a pipe
-        self.skipped = 0  # bad rows so far
+        self.skipped = 0  # empty and bad rows so far
 
     @property
     def position(self) -> int:
@@ -40,6 +42,7 @@ class Dataset:
                 number += 1
                 continue
             batch, ids = item
+            self._note_content(batch)
             if None in ids:
                 ids = [row if own is None else own for row, own in enumerate(ids, number)]
             number += len(batch)
@@ -47,12 +50,23 @@ class Dataset:
             yield Block(batch, ids)
         if self.skipped:
             log.warning("%s: skipped %d of %d rows", source.name, self.skipped, number - 1)
+        if self.skipped == number - 1 and (self.skipped or request.labelled):
+            raise source.error("has no rows" + " that can be used" * bool(self.skipped))
         if request.labelled and not has_labels:
-            raise source.error(self._reader.no_labels if number - 1 > self.skipped else "has no rows")
+            raise source.error(self._reader.no_labels)
+
+    def _note_content(self, batch: Batch) -> None:
+        """Refuse a file whose first rows are of no kind that the model has learned from."""
+        content, learned = content_of(batch), self._reader.request.trained.content
+        if content and learned and not self.usage.content and set(content).isdisjoint(learned):
+            raise self._reader.source.error(
+                f"holds {' and '.join(content)}, but the model learned from {' and '.join(learned)}"
+            )
+        self.usage.content += [kind for kind in content if kind not in self.usage.content]
 
     def _reject(self, row: BadRow) -> None:
         error = self._reader.source.error(row.reason, row.line)
-        if not self._reader.request.settings.skip_bad_rows:
+        if not (self._reader.request.settings.skip_bad_rows or row.reason.startswith(EMPTY)):
             raise self._reader.source.error(f"{row.reason} (--skip-bad-rows goes on without it)", row.line)
         self.skipped += 1
         log.warning("skipped %s", error)
@@ -66,6 +80,7 @@ def open_dataset(
     labelled: bool = True,
     like: Dataset | None = None,
     label_names: Sequence[str] = (),
+    trained: Usage | None = None,
 ) -> Iterator[Dataset]:
     """Open a file in any format, or standard input for `-`. Every mistake in it raises `UserError`.
 
@@ -77,7 +92,10 @@ def open_dataset(
         The training file, open or closed, whose choices also hold for this one.
     label_names
         The labels of the model that will tag this file. They tell 0/1 label columns from 0/1 features.
+    trained
+        What that model's training file used, which this one is to use as well.
     """
     settings = settings or FileSettings()
     with open_source(path, settings.encoding) as source:
-        yield Dataset(reader_for(source, Request(settings, labelled, like._reader if like else None, label_names)))
+        reader, trained = (like._reader, like.usage) if like else (None, trained or Usage())
+        yield Dataset(reader_for(source, Request(settings, labelled, reader, label_names, trained)))

@@ -65,6 +65,7 @@ class Delimited(TableReader):
         columns = list(zip(*(row for row in rows if row != self._header_cells), strict=True)) or [()] * self._width
         self.lay_out(header.names, [_kind(column) for column in columns], typed=False)
         self.spelling = self._spelling(columns)
+        self.usage.fields["label_separator"] = self.spelling.separator
         title = {",": "CSV", "\t": "TSV"}.get(self._delimiter, f"CSV with {self._delimiter!r} between cells")
         notes = [
             self.spelling.separator and f"labels split on {self.spelling.separator!r}",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from streamml.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
 from streamml.readers.label_cells import checked
-from streamml.readers.reader import BadRow, Block, Reader, Request, filled_lines, parse_each
+from streamml.readers.reader import EMPTY, BadRow, Block, Reader, Request, filled_lines, parse_each
 from streamml.readers.source import NOT_UTF8, Source
 
 PREFIX = "__label__"
@@ -41,7 +41,7 @@ def _parse(record: bytes) -> Document:
         labels += _ANYWHERE.findall(text)
         text = _ANYWHERE.sub("", text)
     if not (text := text.strip()):
-        raise InvalidRecord("nothing to classify: the line has no text")
+        raise InvalidRecord(f"{EMPTY}: the line has no text")
     if "" in labels:
         raise InvalidRecord(f"{PREFIX} must be followed by a name, with no space between")
     if len(labels) > 1 or len(line) - len(text) > MAX_LABEL_LENGTH:

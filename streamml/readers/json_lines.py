@@ -1,6 +1,6 @@
 """JSON Lines, and the choice of fields that every JSON file needs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from streamml.readers import names
 from streamml.readers.label_cells import SEPARATORS, find_separator, is_list
 from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Reader, Request, filled_lines, parse_each
 from streamml.readers.source import Source
-from streamml.settings import FileSettings
+from streamml.settings import FieldSettings, FileSettings
 
 _ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
 
@@ -32,6 +32,7 @@ class JsonLines(Reader):
         self._conclusive = bool(self._values) and (source.size is not None or len(records) >= _ENOUGH_ROWS)
         self.fields = self._choose(request.like.fields if isinstance(request.like, JsonLines) else request.settings)
         self._parser = Parser(self.fields)
+        self.usage.fields = self.fields.model_dump(include=set(FieldSettings.model_fields))
         self.description = self._describe()
         self.no_labels = f"has no labels: name their field with --label-field; its fields are {self._listing()}"
 
@@ -68,7 +69,7 @@ class JsonLines(Reader):
 
     def _choose(self, given: FileSettings) -> FileSettings:
         asked = self.request.settings
-        usual_labels = names.usual(names.LABELS, self._values)
+        usual_labels = self._likely("label_field", names.LABELS, self._values)
         required = [asked.id_field, *asked.text_field, asked.features_field]
         if not self.request.label_names and (usual_labels or self._holding(list)):  # else they may begin further down
             required.append(asked.label_field)
@@ -78,8 +79,11 @@ class JsonLines(Reader):
 
         label_field = given.label_field or next(iter(usual_labels), None)
         texts = [path for path in names.usual(names.TEXTS, self._holding(str)) if path != label_field]
+        if not given.text_field:
+            texts = self.request.trained.texts_in(self.source.name, self._has, texts)
+        ids = self._likely("id_field", names.IDS, self._holding(str, int, float))
         chosen: dict[str, Any] = {
-            "id_field": given.id_field or next(iter(names.usual(names.IDS, self._holding(str, int, float))), None),
+            "id_field": given.id_field or next(iter(ids), None),
             "text_field": given.text_field or tuple(texts),
             "label_field": label_field,
             "features_field": given.features_field or self._usual_features(bool(given.text_field or texts)),
@@ -95,7 +99,11 @@ class JsonLines(Reader):
 
     def _usual_features(self, has_text: bool) -> str | None:
         wanted = names.FEATURES[:1] if has_text else names.FEATURES
-        return next(iter(names.usual(wanted, self._holding(list, dict))), None)
+        return next(iter(self._likely("features_field", wanted, self._holding(list, dict))), None)
+
+    def _likely(self, setting: str, usual: Sequence[str], paths: Collection[str]) -> list[str]:
+        """The path that the training file had for a setting, then the usual ones."""
+        return [*filter(self._has, self.request.trained.names(setting)), *names.usual(usual, paths)]
 
     def _separator(self, label_field: str | None) -> str | None:
         cells = [value for value in self._values.get(label_field or "", ()) if isinstance(value, str)]

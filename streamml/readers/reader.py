@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 from streamml.batch import Batch
 from streamml.documents import Document, InvalidRecord, batch_of
 from streamml.readers.source import Source
+from streamml.readers.usage import Usage
 from streamml.settings import FileSettings
 
 SAMPLE_ROWS = 1000  # the most rows that choices are based on
+EMPTY = "nothing to classify"  # how the reason for an empty row begins
 
 
 class Block(NamedTuple):
@@ -33,6 +35,7 @@ class Request:
     labelled: bool  # whether a file without labels is a mistake
     like: "Reader | None"  # the reader of the training file
     label_names: Sequence[str]  # the labels of the model that will tag the file
+    trained: Usage  # of its training file, in any format; empty if that is not known
 
 
 class Reader(ABC):
@@ -45,6 +48,7 @@ class Reader(ABC):
     def __init__(self, source: Source, request: Request) -> None:
         self.source = source
         self.request = request
+        self.usage = Usage()
 
     @abstractmethod
     def read(self) -> Iterator[Block | BadRow]: ...

@@ -15,7 +15,7 @@ from streamml.readers.cells import Cells
 from streamml.readers.columns import Layout, Role
 from streamml.readers.label_cells import checked, split_labels
 from streamml.readers.names import listing, quoted
-from streamml.readers.reader import BadRow, Block
+from streamml.readers.reader import EMPTY, BadRow, Block
 
 UNKNOWN = frozenset(("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"))
 
@@ -74,7 +74,7 @@ class Table:
         if not self._feature_actions.any():
             for row in [row for row, text in enumerate(texts) if not text or text.isspace()]:
                 empty = listing(self._names[column] for column in self._texts)
-                cells.faults.setdefault(row, f"nothing to classify: no text in {empty}")
+                cells.faults.setdefault(row, f"{EMPTY}: no text in {empty}")
         return texts
 
     def _read_features(self, cells: Cells) -> Numbers | None:

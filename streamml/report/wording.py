@@ -67,11 +67,12 @@ def summary(results: Results) -> list[str]:
     if "test" in settings:
         times = "" if settings["passes"] == 1 else f" {settings['passes']} times"
         refit = ", refitted the decision" if settings["refit"] else ""
-        protocol = f"Learned {settings['file']}{times}{refit}, then tagged {settings['test']}."
+        order = ", shuffled" if settings["shuffled"] else ""
+        protocol = f"Learned {settings['file']}{times}{order}{refit}, then tagged {settings['test']}."
     else:
         late = f" {counted(settings['delay'], 'document')} later" if settings["delay"] else ""
         protocol = f"Tagged each document of {settings['file']}, then learned its labels{late}."
-    left_out = {"unscored": "without a whole set of labels not scored", "skipped": "skipped as bad"}
+    left_out = {"unscored": "without a whole set of labels not scored", "skipped": "skipped as empty or bad"}
     return [
         protocol,
         f"Scored {counted(results['documents'], 'document')} on {counted(results['labels'], 'label')}, "

@@ -116,7 +116,10 @@ def test_a_models_labels_tell_flags_from_features(read):
         ('text,labels\n"Two\nlines",a\nOil, fell,a\n', "line 4: the row does not have the header's 2 cells"),
         ("text,labels\nOil,a\nGas\n", "line 3: the row does not have"),
         ('labels,text\na,Oil\na,"Cut sho', "line 3: a quote is not closed"),
-        ("text,labels\nOil,a\n ,b\n", "line 3: nothing to classify"),
+        ("text,labels\n ,b\n", "has no rows that can be used"),
+        ("age,is_member,sport,music\n31,1,0,1\n45,0,1,0\n", "may be labels or features"),
+        ("x1,x2,sport,music\n31,1,0,1\n45,0,1,0\n", "may be labels or features"),
+        ("age,smoker,icd1,icd2,icd3\n31,1,0,1,0\n45,0,1,0,1\n", "may be labels or features"),
         ("text,labels\nOil,a\ntext,labels\n", "line 3: the header is repeated"),
         ('text\tlabels\n"Oil\ta\nGas"\tb\n', "line 2: stray quotes join 2 rows"),
         ("x,labels\n1.5,a\n2,a\n#DIV/0!,b\n", "line 4: column 'x' holds '#DIV/0!'"),
@@ -148,3 +151,8 @@ def test_skipped_rows_are_logged_and_keep_their_numbers(read, caplog):
     rows = read("a.csv", "text,labels\nOil,a\n,b\nx,y,z\nGas,c\n", skip_bad_rows=True)
     assert (rows, read.dataset.skipped) == ([(1, "Oil", {}, ["a"]), (4, "Gas", {}, ["c"])], 2)
     assert "line 3" in caplog.text and "line 4" in caplog.text and "skipped 2 of 4 rows" in caplog.text
+
+
+def test_columns_called_labels_leave_the_other_flags_to_be_features(read):
+    rows = read("a.csv", "age,smoker,label_flu,label_cold\n31,1,0,1\n45,0,1,0\n")
+    assert (rows[0].features, rows[0].truth) == ({"age": 31, "smoker": 1}, ["label_cold"])

@@ -50,7 +50,6 @@ def test_plain_lines_of_text(read, line):
         ("a.svm", "1 2:", "pairs such as"),
         ("a.svm", "1 5:1 2:1 5:2", "feature 5 is repeated"),
         ("a.svm", "1 1000000000000:1", "past the limit"),
-        ("a.txt", "__label__a", "nothing to classify"),
         ("a.txt", "__label__ a b", "followed by a name"),
     ],
 )
@@ -59,3 +58,17 @@ def test_a_bad_row_is_named(read, name, row, complaint):
         read(
             name, f"__label__a 1:1\n\n{row}\n".replace("__label__a 1:1", "1 1:1" if name == "a.svm" else "__label__a b")
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,labels\n,b\nOil,a\n"),
+        ("a.jsonl", '\n{"text": " ", "labels": ["b"]}\n{"text": "Oil", "labels": ["a"]}\n'),
+        ("a.txt", "\n__label__b\n__label__a Oil\n"),
+    ],
+)
+def test_an_empty_row_is_named_and_skipped(read, caplog, name, content):
+    assert read(name, content) == [(2, "Oil", {}, ["a"])]
+    assert read.dataset.skipped == 1
+    assert "line 2: nothing to classify" in caplog.text

@@ -32,7 +32,10 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     for name, content in SAMPLES.items():
         Path(name).write_text(content)
         run("evaluate", name)
-    for stage in [*({"ranker": name} for name in RANKERS), *({"decision": name} for name in DECISIONS)]:
+    for stage in [
+        *({"ranker": name} for name in RANKERS),
+        *({"ranker": "rdt", "decision": name} for name in DECISIONS),
+    ]:
         Learner(partial(Model, Recipe.named(**stage)), Parser(), explain=False).warm_up()
         flags = [f"--{kind}={name}" for kind, name in stage.items()]
         run("evaluate", "lines.jsonl", "--test", "lines.jsonl", "--refit", *flags)

@@ -53,6 +53,8 @@ class Recipe:
             raise UserError(f"expected one or more rankers, such as MMP(), not {self.rankers!r}")
         if not isinstance(self.decision, Decision):
             raise UserError(f"expected a decision, such as LORM(), not {self.decision!r}")
+        if self.decision.name == "count" and self.rankers[0].name not in ("rdt", "dense-rdt"):
+            raise UserError("the decision count adds up probabilities, so the first ranker must be rdt")
         if self.objective not in get_args(Objective):
             raise UserError(f"unknown objective {self.objective!r}: choose from {', '.join(get_args(Objective))}")
         if not isinstance(self.seed, int) or not 0 <= self.seed < 1 << 63:

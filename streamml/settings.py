@@ -63,7 +63,7 @@ class ModelSettings(Settings):
     objective: Literal["f1", "hamming"] = Field(
         "f1", description="What the chosen label sets aim at. The papers' decisions ignore it."
     )
-    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random trees, and shuffling.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random trees.")
     memory_mb: int = Field(1024, gt=0, description="The most memory that the model may hold, in megabytes.")
     label_map: dict[Name, str | None] = Field(
         {},

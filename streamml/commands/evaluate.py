@@ -1,27 +1,21 @@
 """`streamml evaluate`"""
 
-import logging
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO, Any
 
-from streamml.batch import Batch
 from streamml.commands.inputs import STDIN, Input, open_input
 from streamml.commands.outputs import check_outputs, print_json, write_lines
 from streamml.commands.settings import EvaluateSettings
-from streamml.commands.training import learn_in_good_order
 from streamml.durable import replacing
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation
-from streamml.evaluation.order import Watched
 from streamml.messages import encode_predictions
 from streamml.model import Model, warm_up
 from streamml.predictions import Predictions
 from streamml.recipe import Recipe
 from streamml.report import render_page, render_table
-
-log = logging.getLogger(__name__)
 
 
 def run(settings: EvaluateSettings) -> None:
@@ -37,15 +31,9 @@ def run(settings: EvaluateSettings) -> None:
         write = None
         if settings.predictions:
             write = _prediction_writer(files.enter_context(replacing(settings.predictions)), test or data)
-
-        def start() -> Evaluation:
-            evaluation = Evaluation(Model(recipe), window=settings.window, on_predictions=write)
-            for source in filter(None, (data, test)):
-                evaluation.declare(source.dataset.declared_labels or ())
-            return evaluation
-
         warm_up(recipe)
-        results = _measure(start, data, test, settings) | {"settings": _describe(recipe, data, test, settings)}
+        evaluation = Evaluation(Model(recipe), window=settings.window, on_predictions=write)
+        results = _measure(evaluation, data, test, settings) | {"settings": _describe(recipe, data, test, settings)}
         if settings.report:
             files.enter_context(replacing(settings.report)).write(render_page(results).encode())
     if settings.as_json:
@@ -54,20 +42,15 @@ def run(settings: EvaluateSettings) -> None:
         print(render_table(results, per_label=settings.per_label))
 
 
-def _measure(
-    start: Callable[[], Evaluation], data: Input, test: Input | None, settings: EvaluateSettings
-) -> dict[str, Any]:
-    def learn(batches: Iterable[Batch]) -> Evaluation:
-        (evaluation := start()).train(batches, passes=settings.passes, refit=settings.refit)
-        return evaluation
-
+def _measure(evaluation: Evaluation, data: Input, test: Input | None, settings: EvaluateSettings) -> dict[str, Any]:
+    for source in filter(None, (data, test)):
+        evaluation.declare(source.dataset.declared_labels or ())
     if test:
-        evaluation = learn_in_good_order(learn, data, settings.shuffle, settings.seed)
+        evaluation.train(data, passes=settings.passes, refit=settings.refit)
         evaluation.test(test)
     else:
-        (evaluation := start()).prequential(watched := Watched(data), delay=settings.delay)
-        if watched.is_sorted:
-            log.warning("%s is sorted by label, which flatters these figures: shuffle it, or use --test", data.name)
+        evaluation.prequential(data, delay=settings.delay)
+    data.warn_if_sorted()
     results = evaluation.results()
     if not results["documents"]:
         raise UserError(f"{(test or data).name} has no row whose labels are all known, so there is nothing to score")
@@ -92,7 +75,6 @@ def _describe(recipe: Recipe, data: Input, test: Input | None, settings: Evaluat
             "test": test.name,
             "passes": settings.passes,
             "refit": settings.refit,
-            "shuffled": data.shuffled,
         }
     else:
         protocol = {"protocol": "prequential", "delay": settings.delay}

@@ -15,6 +15,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from streamml.batch import Batch
 from streamml.commands.settings import TrainingSettings
 from streamml.errors import UserError
+from streamml.evaluation.sortedness import Sortedness
 from streamml.logs import printable
 from streamml.readers import Block, Dataset, Usage, open_dataset
 from streamml.settings import FileSettings
@@ -32,16 +33,16 @@ class Input:
         self.name = "standard input" if path == STDIN else str(path)
         self.dataset = dataset
         self.waiting_ids: deque[Any] | None = None  # when set, it collects the id of every row that is read
-        self.is_readable_again = path != STDIN and dataset.size is not None
-        self.shuffled = False  # whether it was learned in a random order
         self._path, self._settings = path, settings
         self._readings = 0
+        self._sortedness = Sortedness()
         self._reading = ExitStack()
 
     def __iter__(self) -> Iterator[Batch]:
         for block in self.blocks():
             if self.waiting_ids is not None:
                 self.waiting_ids.extend(block.ids)
+            self._sortedness.add(block.batch.truths)
             yield block.batch
 
     def blocks(self, *, progress: bool = True) -> Iterator[Block]:
@@ -59,12 +60,16 @@ class Input:
                 yield block
                 bar.update(dataset.position - bar.n)
 
+    def warn_if_sorted(self) -> None:
+        if self._sortedness.is_sorted:
+            log.warning("%s looks sorted by label: shuffled, it gives a better model and truer figures", self.name)
+
     def close(self) -> None:
         """End a reading that an error cut short, so that the bar is gone before the error is shown."""
         self._reading.close()
 
     def check_readable_again(self, training: TrainingSettings) -> None:
-        if (training.passes > 1 or training.refit) and not self.is_readable_again:
+        if (training.passes > 1 or training.refit) and (self._path == STDIN or self.dataset.size is None):
             raise UserError(f"--passes and --refit read the rows again, so save {self.name} to a file first")
 
 

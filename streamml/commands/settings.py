@@ -19,9 +19,6 @@ class SavedModelSettings(Settings):
 class TrainingSettings(Settings):
     passes: int = Field(1, ge=1, description="How many times to learn the training file.")
     refit: bool = Field(False, description="After training, fit the decision afresh on the trained rankers' scores.")
-    shuffle: bool | None = Field(
-        None, description="Learn the training file in a random order. Unset, only if it is sorted by label."
-    )
 
 
 class OutputSettings(Settings):
@@ -40,10 +37,8 @@ class EvaluateSettings(InputSettings, OutputSettings, TrainingSettings, ModelSet
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
-        if self.test is None and (self.passes > 1 or self.refit or self.shuffle):
-            raise ValueError(
-                "--passes, --refit and --shuffle need --test FILE: without it rows are seen once, in order"
-            )
+        if self.test is None and (self.passes > 1 or self.refit):
+            raise ValueError("--passes and --refit need --test FILE: without it each row is seen once")
         if self.test is not None and self.delay:
             raise ValueError("--delay cannot go with --test, whose rows are never learned")
         return self

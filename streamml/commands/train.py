@@ -1,13 +1,10 @@
 """`streamml train`"""
 
 import logging
-from collections.abc import Iterable
 
-from streamml.batch import Batch
 from streamml.commands.inputs import open_input
 from streamml.commands.outputs import check_outputs
 from streamml.commands.settings import TrainSettings
-from streamml.commands.training import learn_in_good_order
 from streamml.durable import is_stream
 from streamml.errors import UserError
 from streamml.evaluation import train
@@ -21,15 +18,12 @@ def run(settings: TrainSettings) -> None:
     check_outputs({"--out": settings.out}, [settings.file, settings.labels_xml])
     if is_stream(settings.out):
         raise UserError(f"--out needs the name of a file, not {settings.out}")
-
-    def learn(batches: Iterable[Batch]) -> Model:
-        train(model := Model(recipe), batches, passes=settings.passes, refit=settings.refit)
-        return model
-
     with open_input(settings.file, settings) as data:
         data.check_readable_again(settings)
         warm_up(recipe)
-        model = learn_in_good_order(learn, data, settings.shuffle, settings.seed)
+        model = Model(recipe)
+        train(model, data, passes=settings.passes, refit=settings.refit)
+    data.warn_if_sorted()
     if not model.labels:
         raise UserError(f"--label-map and --allowed-labels leave none of the labels in {data.name}")
     model.save(settings.out, data.dataset.usage.as_dict())

@@ -89,6 +89,7 @@ class JsonLines(Reader):
             "features_field": given.features_field or self._usual_features(bool(given.text_field or texts)),
             "label_separator": given.label_separator or self._separator(label_field),
         }
+        self._refuse_wrapped()
         content = [*chosen["text_field"], chosen["features_field"]]
         if self._conclusive and not any(map(self._has, filter(None, content))) and "text" not in self._values:
             raise self.source.error(
@@ -96,6 +97,21 @@ class JsonLines(Reader):
                 f"its fields are {self._listing()}"
             )
         return given.model_copy(update=chosen)
+
+    def _refuse_wrapped(self) -> None:
+        """One object that holds a whole data set, as web services and pandas write by default."""
+        outer = {path: values for path, values in self._values.items() if "." not in path}
+        if self.request.settings.text_field or self.request.settings.features_field:
+            return
+        if any(len(values) > 1 for values in outer.values()) or names.usual(names.TEXTS, self._holding(str)):
+            return
+        for path, (value,) in outer.items():
+            is_rows = isinstance(value, list) and len(value) > 1 and all(isinstance(row, dict) for row in value)
+            if is_rows or (isinstance(value, dict | list) and names.plain(path) in names.TEXTS):
+                raise self.source.error(
+                    f"is one object with many rows under {names.quoted(path)}: save an array of documents, "
+                    'or one a line, as pandas does with orient="records"'
+                )
 
     def _usual_features(self, has_text: bool) -> str | None:
         wanted = names.FEATURES[:1] if has_text else names.FEATURES
@@ -106,7 +122,7 @@ class JsonLines(Reader):
         return [*filter(self._has, self.request.trained.names(setting)), *names.usual(usual, paths)]
 
     def _separator(self, label_field: str | None) -> str | None:
-        cells = [value for value in self._values.get(label_field or "", ()) if isinstance(value, str)]
+        cells = [str(value) for value in self._values.get(label_field or "", ()) if type(value) in (str, int)]
         if not cells or any(map(is_list, cells)):
             return None
         try:

@@ -67,8 +67,7 @@ def summary(results: Results) -> list[str]:
     if "test" in settings:
         times = "" if settings["passes"] == 1 else f" {settings['passes']} times"
         refit = ", refitted the decision" if settings["refit"] else ""
-        order = ", shuffled" if settings["shuffled"] else ""
-        protocol = f"Learned {settings['file']}{times}{order}{refit}, then tagged {settings['test']}."
+        protocol = f"Learned {settings['file']}{times}{refit}, then tagged {settings['test']}."
     else:
         late = f" {counted(settings['delay'], 'document')} later" if settings["delay"] else ""
         protocol = f"Tagged each document of {settings['file']}, then learned its labels{late}."

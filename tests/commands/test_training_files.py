@@ -1,13 +1,10 @@
-"""What a model keeps of its training file, and the order in which it learns one."""
+"""What a model keeps of its training file."""
 
 import json
-import random
 from pathlib import Path
 
 import pytest
 
-from streamml.batch import Batch
-from streamml.evaluation import order
 from streamml.model_file import Snapshot
 
 
@@ -59,28 +56,8 @@ def test_predict_uses_the_feature_columns_that_were_trained_on(streamml):
     assert "lacks 'size', which the model learned from" in streamml("predict", "model", "new.csv").refusal()
 
 
-def test_only_a_file_sorted_by_label_is_shuffled(streamml, news):
-    generator = random.Random(0)
-    rows = [f"{generator.gauss(3 * side, 1)},{generator.random()},{side}\n" for side in (1, 2, 3) for _ in range(300)]
-    Path("sorted.csv").write_text("x,y,labels\n" + "".join(rows))
-    mended, kept = (
-        streamml("evaluate", "sorted.csv", "--test", "sorted.csv", "--json", *flags).json()
-        for flags in ([], ["--no-shuffle"])
-    )
-    assert mended["settings"]["shuffled"] and mended["learned"] == 900
-    assert mended["micro_f1"] > max(0.8, kept["micro_f1"])
-    assert "sorted by label" in streamml("evaluate", "sorted.csv").err
-    assert not streamml("evaluate", news, "--test", news, "--json").json()["settings"]["shuffled"]
-
-
-def test_shuffling_keeps_every_row_whole(monkeypatch):
-    monkeypatch.setattr(order, "_MIXED_BYTES", 10_000)
-    names = [list(map(str, range(start, start + 300))) for start in (1, 301, 601)]
-    batches = [Batch.of(part, [{name: int(name)} for name in part], [[name] for name in part]) for part in names]
-    rows = [
-        (batch.texts[row], batch.numbers.row(row), batch.truths[row])
-        for batch in order.Shuffled(batches, seed=0)
-        for row in range(len(batch))
-    ]
-    in_order = [(name, {name: int(name)}, [name]) for part in names for name in part]
-    assert rows != in_order == sorted(rows, key=lambda row: int(row[0]))
+def test_only_a_file_sorted_by_label_is_warned_of(streamml, news):
+    Path("sorted.csv").write_text("text,labels\n" + "wheat,grain\n" * 100 + "oil,crude\n" * 100)
+    assert "looks sorted by label" in streamml("evaluate", "sorted.csv").err
+    assert "looks sorted by label" in streamml("train", "sorted.csv", "--out", "model").err
+    assert "looks sorted" not in streamml("evaluate", news).err

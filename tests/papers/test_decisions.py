@@ -11,7 +11,8 @@ from streamml.decisions.tcrs import TCRS
 from streamml.decisions.threshold import best_threshold
 from streamml.decisions.tifs import TIFS
 from streamml.decisions.zero import Zero
-from streamml.errors import CapacityError
+from streamml.errors import CapacityError, UserError
+from streamml.recipe import Recipe
 from streamml.stage import NOTHING, WHOLE_SET
 from tests.papers.rows import Row, chunk_of, decide, generate, noisy_scores, start
 
@@ -102,3 +103,8 @@ def test_too_many_labels_are_refused_with_a_way_out(decision, budget, fits, too_
     state.check_room(fits)
     with pytest.raises(CapacityError, match=rf"^{decision.name} cannot hold {too_many:,} labels.*--decision shared$"):
         state.check_room(too_many)
+
+
+def test_count_is_refused_after_scores_that_are_not_probabilities():
+    with pytest.raises(UserError, match="first ranker must be rdt"):
+        Recipe.named("mmp,rdt", "count")

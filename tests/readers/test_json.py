@@ -37,6 +37,8 @@ def test_arrays_and_objects_over_several_lines(read, content):
         (f"{OIL}\n\n{{oops\n", {}, "line 3: not JSON"),
         (f"[\n{OIL},\n3\n]", {}, "line 3: not a JSON object"),
         (f"[{OIL},\n{OIL}", {}, "line 2: the JSON is cut short"),
+        ('{"data": [{"text": "Oil"}, {"text": "Gas"}]}', {}, "one object with many rows under 'data'"),
+        ('{"text": {"0": "Oil", "1": "Gas"}}', {}, "one object with many rows under 'text'"),
         ('{"story": {"words": "Oil"}}', {}, "nothing to classify.* its fields are 'story', 'story.words'"),
         (OIL, {"text_field": ("txt",)}, r"no field 'txt' \(is it 'text'\?\)"),
         (OIL, {"label_field": "tags"}, "no field 'tags'; its fields are 'text', 'labels'"),

@@ -61,6 +61,7 @@ def test_an_erased_document_stays_out_and_the_settings_stay(service, tmp_path, c
         status.until(lambda: status.counters.matched_feedback == 3)
     assert [each["id"] for each in exported(service, capsys, journal_topic=third)] == ["d0", "d2", "d2"]
     assert "trade" not in checkpoint(tmp_path / "state").labels
+    assert [path.stat().st_mode & 0o777 for path in (tmp_path / "state").glob("join-*")] == [0o600]
 
 
 def test_a_new_feedback_topic_does_not_make_the_documents_new(service, tmp_path):

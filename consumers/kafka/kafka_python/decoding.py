@@ -60,6 +60,10 @@ class _WholeBatch(DefaultRecordBatch):
             raise CorruptRecordError(f"the batch at offset {self.base_offset} is malformed") from None
         yield DefaultRecord(self.size_in_bytes, self.last_offset, None, None, None, rows, [])
 
+    def __next__(self) -> Any:
+        """Asked only of a transaction's marker. Compaction leaves some empty, which would crash the fetcher."""
+        return super().__next__() if self.records_count else None
+
     def _rows(self, data: bytes, at: int) -> list[Row]:
         first_offset, first_timestamp = self.base_offset, self.first_timestamp
         appended = self.max_timestamp if self.timestamp_type == self.LOG_APPEND_TIME else None

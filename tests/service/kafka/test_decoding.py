@@ -68,3 +68,10 @@ def test_rows_and_positions_are_the_clients_own(log, start, limit):
         expected = [(r.offset, r.timestamp, r.key, r.value, r.headers or None) for r in theirs.take(limit)]
         assert ours.take(limit) == expected
         assert (ours.next_fetch_offset, bool(ours)) == (theirs.next_fetch_offset, bool(theirs))
+
+
+def test_batches_that_compaction_has_emptied():
+    emptied = batch(0, [], TRANSACTIONAL) + batch(1, [], TRANSACTIONAL | CONTROL)
+    fetched = MemoryRecords(emptied + batch(2, [(2, 1, None, b"kept", [])]))
+    rows = FetchedRows(0, TopicPartition("topic", 0), fetched, isolation_level=IsolationLevel.READ_COMMITTED)
+    assert rows.take(10) == [(2, 1, None, b"kept", None)]

@@ -1,5 +1,6 @@
 """Reads and writes a journal, waiting for each answer: for a worker's start, a rebuild and an export."""
 
+import logging
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -15,6 +16,8 @@ from consumers.journal.format import Entry, Frame, Kind
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Outgoing, OutOfRange, Partition, Records, Unavailable, Writer
 from consumers.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -142,10 +145,14 @@ def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTo
         with closing(connect(settings)) as cluster, closing(JournalTopic(cluster, name)) as journal:
             if not cluster.partitions(name) or (charter := patiently(journal.charter)) is None:
                 raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
-            for successor in filter(cluster.partitions, patiently(journal.successors)):
-                raise Halt(
-                    f"the journal {name} was rebuilt: name --journal-topic {successor}. If that rebuild died or was "
-                    "a mistake, delete its topic first"
+            for successor in patiently(journal.successors):
+                if cluster.partitions(successor):
+                    raise Halt(
+                        f"the journal {name} was rebuilt: name --journal-topic {successor}. If that rebuild died or "
+                        "was a mistake, delete its topic first"
+                    )
+                log.warning(
+                    "%s was rebuilt into %s, which is gone: it lacks all that was learned since", name, successor
                 )
             yield journal, charter
     except KafkaError as error:

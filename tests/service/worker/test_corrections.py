@@ -6,6 +6,7 @@ from itertools import cycle
 import pytest
 
 from consumers.errors import Halt
+from consumers.journal.copy import Copy
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.port import Unavailable
 from tests.service.worker.corpus import checkpoint, documents, trained
@@ -153,6 +154,24 @@ def test_a_rebuild_that_dies_leaves_the_old_journal_open_and_the_new_one_refused
     assert "has not finished" in service.refusal(state="new", journal_topic=new)
     with service.running() as status:
         assert status.learner.learned == 5
+
+
+@pytest.mark.slow
+def test_a_rebuild_that_dies_after_the_seal_is_done_again_once_its_topic_is_deleted(service, monkeypatch, capsys):
+    service.send("documents", documents(5))
+    with service.running() as status:
+        status.until(lambda: status.counters.predictions == 5)
+    dead, new = service.broker.name("second"), service.broker.name("third")
+    with monkeypatch.context() as patch:
+        patch.setattr(Copy, "finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        assert service.command("rebuild", "--new-journal-topic", dead) == 130
+    count = type(service.cluster).partitions
+    monkeypatch.setattr(
+        type(service.cluster), "partitions", lambda self, name: None if name == dead else count(self, name)
+    )
+    assert service.command("rebuild", "--new-journal-topic", new) == 0
+    assert f"{dead}, which is gone" in capsys.readouterr().err
+    assert len(exported(service, capsys, journal_topic=new)) == 5
 
 
 def test_there_is_nothing_to_export_without_a_journal(service, capsys):

@@ -102,5 +102,5 @@ class Batch:
             columns = np.concatenate([part.columns for part in parts])
             values = np.concatenate([part.values for part in parts])
             return Batch(texts, Numbers(starts, columns, values, parts[0].names), truths)
-        features = [batch.numbers and batch.numbers.row(row) for batch in batches for row in range(len(batch))]
+        features = [batch.numbers.row(row) if batch.numbers else None for batch in batches for row in range(len(batch))]
         return Batch.of(texts, features, truths)

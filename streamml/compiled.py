@@ -2,17 +2,15 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, typeof, types
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_FLAGS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 
 
 class _Notice(event.Listener):
@@ -32,27 +30,40 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
+def _compile(function: Function, **flags: Any) -> Function:
+    defaults: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": False, "_nrt": False}
+    return cast(Function, njit(function, **defaults | flags))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing: without reference counts, calls and slices are free.
 
     Every operation is rounded as written. With fast maths, a loop that stores is compiled twice, the two round
     differently, and the arrays' addresses choose between them, so a model could not be replayed exactly.
     """
-    return cast(Function, njit(function, fastmath=False, _nrt=False, **_FLAGS))
+    return _compile(function)
 
 
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that makes or returns arrays."""
-    return cast(Function, njit(function, fastmath=False, _nrt=True, **_FLAGS))
+    return _compile(function, _nrt=True)
 
 
-@partial(njit, fastmath={"reassoc", "contract"}, _nrt=False, **_FLAGS)
+def _summing_kernel(function: Function) -> Function:
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+@_summing_kernel
 def dot(one: Any, other: Any) -> Any:
     """A dot product of the first's length. It stores nothing, so it may be added up in whichever order is fastest."""
     total = one.dtype.type(0)
     for index in range(len(one)):
         total += one[index] * other[index]
     return total
+
+
+signed = cast(Callable[[Any], int], np.int64)
+"""Inside a kernel, a plain integer again. Unsigned ones index faster, but turn into floats beside signed ones."""
 
 
 def direct(compiled: Function) -> Function:

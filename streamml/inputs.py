@@ -11,7 +11,7 @@ from streamml.errors import UserError
 Document = str | Mapping[Any, Any] | Sequence[float] | np.ndarray
 """A text; features by name, whose string values are text; or a list of numbers."""
 
-Labels = str | Iterable[str] | Mapping[str, bool] | Partial | None
+Labels = str | Iterable[str] | Mapping[Any, bool] | Partial | None
 """One label, several, river's `{label: bool}`, feedback on some labels only, or nothing known."""
 
 

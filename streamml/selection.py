@@ -3,7 +3,7 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from streamml.compiled import kernel
+from streamml.compiled import kernel, signed
 from streamml.vectors import LANES, at_least_bits, count_bits, greater_bits, keep_larger, lowest_bit
 
 
@@ -58,7 +58,7 @@ def above(scores: np.ndarray, bar: np.float32, found: np.ndarray) -> int:
     for label in range(whole, len(scores)):
         found[count] = label
         count += np.uint64(scores[np.uint64(label)] > bar)
-    return np.int64(count)
+    return signed(count)
 
 
 @kernel

@@ -87,9 +87,8 @@ class Tagger(base.MultiLabelClassifier):
         self.memory_mb = memory_mb
         self.label_map = label_map
         self.allowed_labels = allowed_labels
-        if isinstance(ranker, str):
-            ranker = rankers_named(ranker)
-        rankers = tuple(ranker) if isinstance(ranker, Sequence) else (ranker,)
+        given = rankers_named(ranker) if isinstance(ranker, str) else ranker
+        rankers = tuple(given) if isinstance(given, Sequence) else (given,)
         decision = decision_named(decision) if isinstance(decision, str) else decision
         self._model = Model(Recipe(rankers, decision, objective, seed, memory_mb, label_map or {}, allowed_labels))
         self._none_chosen: dict[str, bool] = {}

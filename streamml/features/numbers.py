@@ -7,7 +7,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from streamml.batch import Numbers
-from streamml.compiled import kernel, prefetch
+from streamml.compiled import kernel, prefetch, signed
 from streamml.errors import UserError
 from streamml.features.entries import Entries, log2, normalise
 
@@ -66,9 +66,9 @@ class Keys:
 def _slot(table: np.ndarray, key: np.uint32) -> int:
     """Where a feature is, or else where it would go: over the rarest of its neighbours."""
     mask = len(table) - 1
-    rarest = key >> 1 & mask
+    home = rarest = signed(key) >> 1 & mask
     for probe in range(_PROBES):
-        slot = ((key >> 1) + probe) & mask
+        slot = (home + probe) & mask
         if table[slot, _KEY] == key or table[slot, _KEY] == 0:
             return slot
         if table[slot, _COUNT] < table[rarest, _COUNT]:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import kernel, signed
 from streamml.vectors import LANES, byte_test, eight_bytes, lowest_bit
 
 _SPACE, _LETTER, _SYMBOL, _IDEOGRAPH, _IGNORED = range(5)
@@ -77,7 +77,7 @@ def pair(first: np.uint32, second: np.uint32) -> np.uint32:
 
 
 @kernel
-def _character(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64, int, np.uint64]:
+def _character(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint8, np.uint64]:
     """The code point at a position, its kind, and the position after it."""
     one = np.uint64(1)
     point = np.uint64(data[at])
@@ -143,7 +143,7 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
             stem, end = packed & _STEM_BYTES, at + np.uint64(length)
             at = end + np.uint64(lowest_bit(~(_blank_bits(data, at) >> length)))
         elif data[at] == _END:
-            return np.int64(count), np.int64(at) + 1
+            return signed(count), signed(at) + 1
         else:
             stem, kind, at = _character(data, kinds, at)
             if kind in (_SPACE, _IGNORED):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamml.compiled import kernel, prefetch
+from streamml.compiled import kernel, prefetch, signed
 from streamml.features.entries import Entries, log2, normalise
 from streamml.features.text import START_OF_TEXT, STEM, WORD, pair
 
@@ -45,7 +45,7 @@ def _list_occurrences(length: int, entries: Entries, first: int) -> tuple[int, i
     for place in range(min(length, _PAIRED_TOKENS)):
         keys[end], values[end], raw[end] = pair(previous, tokens[place, STEM]), _PAIR_WEIGHT * _boost(place), 0
         end, previous = end + one, tokens[place, STEM]
-    return np.int64(pairs), np.int64(end)
+    return signed(pairs), signed(end)
 
 
 @kernel
@@ -60,8 +60,8 @@ def _merge(entries: Entries, first: int, pairs: int, last: int) -> tuple[int, in
     size = 16
     while size < 4 * (last - first):
         size *= 2
-    for slot in range(size):
-        seen[slot] = 0
+    for place in range(size):
+        seen[place] = 0
     mask, one, end, words_end = np.uint64(size - 1), np.uint64(1), np.uint64(first), np.uint64(first)
     for entry in range(np.uint64(first), np.uint64(last)):  # no branch on whether a key is new: none could foresee it
         key, occurrences = keys[entry], raw[entry]
@@ -75,7 +75,7 @@ def _merge(entries: Entries, first: int, pairs: int, last: int) -> tuple[int, in
         counts[np.uint64(seen[slot] - 1)] += np.float32(1)
         end += new
         words_end = end if entry < pairs else words_end
-    return np.int64(words_end), np.int64(end)
+    return signed(words_end), signed(end)
 
 
 @kernel
@@ -91,7 +91,7 @@ def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entri
     )
     frequencies, everything = entries.seen, np.float32(totals[_TEXTS] + 8)
     for entry in range(len(keys)):
-        prefetch(table, np.int64(_cell(table, keys[entry])))
+        prefetch(table, signed(_cell(table, keys[entry])))
     for entry in range(len(keys)):
         cell = table[_cell(table, keys[entry])]
         count = np.int32(cell >> np.uint32(_TAG_BITS))
@@ -112,7 +112,7 @@ def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entri
         totals[_TEXTS] += 1
         if totals[_TEXTS] == _HALVE_AT:
             _halve(table, totals)
-    return first + np.int64(kept)
+    return first + signed(kept)
 
 
 @kernel

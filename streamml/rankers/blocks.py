@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.compiled import kernel, prefetch
+from streamml.compiled import kernel, prefetch, signed
 from streamml.stage import Arrays
 from streamml.vectors import LANES, lowest_bit
 
@@ -133,9 +133,9 @@ def find(store: Store, keys: np.ndarray, blocks: np.ndarray) -> None:
     """Put each key's block in `blocks`, or 0 where it has none."""
     slots = store.slots
     for key in keys:
-        prefetch(slots, np.int64(_home(slots, np.uint64(key))))
+        prefetch(slots, signed(_home(slots, np.uint64(key))))
     for entry in range(len(keys)):
-        blocks[entry] = np.int64(slots[_slot(slots, np.uint64(keys[entry]))] & _LOW) << _ALIGNMENT
+        blocks[entry] = signed(slots[_slot(slots, np.uint64(keys[entry]))] & _LOW) << _ALIGNMENT
         prefetch(store.pool, blocks[entry])
         prefetch(store.pool, blocks[entry] + 16)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.compiled import direct, kernel, prefetch
+from streamml.compiled import direct, kernel, prefetch, signed
 from streamml.errors import CapacityError
 from streamml.rankers.blocks import FILL, HEADER, SIZE, SMALLEST, SPARE, Blocks, Store, add, find, make_room, use
 from streamml.selection import selection_scratch
@@ -106,7 +106,7 @@ def _sort_by_kind(pool: np.ndarray, work: Work, length: int) -> tuple[int, int]:
         dense = np.uint64(pool[np.uint64(work.blocks[entry] + FILL)] == _DENSE)
         work.kinds[0, lists] = work.kinds[1, rows] = entry
         lists, rows = lists + np.uint64(1) - dense, rows + dense
-    return np.int64(lists), np.int64(rows)
+    return signed(lists), signed(rows)
 
 
 @kernel
@@ -252,7 +252,7 @@ def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: 
             count += np.uint64((_search(pool, blocks[entry] + HEADER, listed, label) >= listed) & (listed != _DENSE))
         for entry in lacking[:count]:
             if room >= largest:
-                room -= _enlist(store, work, np.int64(entry), label, labels, pruned)
+                room -= _enlist(store, work, signed(entry), label, labels, pruned)
     lists, rows = _sort_by_kind(pool, work, length)
     for entry in work.kinds[0, :lists]:
         block, size, listed = _header(pool, blocks[entry])

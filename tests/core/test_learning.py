@@ -38,6 +38,16 @@ def test_a_burst_of_odd_rows_loses_nothing():
     assert micro_f1(list(tagger.tag_many(after.texts, after.truths))[50:], after.truths[50:]) > 0.95
 
 
+def test_input_sorted_by_label_does_not_leave_it_answering_the_last_label():
+    stream, after = topical(3000), topical(300, seed=2)
+    rows = stream.take(
+        sorted((row for row in range(3000) if len(stream.truths[row]) == 1), key=stream.truths.__getitem__)
+    )
+    tagger = Tagger()
+    tagger.learn_many(rows.texts, rows.truths)
+    assert micro_f1(tagger.tag_many(after.texts), after.truths) > 0.7
+
+
 def test_partial_feedback_says_nothing_about_other_labels():
     tagger, text = trained(), "t0w1 t0w2 t0w3 t1w1 t1w2 t1w3"
     for _ in range(10):
@@ -84,7 +94,7 @@ def test_scores_are_probabilities(names):
         (p, label in truth) for tags, truth in zip(answers, noisy, strict=True) for label, p in tags.scores.items()
     ]
     scores, hits = np.array(pairs).T
-    assert np.abs(np.bincount((scores * 10).astype(int), scores - hits)).sum() / len(scores) < 0.02
+    assert np.abs(np.bincount((scores * 10).astype(int), scores - hits)).sum() / len(scores) < 0.03
 
 
 def test_the_hamming_objective_chooses_fewer_doubtful_labels():

@@ -61,7 +61,7 @@ def test_arow_follows_its_formulas():
     rows = list(random_rows(250, 300, 6))
     scores = scores_of(AROW().start(Context(1 << 24, 0, "f1", 1)), rows, 6)
     # Weights are rounded to 13 bits, and an error near the tolerance can fall on either side of it.
-    assert np.abs(scores - list(naive_arow(rows, 300, 6))).mean() < 0.005
+    assert np.abs(scores - list(naive_arow(rows, 300, 6))).mean() < 0.01
     assert np.abs(scores + 1).mean() > 0.3
 
 

@@ -124,3 +124,10 @@ def test_a_fall_in_accuracy_is_marked_as_drift_and_a_rise_is_not():
         live.watch(live.accuracy.add(served, [["a"]] * 2000))
     assert live.drifts and all(6000 < row < 6500 for row in live.drifts)
     assert LiveAccuracy(live.as_dict()).report() == live.report()
+
+
+def test_endless_labels_do_not_swell_the_report():
+    live = LiveAccuracy({})
+    live.accuracy.add([[]] * 3, [[f"stray{number}" for number in range(20_000)], ["real"], ["real"]])
+    labels = live.report()["per_label"]
+    assert (len(labels), labels[0]["label"]) == (10_000, "real")

@@ -1,6 +1,6 @@
 """Reading time beside learning time, for every file format.
 
-Run `python benchmarks/reading.py`. A text stream and two numeric sets from STREAMML_DATA are written out in each format
+Run `python -m benchmarks.reading`. Two text streams and two numeric sets from STREAMML_DATA are written in each format
 that can hold them, repeated to at least 10,000 rows. Times are CPU microseconds a row, opening the file included, the
 best of several runs with the kernels already compiled.
 """
@@ -11,7 +11,6 @@ import gc
 import gzip
 import json
 import math
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from benchmarks.data import DATA
 from streamml.batch import Batch
 from streamml.model import Model
 from streamml.readers import open_dataset
@@ -134,14 +134,13 @@ def learn(batches: list[Batch]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("STREAMML_DATA", "../shared/data"))
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     gc.set_threshold(100_000)  # as the command line does
     print(f"{'rows':<12}{'format':<11}{'read':>7}{'gzipped':>9}{'learn':>8}")
     with tempfile.TemporaryDirectory() as folder:
         for name, writers in CASES.items():
-            rows = rows_of(options.data / name)
+            rows = rows_of(DATA / name)
             rows *= math.ceil(10_000 / len(rows))
             gc.freeze()  # so that no run pays for collecting among these
             for suffix, write in writers.items():

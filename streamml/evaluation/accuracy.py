@@ -75,11 +75,13 @@ class Accuracy:
         """The same figures, less macro-F1, over the latest rows."""
         return self._figures(self._rolling_sums())
 
-    def per_label(self) -> list[dict[str, Any]]:
-        """Each label's cumulative figures, the commonest first."""
+    def per_label(self, most: int | None = None) -> list[dict[str, Any]]:
+        """Each label's cumulative figures, the commonest first, for at most so many labels."""
+        names, counts = list(self.index), self._room_for_labels()[: len(self.index)]
+        commonest = np.argsort(-counts[:, _TRUE], kind="stable")[:most]
         rows = [
-            {"label": name, "support": true, "predicted": chosen, **_precision_and_recall(hits, chosen, true)}
-            for name, (hits, chosen, true) in zip(self.index, self._room_for_labels().tolist(), strict=False)
+            {"label": names[label], "support": true, "predicted": chosen, **_precision_and_recall(hits, chosen, true)}
+            for label, (hits, chosen, true) in zip(commonest.tolist(), counts[commonest].tolist(), strict=True)
         ]
         return sorted(rows, key=lambda row: (-row["support"], row["label"]))
 

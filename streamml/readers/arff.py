@@ -1,9 +1,8 @@
 """ARFF, dense or sparse, whose labels are named by a Mulan XML file or counted by MEKA's `-C`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,6 +23,7 @@ MAX_ATTRIBUTES = 2_000_000
 _ATTRIBUTE = re.compile(
     rf"(?i)@attribute\s+({STRING_LITERAL}|[^\s{{]+)\s*(?:\{{((?:{STRING_LITERAL}|[^}}])*+)\}}|(?<=\s)(\w+))"
 )
+_NUMERIC_ATTRIBUTE = re.compile(rb"@attribute ([\w.-]+) numeric\n", re.IGNORECASE)  # most lines of a wide header
 _VALUE = re.compile(rf"\s*({STRING_LITERAL}|[^,]+)")
 _LABEL_COUNT = re.compile(r"""[\s:'"]-[Cc]\s*(-?\d{1,9})\b""")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
@@ -43,10 +43,7 @@ def unquote(cell: str) -> str:
     return _ESCAPE.sub(lambda m: chr(int(m[1][1:], 16)) if len(m[1]) > 1 else _ESCAPED.get(m[1], m[1]), inside)
 
 
-class _Attribute(NamedTuple):
-    name: str
-    kind: Kind
-    values: list[str]  # of a nominal attribute
+_Attribute = tuple[str, Kind, Sequence[str]]  # the last holds a nominal attribute's values
 
 
 class Arff(TableReader):
@@ -62,7 +59,7 @@ class Arff(TableReader):
 
     def read(self) -> Iterator[Block | BadRow]:
         source, width, separator = self.source, len(self._attributes), self.request.settings.label_separator
-        declared = {column: attribute.values for column, attribute in enumerate(self._attributes) if attribute.values}
+        declared = {column: values for column, (_, _, values) in enumerate(self._attributes) if values}
         table = Table(self.layout, Spelling(unquote, ".", separator, not separator, declared=declared))
         # What a sparse row omits is the first value, which for a nominal attribute need not mean nothing.
         worded = (Role.CATEGORY, Role.LABELS)
@@ -87,6 +84,9 @@ class Arff(TableReader):
         for _ in self.source.rounds():
             lines = self.source.whole_lines().splitlines(keepends=True)
             for place, line in enumerate(lines):
+                if (plain := _NUMERIC_ATTRIBUTE.fullmatch(line)) and len(self._attributes) < MAX_ATTRIBUTES:
+                    self._attributes.append((plain[1].decode(), Kind.NUMBER, ()))
+                    continue
                 if line.lstrip()[:5].lower() == b"@data" and self._attributes:
                     self.source.consume(sum(map(len, lines[: place + 1])), place + 1)
                     return
@@ -112,10 +112,10 @@ class Arff(TableReader):
         if match[3] is not None:
             if match[3].lower() not in _KINDS:
                 raise InvalidRecord(f"attributes of type {quoted(match[3])} are not supported")
-            self._attributes.append(_Attribute(name, _KINDS[match[3].lower()], []))
+            self._attributes.append((name, _KINDS[match[3].lower()], ()))
             return
         values = [unquote(value.strip()).strip() for value in _VALUE.findall(match[2])]
-        self._attributes.append(_Attribute(name, Kind.BINARY if {*values} <= {"0", "1"} else Kind.CATEGORY, values))
+        self._attributes.append((name, Kind.BINARY if {*values} <= {"0", "1"} else Kind.CATEGORY, values))
 
     def _declared_labels(self) -> tuple[str, list[int]]:
         """The flavour of ARFF, and the attributes that it says are labels."""
@@ -127,7 +127,7 @@ class Arff(TableReader):
             return "MEKA ARFF", list(range(count) if count >= 0 else range(width + count, width))
         if not (xml := settings.labels_xml or _xml_beside(self.source.path)):
             return "ARFF", []
-        places = {attribute.name: column for column, attribute in enumerate(self._attributes)}
+        places = {name: column for column, (name, _, _) in enumerate(self._attributes)}
         labels = _labels_in(xml)
         absent = [label for label in labels if label not in places]
         if absent and (self.request.labelled or len(absent) < len(labels)):

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
-from itertools import groupby
+from functools import cached_property
+from itertools import chain, groupby
 
 from streamml.documents import InvalidRecord
 from streamml.readers import names as usual_names
@@ -28,7 +29,7 @@ class Kind(Enum):
     EMPTY = auto()
 
 
-class Role(Enum):
+class Role(StrEnum):
     ID = "id"
     TEXT = "text"
     NUMBER = "numbers"
@@ -52,7 +53,14 @@ class Layout:
     texts: Sequence[int]  # the text columns, in the order in which they are joined
 
     def having(self, *roles: Role) -> list[int]:
-        return [column for column, role in enumerate(self.roles) if role in roles]
+        return sorted(chain.from_iterable(self._columns[role] for role in roles))
+
+    @cached_property
+    def _columns(self) -> dict[Role, list[int]]:
+        columns: dict[Role, list[int]] = {role: [] for role in Role}
+        for column, role in enumerate(self.roles):
+            columns[role].append(column)
+        return columns
 
     def usage(self) -> Usage:
         ids, labels, numbers, categories = (
@@ -163,11 +171,12 @@ class _Chooser:
             self._assign(Role.FLAG if is_flag else Role.LABELS, [column])
 
     def _assign_features(self, columns: Sequence[int]) -> None:
-        self._assign(Role.NUMBER, [column for column in columns if self._kinds[column] in (*_NUMERIC, Kind.EMPTY)])
+        numeric = (*_NUMERIC, Kind.EMPTY)
+        self._assign(Role.NUMBER, [column for column in columns if self._kinds[column] in numeric])
         self._assign(Role.CATEGORY, columns)
 
     def _has(self, *roles: Role) -> bool:
-        return any(role in roles for role in self._roles.values())
+        return any(role in self._roles.values() for role in roles)
 
     def _free(self, *kinds: Kind) -> list[int]:
         return [column for column, kind in enumerate(self._kinds) if kind in kinds and column not in self._roles]
@@ -179,7 +188,7 @@ class _Chooser:
         # In a bag of words, "id" is a word like any other.
         free = self._free(*Kind)
         if self._typed:
-            free = [c for c in free if self._kinds[c] is Kind.PROSE or (c == free[0] and self._kinds[c] is Kind.NUMBER)]
+            free = [column for column in free[:1] if self._kinds[column] is Kind.NUMBER] + self._free(Kind.PROSE)
         return self._usual(usual_names.IDS, free)[:1]
 
     def _usual_labels(self) -> list[int]:
@@ -190,12 +199,18 @@ class _Chooser:
         return self._usual(usual_names.LABELS, free)[:1] or numbered
 
     def _learned_from(self, features: Sequence[str]) -> list[int]:
-        if missing := [name for name in features if not self._matching(name)]:
+        if not features:
+            return []
+        places = {name.casefold(): column for name, column in self._places.items()}
+        if missing := [name for name in features if name.casefold() not in places]:
             raise self._complaint(
                 f"lacks {listing(missing, 6)}, which the model learned from: "
                 "rename columns, or name those to use with --feature-columns"
             )
-        return self._named(features)
+        columns = [self._places.get(name, places[name.casefold()]) for name in features]
+        for column, name in zip(columns, features, strict=True):
+            self._names[column] = name  # a feature is known by its exact name
+        return columns
 
     def _likely_texts(self) -> list[int]:
         words = self._free(Kind.PROSE, Kind.CATEGORY, Kind.CODE, Kind.EMPTY)

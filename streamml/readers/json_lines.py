@@ -122,7 +122,9 @@ class JsonLines(Reader):
         return [*filter(self._has, self.request.trained.names(setting)), *names.usual(usual, paths)]
 
     def _separator(self, label_field: str | None) -> str | None:
-        cells = [str(value) for value in self._values.get(label_field or "", ()) if type(value) in (str, int)]
+        values = self._values.get(label_field or "", ())
+        are_numbered = all(value is None or type(value) is int for value in values)  # as a class is in many data sets
+        cells = [str(value) for value in values if isinstance(value, int if are_numbered else str)]
         if not cells or any(map(is_list, cells)):
             return None
         try:

@@ -43,10 +43,11 @@ def is_known(name: str, settings: FileSettings) -> bool:
 
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Names for a message: quoted, so that nothing in them acts on a terminal, and the ends of a long list."""
-    shown = [quoted(name) for name in names]
-    if len(shown) > most:
-        shown[most - most // 3 : -(most // 3)] = [f"... {len(shown) - most:,} more ..."]
-    return ", ".join(shown) or "none"
+    names = list(names)
+    if len(names) > most:
+        first, last = names[: most - most // 3], names[-(most // 3) :]
+        return f"{listing(first, most)}, ... {len(names) - most:,} more ..., {listing(last, most)}"
+    return ", ".join(map(quoted, names)) or "none"
 
 
 def quoted(text: str) -> str:

@@ -38,8 +38,8 @@ class Table:
         self._roles = layout.roles
         self._spelling = spelling
         self._texts, self._ids = layout.texts, layout.having(Role.ID)
-        self._feature_actions = self._actions(Role.NUMBER, Role.CATEGORY)
-        self._label_actions = self._actions(Role.FLAG, Role.LABELS)
+        self._feature_actions = self._actions(layout, Role.NUMBER, Role.CATEGORY)
+        self._label_actions = self._actions(layout, Role.FLAG, Role.LABELS)
         self._label_columns = np.count_nonzero(self._label_actions)
         self._flags = {column: layout.names[column] for column in layout.having(Role.FLAG)}
         self._may_repeat = self._label_columns > max(1, len(self._flags))
@@ -53,9 +53,10 @@ class Table:
         batch = Batch(self._read_texts(cells), self._read_features(cells), self._read_truths(cells))
         return cells.blocks(batch, self._read_ids(cells))
 
-    def _actions(self, numeric: Role, worded: Role) -> np.ndarray:
-        action = {numeric: scanner.NUMBER, worded: scanner.WORD}
-        return np.array([action.get(role, scanner.SKIP) for role in self._roles], np.uint8)
+    def _actions(self, layout: Layout, numeric: Role, worded: Role) -> np.ndarray:
+        actions = np.full(len(self._roles), scanner.SKIP, np.uint8)
+        actions[layout.having(numeric)], actions[layout.having(worded)] = scanner.NUMBER, scanner.WORD
+        return actions
 
     def _read_ids(self, cells: Cells) -> list[str | None]:
         if not self._ids:

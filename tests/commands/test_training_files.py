@@ -50,7 +50,7 @@ def test_another_kind_of_input_is_refused(streamml, tickets):
 def test_predict_uses_the_feature_columns_that_were_trained_on(streamml):
     Path("old.csv").write_text("text,size,labels\n" + "a thing,9,big\na thing,-9,small\n" * 50)
     streamml("train", "old.csv", "--out", "model", "--feature-columns", "size")
-    Path("new.csv").write_text("size,text\n9,a thing\n-9,a thing\n")
+    Path("new.csv").write_text("Size,text\n9,a thing\n-9,a thing\n")
     assert tags(streamml("predict", "model", "new.csv")) == [(1, ["big"]), (2, ["small"])]
     Path("new.csv").write_text("weight,text\n9,a thing\n")
     assert "lacks 'size', which the model learned from" in streamml("predict", "model", "new.csv").refusal()

@@ -82,3 +82,9 @@ def test_scanned_numbers_equal_those_of_the_document_parser():
             assert (block.batch.texts, block.batch.truths) == (expected.texts, expected.truths)
             assert list(map(block.batch.numbers.row, range(3))) == list(map(expected.numbers.row, range(3)))
     assert scanned > 3000
+
+
+def test_a_number_is_a_label_only_where_no_row_has_a_list(read):
+    assert read("a.jsonl", '{"text": "Oil", "label": 2}\n')[0].truth == ["2"]
+    with pytest.raises(UserError, match="line 2: labels must be a list"):
+        read("a.jsonl", '{"text": "Oil", "labels": ["a"]}\n{"text": "Gas", "labels": 2}\n')

@@ -128,9 +128,13 @@ class Desk:
         step = Step(Entry(progress), input_bytes=sum(map(len, filter(None, records.values))))
         self._status.counters.tombstones += records.values.count(None)
         if rows:
+            examples = rows.labelled()
+            examples.pack_ahead()
+            if keeper:
+                rows.pack_ahead()
             messages = self.learner.tag(records.partition, documents)
             self._answer(records, documents, messages, step)
-            step.entry.blocks += rows.labelled().packed()
+            step.entry.blocks += examples.packed()
             self._status.note_predictions(self._clock.time(), rows, messages)
             if keeper:
                 keeper.store.add_documents(number, rows, messages)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from streamml.batch import Batch, Features, Partial, Truth
 _BLOCK_ROWS = 64
 _BLOCK_CHARACTERS = 1 << 17
 
+_packer = ThreadPoolExecutor(1, "packer")
 _thread = threading.local()  # a Zstandard context is costly to make, and cannot be shared
 
 
@@ -55,6 +57,7 @@ class Rows:
     features: Sequence[Features | None] = ()
     truths: Sequence[Truth] = ()
     _blocks: list[Block] | None = field(default=None, compare=False, repr=False)
+    _packing: Future[list[Block]] | None = field(default=None, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -75,19 +78,27 @@ class Rows:
     def batch(self) -> Batch:
         return Batch.of(self.texts, self.features, self.truths)
 
+    def pack_ahead(self) -> None:
+        """Begin `blocks` on another thread. Zstandard and the model's kernels both release the GIL, so they overlap."""
+        if self._packing is None and len(self) > _BLOCK_ROWS:
+            self._packing = _packer.submit(self._pack)
+
     def blocks(self) -> list[Block]:
         """Packed once, however often they are asked for."""
         if self._blocks is None:
-            self._blocks = []
-            first = 0
-            while first < len(self):
-                count = min(_BLOCK_ROWS, len(self) - first)
-                while count > 1 and sum(map(len, self.texts[first : first + count])) > _BLOCK_CHARACTERS:
-                    count //= 2
-                rows = slice(first, first + count)
-                self._blocks.append(Block(rows, compress(dump([column[rows] for column in self.columns()]))))
-                first = rows.stop
+            self._blocks = self._packing.result() if self._packing and not self._packing.cancel() else self._pack()
         return self._blocks
+
+    def _pack(self) -> list[Block]:
+        blocks, first = [], 0
+        while first < len(self):
+            count = min(_BLOCK_ROWS, len(self) - first)
+            while count > 1 and sum(map(len, self.texts[first : first + count])) > _BLOCK_CHARACTERS:
+                count //= 2
+            rows = slice(first, first + count)
+            blocks.append(Block(rows, compress(dump([column[rows] for column in self.columns()]))))
+            first = rows.stop
+        return blocks
 
     def packed(self) -> list[bytes]:
         return [block.packed for block in self.blocks()]

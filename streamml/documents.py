@@ -3,6 +3,7 @@
 A reason for refusing a value names the field and never quotes the value, because reasons go to logs.
 """
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
@@ -77,6 +78,8 @@ _Numbers = Annotated[dict[str, float] | list[float], _IN_ORDER]
 _Features = Annotated[_Numbers | Annotated[_Numbers, BeforeValidator(_without_nulls)], _IN_ORDER]
 _Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH)]
 _Labels = Annotated[list[_Label], Field(max_length=MAX_LABELS)]
+
+_PRINTED_LIST = re.compile(r"""\s*\[(\s*['"].*|[\d,\s]*)\]\s*""", re.DOTALL)  # but "[bug]" is a label
 
 _EXPECTED = {
     "id": "a string or a finite number",
@@ -154,7 +157,11 @@ class Parser:
         return Annotated[_Labels | other_forms, _IN_ORDER]
 
     def _as_names(self, labels: Any) -> Any:
+        if type(labels) is int and self._separator:
+            return [str(labels)]
         if isinstance(labels, str):
+            if _PRINTED_LIST.fullmatch(labels):
+                raise ValueError("holds a list inside a string: write it as a JSON list")
             if not self._separator:
                 raise ValueError("must be a list of label names, or a string when --label-separator is set")
             return [label for part in labels.split(self._separator) if (label := part.strip())]

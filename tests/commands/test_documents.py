@@ -137,3 +137,14 @@ def test_any_value_gives_a_record_or_a_one_line_reason(value):
             assert isinstance(parse(value), kind)
         except InvalidRecord as refusal:
             assert str(refusal).isprintable()
+
+
+@pytest.mark.parametrize("printed", ["['a', 'b']", '["a"]', "[1, 2]", "[]"])
+def test_a_printed_list_is_not_split_into_junk_labels(printed):
+    with pytest.raises(InvalidRecord, match="list inside a string"):
+        Parser(FieldSettings(label_separator=",")).document(encode(text="a", labels=printed))
+
+
+@pytest.mark.parametrize(("sent", "labels"), [(2, ["2"]), ("[bug], [ui]", ["[bug]", "[ui]"])])
+def test_a_separator_admits_a_bare_number_and_labels_in_brackets(sent, labels):
+    assert Parser(FieldSettings(label_separator=",")).document(encode(text="a", labels=sent)).labels == labels

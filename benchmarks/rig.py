@@ -1,6 +1,7 @@
 """An embedded broker and workers in processes of their own, with a producer and a reader of predictions in this one."""
 
 import os
+import re
 import signal
 import socket
 import sys
@@ -62,7 +63,7 @@ class Rig:
             [TopicPartition("predictions", number, OFFSET_BEGINNING) for number in range(self.partitions)]
         )
 
-    def serve(self, client: str, *options: str, workers: int = 1) -> list[int]:
+    def serve(self, client: str, *options: object, workers: int = 1) -> list[int]:
         """Start workers and wait until they share the partitions. Gives their HTTP ports."""
         ports = [_free_port() for _ in range(workers)]
         for port in ports:
@@ -109,6 +110,11 @@ class Rig:
 
         self._until(step)
         return list(waits.values())
+
+    def peak_megabytes(self) -> float:
+        """The most memory that any worker has held since it started."""
+        statuses = "".join(Path(f"/proc/{worker.pid}/status").read_text() for worker in self._workers)
+        return max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 2**10
 
     def _send(self, document: bytes) -> None:
         self._producer.produce("documents", document, partition=self._sent % self.partitions)

@@ -6,15 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.data import load_stream
+from benchmarks.generated import Generator
 from benchmarks.rig import HOST, Rig, metric, new_rig
 from benchmarks.tables import RATIO, Table, microseconds, speed_up, verdict
 from benchmarks.timing import Cost, alternate
 from benchmarks.vowpal import vowpal_on
+from streamml.model import Model
+from streamml.recipe import Recipe
 
 TARGETS = {"kafka-python": 2, "librdkafka": 4}
 BACKLOG = 34_000  # reuters three times over, which the broker can just hold
@@ -84,21 +89,32 @@ def _milliseconds(seconds: Sequence[float]) -> list[float]:
     return (1000 * np.percentile(seconds, (50, 99, 100))).tolist()
 
 
+def _full_model(path: Path) -> Path:
+    """The default model, taught generated documents with ever-new words until it has to forget."""
+    generator, model, size = Generator(labels=100, words=400, new_share=0.9), Model(Recipe.named()), -1
+    while size < (size := model.nbytes):
+        model.learn(generator.rows(2000).batch())
+    model.save(path)
+    return path
+
+
 def latency(bench: Bench) -> Iterator[Table]:
     table = Table(
         f"From document to prediction at {PACE:,} labelled documents a second, in ms",
-        ("client", "median", "99th percentile", "worst", "checkpoints", "under", ""),
+        ("client and model", "median", "99th percentile", "worst", "checkpoints", "peak MB", "under", ""),
     )
-    for client in TARGETS:
+    models = {"new": (), "full": ("--initial-model", _full_model(bench.scratch / "full.model"))}
+    for (size, model), client in product(models.items(), TARGETS):
         with new_rig(partitions=1) as rig:
-            [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL)
+            [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL, *model)
             warm_up(rig)
             before = metric(port, "checkpoints_total")
             median, tail, worst = _milliseconds(rig.latencies(reuters_documents(PACE * PACED_SECONDS), PACE))
             checkpoints = int(metric(port, "checkpoints_total") - before)
+            peak = f"{rig.peak_megabytes():,.0f}"
         met = median < MOST_MEDIAN_MS and tail < MOST_TAIL_MS and checkpoints > 0
         times = (f"{figure:.1f}" for figure in (median, tail, worst))
-        table.add(client, *times, checkpoints, f"{MOST_MEDIAN_MS} and {MOST_TAIL_MS}", verdict(met))
+        table.add(f"{client}, {size}", *times, checkpoints, peak, f"{MOST_MEDIAN_MS} and {MOST_TAIL_MS}", verdict(met))
     yield table
 
 

@@ -11,6 +11,7 @@ from consumers.intake import Documents
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Partition
 from consumers.live import LiveAccuracy
+from consumers.room import Room
 from consumers.rows import Rows
 from streamml.batch import Batch, Truth
 from streamml.documents import Id, Parser
@@ -38,6 +39,10 @@ class Learner:
     def learned(self) -> int:
         return self._model.learned
 
+    @property
+    def nbytes(self) -> int:
+        return self._model.nbytes
+
     def warm_up(self) -> None:
         """Compile now, so that no pause comes once this worker is in its group."""
         warm_up(self._model.recipe)
@@ -50,14 +55,15 @@ class Learner:
     def restore(self, checkpoint: Snapshot | None) -> None:
         """Go back to a checkpoint, or to the first model."""
         with self._lock:
+            self._model = Model(self._model.recipe)  # so that the old one is freed before the new one is filled
             self._model = Model.restore(checkpoint) if checkpoint else self._first_model()
             self._live = LiveAccuracy(checkpoint.extra if checkpoint else {})
             if not checkpoint and self._model.fingerprint() != self._first_fingerprint:
                 raise Halt("the file of --initial-model has changed since this worker started: put it back")
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, room: Room) -> Snapshot:
         with self._lock:
-            return self._model.snapshot(self._live.as_dict())
+            return self._model.snapshot(self._live.as_dict(), room.copy)
 
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""

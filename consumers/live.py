@@ -9,6 +9,8 @@ from river.drift import ADWIN
 
 from streamml.evaluation import Accuracy
 
+_LABELS_REPORTED = 10_000
+
 
 class LiveAccuracy:
     def __init__(self, saved: Mapping[str, Any]) -> None:
@@ -37,7 +39,7 @@ class LiveAccuracy:
         return {
             "cumulative": accuracy.cumulative(),
             "rolling": accuracy.rolling(),
-            "per_label": accuracy.per_label(),
+            "per_label": accuracy.per_label(_LABELS_REPORTED),
             "history": accuracy.history(),
             "drifts": list(self.drifts),
             "drift_count": self.drift_count,

@@ -12,6 +12,7 @@ from consumers.journal.format import NO_CLAIM, Entry
 from consumers.journal.topic import damaged
 from consumers.kafka.port import Bounds, OutOfRange, Partition, Reader
 from consumers.learner import Learner
+from consumers.room import Room
 from consumers.rows import Rows
 from streamml.model_file import Snapshot
 
@@ -24,11 +25,17 @@ class Checkpoints(Protocol):
     def load(self) -> Snapshot | None:
         """The newest sound checkpoint, once any save has ended."""
 
+    def room(self, size: int) -> Room | None:
+        """Memory for a copy of the model. The first call only begins to make it ready, which keeps this `busy`."""
+
     def save(self, checkpoint: Snapshot) -> None:
         """Begin to write one."""
 
     def busy(self) -> bool:
         """Whether one is being written. Raises if that failed."""
+
+    def settle(self) -> None:
+        """Wait for any save, and hold no memory for a copy any more."""
 
 
 class Replica:
@@ -53,6 +60,11 @@ class Replica:
         self.caught_up = False
         for number in self._followers:
             self._follow(number)
+
+    def reload(self) -> None:
+        """Go back to the newest checkpoint on disk."""
+        self._cut = None  # first, so that there are never two copies
+        self.restore(self._files.load())
 
     def survey(self, bounds: Mapping[Partition, Bounds]) -> None:
         self._ends = {partition.number: end for partition, (_, end) in bounds.items() if partition.topic == self._topic}
@@ -109,9 +121,10 @@ class Replica:
         learned, records = self._saved
         return self._learner.learned > learned or self._records(self._cursors()) > records + _RECORDS_WORTH_A_CHECKPOINT
 
-    def cut(self, unconfirmed: Collection[int]) -> None:
+    def cut(self, unconfirmed: Collection[int], room: Room) -> None:
         """Copy the model now. It is saved once each of these partitions has called `confirm_cut`."""
-        self._cut, self._cut_cursors, self._cut_awaits = self._learner.snapshot(), self._cursors(), set(unconfirmed)
+        self._cut = self._learner.snapshot(room)
+        self._cut_cursors, self._cut_awaits = self._cursors(), set(unconfirmed)
         self._save_if_valid()
 
     def confirm_cut(self, number: int) -> None:

@@ -60,7 +60,8 @@ def serve(settings: ServeSettings, stop: threading.Event, status: Status | None 
     except KafkaError as error:
         raise Halt(f"Kafka: {error}") from None
     except CapacityError as error:
-        raise Halt(f"{error}. Nothing is lost: run `streamml rebuild` with settings that fit") from None
+        advice = "run `streamml rebuild` with settings that fit, or with --allowed-labels"
+        raise Halt(f"{error}. Nothing is lost: {advice}") from None
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
             raise

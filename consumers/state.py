@@ -14,6 +14,7 @@ from consumers.errors import Halt
 from consumers.join import store
 from consumers.journal.charter import Charter
 from consumers.replica import CHECKPOINT_VERSION
+from consumers.room import Room
 from consumers.status import Status
 from streamml.durable import sync_folder
 from streamml.errors import ModelFileError
@@ -42,6 +43,7 @@ class StateFolder:
         self._database: sqlite3.Connection | None = None
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
+        self._room: Room | None = None
         path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds documents
         self._lock = (path / "lock").open("a+")
         self._take_lock()
@@ -50,9 +52,7 @@ class StateFolder:
 
     def load(self) -> Snapshot | None:
         """The newest sound checkpoint, once any save has ended. With none, the journal rebuilds the model."""
-        if self._writing:
-            self._writing.exception()
-            self.busy()
+        self.settle()
         self._newest_is_sound = False
         for path in filter(Path.exists, (self._newest, self._previous)):
             try:
@@ -69,6 +69,13 @@ class StateFolder:
             return checkpoint
         return None
 
+    def room(self, size: int) -> Room | None:
+        room, self._room = self._room, None
+        if room is None:
+            self._room = Room(size)
+            self._writing = self._writer.submit(self._room.touch)
+        return room
+
     def save(self, checkpoint: Snapshot) -> None:
         self._writing = self._writer.submit(self._write, checkpoint)
 
@@ -80,6 +87,12 @@ class StateFolder:
             except OSError as error:
                 raise unusable(self.path, error.strerror) from None
         return self._writing is not None
+
+    def settle(self) -> None:
+        self._room = None
+        if self._writing:
+            self._writing.exception()
+            self.busy()
 
     def open_store(self, charter: Charter) -> store.Store:
         """A file that is damaged, of another version or of another journal is made anew."""

@@ -53,6 +53,7 @@ class Tenure:
         self._draft, self._draft_cut = Entry(self.progress), False
         self._sent: Entry | None = None
         self._sent_cut = False
+        self._parcel: Parcel | None = None
         self._post([Frame(Kind.CLAIM, self.token)], now)
 
     def begin(self, cursor: Cursor, progress: Progress) -> None:
@@ -123,4 +124,4 @@ class Tenure:
 
     def _post(self, frames: Iterable[Frame], now: float) -> None:
         self._frames, self._posted_at = list(frames), now
-        self._parcel: Parcel | None = Parcel(self._writer, outgoing(self._journal, self._frames))
+        self._parcel = Parcel(self._writer, outgoing(self._journal, self._frames))

@@ -20,6 +20,7 @@ from consumers.journal.format import Entry, Progress
 from consumers.kafka.port import Cluster, Membership, Partition, Unavailable
 from consumers.learner import Learner
 from consumers.replica import Checkpoints, Replica
+from consumers.room import Room
 from consumers.settings import ServeSettings
 from consumers.status import Lag, Status
 from consumers.tenure import Step, Tenure
@@ -57,7 +58,7 @@ class Worker:
             writer = stack.enter_context(closing(cluster.writer()))
             self._clients = stack.pop_all()
         inputs = Inputs(cluster, input_reader, clock, skip_deleted=settings.skip_deleted)
-        keeper = store and Keeper(Join(store, settings.join_window_ms, learner.rules), inputs, clock)
+        keeper = Keeper(Join(store, settings.join_window_ms, learner.rules), inputs, clock) if store else None
         self._desk = Desk(layout, inputs, writer, parser, learner, keeper, status, clock)
         self._replica = Replica(settings.journal, charter, journal_reader, learner, checkpoints, store)
         self._membership: Membership | None = None
@@ -100,7 +101,8 @@ class Worker:
     def save(self) -> None:
         """Begin the last checkpoint, once drained."""
         if self._replica.worth_saving():
-            self._replica.cut(())
+            self._checkpoints.settle()
+            self._replica.cut((), Room(self._desk.learner.nbytes))
 
     def close(self) -> None:
         self._clients.close()
@@ -217,18 +219,20 @@ class Worker:
             self._drop(number)
         self._status.state = "restoring"
         self._status.counters.reloads += 1
-        self._replica.restore(self._checkpoints.load())
+        self._replica.reload()
         self._survey_at = 0
 
     def _checkpoint(self) -> None:
         now = self._clock.monotonic()
         if self._replica.saving or now < self._checkpoint_at or self._stopping or not self._replica.worth_saving():
             return
+        if (room := self._checkpoints.room(self._desk.learner.nbytes)) is None:
+            return
         self._checkpoint_at = now + self._settings.checkpoint_seconds
         unconfirmed = {number: tenure for number, tenure in self._tenures.items() if tenure.learned_unconfirmed}
         for tenure in unconfirmed.values():
             tenure.add(Step(Entry(tenure.progress), cut=True))
-        self._replica.cut(unconfirmed)
+        self._replica.cut(unconfirmed, room)
 
     def _show_state(self) -> None:
         status = self._status

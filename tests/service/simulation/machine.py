@@ -7,6 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from consumers.join.store import Store
+from consumers.room import Room
 from consumers.status import Status
 from consumers.worker import Worker
 from streamml.labels import LabelRules
@@ -30,6 +31,7 @@ def examples_of(rows):
 
 class RecordingLearner:
     rules = LabelRules({}, None)
+    nbytes = 0
 
     def __init__(self, audit):
         self._audit = audit
@@ -42,7 +44,7 @@ class RecordingLearner:
     def restore(self, checkpoint):
         self.examples = list(checkpoint.description["examples"]) if checkpoint else []
 
-    def snapshot(self):
+    def snapshot(self, room):
         return Snapshot({"learned": self.learned, "examples": tuple(self.examples)}, {}, {})
 
     def tag(self, partition, documents):
@@ -69,7 +71,14 @@ class Disk:
         self._finish()
         return self.checkpoints[-1] if self.checkpoints else None
 
+    def room(self, size):
+        return Room(size) if self._random.random() < 0.7 else None
+
+    def settle(self):
+        self._finish()
+
     def save(self, checkpoint):
+        assert self._draft is None, "two copies of the model at once"
         self._draft = Snapshot(checkpoint.description, {}, json.loads(json.dumps(checkpoint.extra)))
 
     def busy(self):

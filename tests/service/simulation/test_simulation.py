@@ -56,7 +56,7 @@ def keep_the_model_when_fenced(patch):
 
 def checkpoint_unconfirmed_examples(patch):
     cut = Replica.cut
-    patch(Replica, "cut", lambda self, unconfirmed: cut(self, ()))
+    patch(Replica, "cut", lambda self, unconfirmed, room: cut(self, (), room))
     patch(Replica, "confirm_cut", lambda self, number: None)
 
 

@@ -15,6 +15,7 @@ x-worker: &worker
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  mem_limit: 2560m  # twice STREAMML_MEMORY_MB, and 512 MB more
   restart: unless-stopped
   stop_grace_period: 30s
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.compiled import direct, kernel
+from streamml.compiled import direct, kernel, signed
 from streamml.features import numbers, text, words
 from streamml.features.entries import Entries
 from streamml.stage import NOTHING, Arrays, State
@@ -81,7 +81,7 @@ def _vectorise(
     has_text: np.ndarray,
 ) -> None:
     number_starts, number_keys, number_values = columns
-    at = end = starts[0] = 0
+    at = end = starts[0] = signed(0)
     for row in range(len(lessons)):
         learn = lessons[row] != NOTHING
         length, at = text.tokenise(data, kinds, at, entries.tokens)

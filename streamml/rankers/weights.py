@@ -16,6 +16,7 @@ from streamml.selection import selection_scratch
 from streamml.stage import Arrays, Chunk, RankerState
 from streamml.vectors import LANES, add_scaled, equal_bits, lowest_bit
 
+LEAST_ROOM = 256  # features that `Work` always has room for
 GROUP = 32  # labels that are updated together
 _DENSE = -1  # in place of the number of labels listed
 _DENSE_SHARE = 4
@@ -32,7 +33,7 @@ class Work(NamedTuple):
     blocks: np.ndarray
     kinds: np.ndarray  # the entries whose blocks are lists, and those whose blocks are dense
     places: np.ndarray
-    spare: np.ndarray  # three rows as long as a row's features, for a ranker's own use
+    spare: np.ndarray  # four rows as long as a row's features, for a ranker's own use
     wanted: np.ndarray  # from here on, as long as the labels
     per_label: np.ndarray
     selection: np.ndarray
@@ -46,7 +47,7 @@ class Work(NamedTuple):
             np.empty(features, np.int64),
             np.empty((2, features), np.uint64),
             np.empty((GROUP, features), np.uint32),
-            np.empty((3, features), np.int32),
+            np.empty((4, features), np.int32),
             np.empty(labels + 1, np.int32),
             np.zeros((2, labels), np.float32),
             selection_scratch(labels),
@@ -65,7 +66,7 @@ class LinearState(RankerState):
         """Make room for a chunk whose features, with some `extra` for each row, may each get so many blocks."""
         features, width = chunk.starts.item(-1) + extra * len(chunk.lessons), scores.shape[2]
         if features > self._features or width > self._width:
-            self._features, self._width = max(features + features // 4, self._features), width
+            self._features, self._width = max(features + features // 4, self._features, LEAST_ROOM), width
             self._work = Work.with_room(self._features, width)
         return self._blocks.store(copies * features), self._work
 
@@ -89,9 +90,8 @@ class LinearState(RankerState):
 
 
 @kernel
-def load(chunk: Chunk, row: int, bias: float, salt: int, work: Work) -> int:
+def load(keys: np.ndarray, values: np.ndarray, bias: float, salt: int, work: Work) -> int:
     """Take up a row, and a constant feature unless `bias` is zero. Each salt has its own weights. Return the length."""
-    keys, values = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]], chunk.values[chunk.starts[row] :]
     for entry in range(len(keys)):
         work.keys[entry], work.values[entry] = keys[entry] ^ salt, values[entry]
     work.keys[len(keys)], work.values[len(keys)] = salt, bias  # no feature has the key 0
@@ -148,7 +148,7 @@ def _move(store: Store, key: np.uint32, old: int, listed: int, labels: int, prun
         if dense:
             target[label] = source[label]
         elif source[label]:
-            _append(pool, new, label, source[label])
+            _append(pool, new, label, signed(source[label]))
     for place in range(count):
         if dense:
             target[source[place]] = source[old_size // 2 + place]
@@ -215,10 +215,10 @@ def _enlist(store: Store, work: Work, entry: int, label: int, labels: int, prune
     block, size, listed = _header(store.pool, work.blocks[entry])
     taken = 0
     if listed == size >> 1 and not (pruned and listed >= _LONGEST_PRUNED):
-        block = work.blocks[entry] = _move(store, work.keys[entry], block, listed + 1, labels, pruned)
+        block = work.blocks[entry] = _move(store, work.keys[entry], block, signed(listed + 1), labels, pruned)
         taken = HEADER + store.pool[block + SIZE]
     if store.pool[block + FILL] != _DENSE:
-        _append(store.pool, block, label, 0)
+        _append(store.pool, block, label, signed(0))
     return taken
 
 
@@ -252,7 +252,7 @@ def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: 
             count += np.uint64((_search(pool, blocks[entry] + HEADER, listed, label) >= listed) & (listed != _DENSE))
         for entry in lacking[:count]:
             if room >= largest:
-                room -= _enlist(store, work, signed(entry), label, labels, pruned)
+                room -= _enlist(store, work, signed(entry), signed(label), labels, pruned)
     lists, rows = _sort_by_kind(pool, work, length)
     for entry in work.kinds[0, :lists]:
         block, size, listed = _header(pool, blocks[entry])

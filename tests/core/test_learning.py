@@ -38,6 +38,16 @@ def test_a_burst_of_odd_rows_loses_nothing():
     assert micro_f1(list(tagger.tag_many(after.texts, after.truths))[50:], after.truths[50:]) > 0.95
 
 
+@pytest.mark.parametrize("truth", [["late"], Partial(add=["late"])], ids=str)
+@pytest.mark.parametrize("examples", [5, 40])
+def test_a_label_introduced_by_examples_in_a_row_does_not_claim_everything(truth, examples):
+    tagger, others = trained(), topical(500, seed=1)
+    texts = [f"c1 c2 c3 c4 c{n + 5} " + " ".join(f"late{(n + word) % 6}" for word in range(4)) for n in range(41)]
+    tagger.learn_many(texts[:examples], [truth] * examples)
+    assert "late" in tagger.tag_one(texts[-1]).labels
+    assert sum("late" in tags.labels for tags in tagger.tag_many(others.texts)) < 25
+
+
 def test_input_sorted_by_label_does_not_leave_it_answering_the_last_label():
     stream, after = topical(3000), topical(300, seed=2)
     rows = stream.take(

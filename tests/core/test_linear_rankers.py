@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from streamml import AROW, MMP
-from streamml.stage import WHOLE_SET, Chunk, Context
+from streamml.stage import PARTIAL, WHOLE_SET, Chunk, Context
 
 
-def chunk_of(rows, labels):
+def chunk_of(rows, labels, lesson=WHOLE_SET):
     """A chunk from (feature numbers, values, relevant labels)."""
     features, values, truths = zip(*rows, strict=True)
     keys = (np.concatenate(features).astype(np.uint64) + 1) * 0x9E3779B1 & 0xFFFFFFFF
@@ -17,7 +17,7 @@ def chunk_of(rows, labels):
         keys.astype(np.uint32),
         flat,
         flat,
-        np.full(len(rows), WHOLE_SET, np.uint8),
+        np.full(len(rows), lesson, np.uint8),
         np.cumsum([0, *map(len, truths)]),
         np.concatenate(truths).astype(np.int32),
         np.full(len(rows) + 1, labels, np.int32),
@@ -33,9 +33,9 @@ def random_rows(count, features, labels, seed=0):
         yield columns, values, np.unique((columns[-2:] * 7 + random.integers(2)) % labels)
 
 
-def scores_of(state, rows, labels):
+def scores_of(state, rows, labels, lesson=WHOLE_SET):
     scores = np.zeros((1, len(rows), labels // 16 * 16 + 16), np.float32)
-    state.rank(chunk_of(rows, labels), scores)
+    state.rank(chunk_of(rows, labels, lesson), scores)
     return scores[0, :, :labels]
 
 
@@ -59,7 +59,9 @@ def naive_arow(rows, features, labels):
 
 def test_arow_follows_its_formulas():
     rows = list(random_rows(250, 300, 6))
-    scores = scores_of(AROW().start(Context(1 << 24, 0, "f1", 1)), rows, 6)
+    # Partial feedback on every label teaches what a whole set does, but is never sampled for rehearsal.
+    named = [(*row[:2], [label if label in row[2] else ~label for label in range(6)]) for row in rows]
+    scores = scores_of(AROW().start(Context(1 << 24, 0, "f1", 1)), named, 6, PARTIAL)
     # Weights are rounded to 13 bits, and an error near the tolerance can fall on either side of it.
     assert np.abs(scores - list(naive_arow(rows, 300, 6))).mean() < 0.01
     assert np.abs(scores + 1).mean() > 0.3
@@ -77,7 +79,7 @@ def test_lists_and_dense_rows_hold_what_a_matrix_would(labels):
 
 
 def test_a_full_store_forgets_rare_features_and_keeps_common_ones():
-    budget, random = 1 << 18, np.random.default_rng(0)
+    budget, random = 1 << 19, np.random.default_rng(0)
     rows = [
         (np.append(label, 100 + 20 * row + np.arange(20)), np.full(21, 0.2), [label])
         for row, label in enumerate(random.integers(50, size=6000))
@@ -98,6 +100,6 @@ def test_among_very_many_labels_a_common_feature_keeps_only_its_largest_weights(
 
 
 def test_one_row_too_large_for_the_store_does_not_stop_it():
-    state = AROW().start(Context(1 << 18, 0, "f1", 1))
+    state = AROW().start(Context(1 << 19, 0, "f1", 1))
     small, huge = ([1], [1.0], [3]), (np.arange(10, 200_000), np.full(199_990, 0.002), [0, 1, 2])
     assert scores_of(state, [small] * 5 + [huge, small], 20)[-1].argmax() == 3

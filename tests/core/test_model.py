@@ -94,6 +94,7 @@ def test_extra_data_comes_back(tmp_path):
     ("names", "bad", "error", "message"),
     [
         (("mmp", "lorm"), ("b", None, [f"n{n}" for n in range(10_000)]), CapacityError, "--decision shared"),
+        ((None, None), ("b", None, [f"n{n}" for n in range(200_000)]), CapacityError, "--allowed-labels"),
         ((None, None), ("b", {"x": float("nan")}, ["new"]), UserError, "'x' is not a finite number"),
         ((None, None), ("b", None, ["new", 5]), UserError, "must be strings"),
     ],

@@ -16,12 +16,21 @@ from streamml.decisions import rls
 from streamml.decisions.shared import layout as at
 from streamml.decisions.shared.assessment import assess, fill_margins, scale, standardise, trust_in_past
 from streamml.decisions.shared.layout import Learned
-from streamml.decisions.shared.learning import RIDGE, fit, start_over, track_channels, track_labels, track_runs
+from streamml.decisions.shared.learning import (
+    RIDGE,
+    fit,
+    start_over,
+    track_channels,
+    track_histories,
+    track_runs,
+    track_sets,
+)
 from streamml.errors import CapacityError
 from streamml.selection import among, select_best, selection_scratch
-from streamml.stage import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
+from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 
 _SPARE_CANDIDATES = 2  # beyond twice the usual number of labels
+_MOST_LABELS = 200_000  # far past any real scheme: more means ids or free text in the label field
 _COLLAPSE = 16.0  # log odds of a change of meaning, at which what was learned about each label is dropped
 
 
@@ -52,13 +61,15 @@ class _Operator(DecisionState):
             *rls.start(at.SCORES + 2 * context.channels, 1, RIDGE),
             totals=at.FIRST_TOTALS.copy(),
             channels=np.tile(at.FIRST_CHANNEL, (context.channels, 1)),
-            histories=np.zeros((min(context.budget // 64, 1 << 20), 4)),
+            histories=np.zeros((min(context.budget // 64, _MOST_LABELS), 4)),
             pairs=np.zeros((1 << min(18, (context.budget // 16).bit_length() - 1), 2), np.float32),
         )
 
     def check_room(self, labels: int) -> None:
         if labels > len(self._learned.histories):
-            raise CapacityError(f"{labels:,} labels are more than the {len(self._learned.histories):,} that fit")
+            most = len(self._learned.histories)
+            remedy = "keep strays out with --allowed-labels" if most == _MOST_LABELS else "raise --memory-mb"
+            raise CapacityError(f"the model holds at most {most:,} labels: {remedy}")
 
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
         if scores.shape[2] != self._width:
@@ -92,17 +103,19 @@ def _decide(
                 fill_margins(ranked, work.best[:count], work.table, scale(learned.channels, 0), margins[row])
                 break
             count = min(2 * count, len(ranked))  # the list must never cap the set
+        truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         if chunk.lessons[row] == WHOLE_SET:  # people correct what looks wrong, so partial feedback is a biased sample
             candidates, hits = work.best[:count], 0.0
-            truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
             for place in range(count):
                 work.table[place, at.TRUTH] = among(truth, candidates[place])
                 hits += work.table[place, at.TRUTH] * (place < len(truth))
             fit(learned, candidates, work.table, work.gain)
             track_channels(learned, scores, row, candidates, work.table)
-            track_labels(learned, truth, work.table[:count])
+            track_sets(learned.totals, truth, work.table[:count])
             if len(truth):
                 track_runs(learned.totals, truth)
                 suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), _COLLAPSE)
                 if suspicion == _COLLAPSE and trust_in_past(learned.totals) > 0:
                     start_over(learned)
+        if chunk.lessons[row] != NOTHING:
+            track_histories(learned, truth)

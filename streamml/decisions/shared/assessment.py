@@ -13,7 +13,7 @@ MEMORY = 1000.0  # examples
 RECENT = 100.0
 NEIGHBOURS = 6  # best candidates whose presence bears on the others
 _YOUTH_GAP, _YOUTH_BOOST = 200.0, 8.0
-_RARITY_BONUS = 0.3  # log odds; for F1, a rare label is worth a little more risk
+_RARITY_BONUS = 0.5  # log odds; for F1, a rare label is worth a little more risk
 
 
 @kernel
@@ -42,7 +42,7 @@ def assess(learned: Learned, aims_at_f1: bool, candidates: np.ndarray, table: np
     for place in range(count):
         label, x, history = candidates[place], table[place], learned.histories[candidates[place]]
         score, seen, gap = x[at.SCORES], history[at.COUNT], examples - history[at.LAST]
-        novelty, share = 1 / math.sqrt(seen + 1), (seen + 1) / (examples + 10)
+        novelty, share = 1 / math.sqrt(seen + 1), (seen + 1) / (max(examples, seen) + 10)
         lately = history[at.LATELY] * math.exp(np.float32(-gap / RECENT))
         x[at.CONSTANT], x[at.CROWD] = 1, log_crowd
         x[at.OWN_PRESENCE], x[at.CROWD_SHARE] = x[at.PRESENCE], x[at.PRESENCE] / crowd

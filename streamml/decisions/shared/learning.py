@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from streamml import drift
 from streamml.compiled import kernel
 from streamml.decisions import rls
 from streamml.decisions.shared import layout as at
@@ -62,8 +63,7 @@ def track_channels(learned: Learned, scores: np.ndarray, row: int, candidates: n
 
 
 @kernel
-def track_labels(learned: Learned, truth: np.ndarray, table: np.ndarray) -> None:
-    totals = learned.totals
+def track_sets(totals: np.ndarray, truth: np.ndarray, table: np.ndarray) -> None:
     for place in range(len(table)):
         totals[at.HITS] += (table[place, at.MARGIN] > 0) * table[place, at.TRUTH]
         totals[at.CLAIMS] += table[place, at.MARGIN] > 0
@@ -71,7 +71,15 @@ def track_labels(learned: Learned, truth: np.ndarray, table: np.ndarray) -> None
     totals[at.CLAIMS] = (totals[at.CLAIMS] + len(truth)) * (1 - 1 / MEMORY)
     totals[at.EXAMPLES] += 1
     totals[at.SET_SIZE] += (len(truth) - totals[at.SET_SIZE]) / min(totals[at.EXAMPLES], MEMORY)
+
+
+@kernel
+def track_histories(learned: Learned, truth: np.ndarray) -> None:
+    """Count the relevant labels, also those of partial feedback."""
+    totals = learned.totals
     for label in truth:
+        if label < 0:
+            continue
         history, now = learned.histories[label], totals[at.EXAMPLES]
         history[at.LATELY] = 1 + history[at.LATELY] * math.exp(np.float32((history[at.LAST] - now) / RECENT))
         history[at.FIRST] = history[at.FIRST] if history[at.COUNT] else now
@@ -81,12 +89,8 @@ def track_labels(learned: Learned, truth: np.ndarray, table: np.ndarray) -> None
 
 @kernel
 def track_runs(totals: np.ndarray, truth: np.ndarray) -> None:
-    digest = 0
-    for label in truth:
-        digest = (digest * 1_000_003 + label + 1) & 0xFFFFFFFFFFFF
-    totals[at.RUN] = totals[at.RUN] + 1 if digest == totals[at.LAST_SET] else 1
-    totals[at.SORTED] = 1 if totals[at.RUN] >= _LONG_RUN else max(totals[at.SORTED] - 0.5 / _SORTED_MEMORY, 0.0)
-    totals[at.LAST_SET] = digest
+    long_run = drift.run_length(totals[at.RUN :], truth) >= _LONG_RUN
+    totals[at.SORTED] = 1 if long_run else max(totals[at.SORTED] - 0.5 / _SORTED_MEMORY, 0.0)
 
 
 @kernel

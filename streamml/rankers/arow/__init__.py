@@ -6,16 +6,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamml.compiled import direct, kernel
-from streamml.rankers.arow import trial
+from streamml.compiled import direct, kernel, signed
+from streamml.rankers.arow import rehearsal, trial
+from streamml.rankers.arow.rehearsal import Sample
 from streamml.rankers.arow.trial import CHALLENGER, INCUMBENT
-from streamml.rankers.arow.update import START, learn
+from streamml.rankers.arow.update import BIAS, START, learn
 from streamml.rankers.blocks import Store
-from streamml.rankers.weights import LinearState, Work, add_up, load
+from streamml.rankers.weights import GROUP, LinearState, Work, add_up, load
 from streamml.selection import among, select_best
 from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 
-_BIAS = 0.15  # the value of a constant feature
 _HINTS, _HINT_WEIGHT = 6, 0.25
 
 
@@ -38,23 +38,26 @@ class _Record(NamedTuple):
     examples: np.ndarray  # [side, label]
     labels: np.ndarray  # how many there are
     hints: np.ndarray  # scratch: labels, and their values
+    doubted: np.ndarray  # scratch
 
 
 class _Weights(LinearState):
     def __init__(self, budget: int) -> None:
-        super().__init__(budget * 31 // 32)
+        self._sample = Sample.empty()
+        super().__init__((budget - sum(array.nbytes for array in self._sample)) * 31 // 32)
         examples = np.zeros((2, self.most_labels), np.float32)
-        self._record = _Record(np.zeros(trial.SIZE), examples, np.zeros(1, np.int64), np.empty((2, _HINTS)))
+        scratch = np.empty((2, _HINTS)), np.empty(GROUP, np.int32)
+        self._record = _Record(np.zeros(trial.SIZE), examples, np.zeros(1, np.int64), *scratch)
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        _rank(*self.prepare(chunk, scores, extra=1 + _HINTS, copies=2), self._record, chunk, scores)
+        _rank(*self.prepare(chunk, scores, extra=1 + _HINTS, copies=2), self._record, self._sample, chunk, scores)
 
     def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
         return super().weights(keys ^ np.uint32(_answering_salt(self._record.contest)), labels)
 
     def arrays(self) -> Arrays:
-        contest, examples, labels, _ = self._record
-        return {**super().arrays(), "contest": contest, "examples": examples[:, : labels[0]]}
+        contest, examples, labels, *_ = self._record
+        return {**super().arrays(), **self._sample._asdict(), "contest": contest, "examples": examples[:, : labels[0]]}
 
     def restore(self, arrays: Arrays) -> None:
         self._record.labels[0] = arrays["examples"].shape[1]
@@ -68,21 +71,19 @@ def _answering_salt(contest: np.ndarray) -> int:
 
 @direct
 @kernel
-def _rank(store: Store, work: Work, record: _Record, chunk: Chunk, scores: np.ndarray) -> None:
+def _rank(store: Store, work: Work, record: _Record, sample: Sample, chunk: Chunk, scores: np.ndarray) -> None:
     for row in range(len(chunk.lessons)):
-        lesson, known, contested = chunk.lessons[row], chunk.known[row + 1], trial.under_way(record.contest)
+        lesson, known, contested = chunk.lessons[row], signed(chunk.known[row + 1]), trial.under_way(record.contest)
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-        judged, hints, incumbent_hits, hits = lesson == WHOLE_SET and len(truth) > 0, 0, 0.0, 0.0
+        keys, values = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]], chunk.values[chunk.starts[row] :]
+        run = lesson != NOTHING and rehearsal.in_a_run(sample, truth, record.examples[INCUMBENT])
+        judged, hints, incumbent_hits, hits = lesson == WHOLE_SET and len(truth) > 0, signed(0), 0.0, 0.0
         for side in range(1 + contested):
             totals = scores[0, row] if side == trial.leader(record.contest) else work.per_label[1]
             for label in range(known):
                 totals[label] = START
             salt = trial.salt(record.contest, side)
-            length = load(chunk, row, _BIAS, salt, work)
-            for hint in range(hints):
-                key = np.uint32((int(record.hints[0, hint]) + 1) * 0x85EBCA6B ^ salt)
-                work.keys[length], work.values[length] = key, record.hints[1, hint]
-                length += not among(work.keys[:length], key)  # a row's keys must be distinct
+            length = _load_hints(record.hints, hints, salt, work, load(keys, values, BIAS, salt, work))
             add_up(store, work, length, totals)
             if contested and side == INCUMBENT:
                 hints = _take_hints(totals[: chunk.known[row]], trial.reliance(record.contest), work, record.hints)
@@ -92,11 +93,31 @@ def _rank(store: Store, work: Work, record: _Record, chunk: Chunk, scores: np.nd
             if lesson != NOTHING:
                 record.labels[0] = known
                 learn(store, work, length, totals[:known], truth, lesson, record.examples[side])
-        outcome = trial.judge(record.contest, incumbent_hits, hits) if judged else trial.GOES_ON
-        for label in range(known if outcome != trial.GOES_ON else 0):
-            if outcome == trial.TAKEN_OVER:
-                record.examples[INCUMBENT, label] = record.examples[CHALLENGER, label]
-            record.examples[CHALLENGER, label] = 0
+                doubts = rehearsal.doubted(truth, record.examples[side], run, record.doubted)
+                if doubts:
+                    rehearsal.rehearse(store, work, sample, keys, record.doubted[:doubts], salt, known)
+        if lesson == WHOLE_SET:
+            rehearsal.offer(sample, keys, values, truth)
+        if judged:
+            _settle(trial.judge(record.contest, incumbent_hits, hits), record.examples, known)
+
+
+@kernel
+def _settle(outcome: int, examples: np.ndarray, known: int) -> None:
+    for label in range(known if outcome != trial.GOES_ON else 0):
+        if outcome == trial.TAKEN_OVER:
+            examples[INCUMBENT, label] = examples[CHALLENGER, label]
+        examples[CHALLENGER, label] = 0
+
+
+@kernel
+def _load_hints(hints: np.ndarray, count: int, salt: int, work: Work, length: int) -> int:
+    """Add hints to the loaded row, and return its new length."""
+    for hint in range(count):
+        key = np.uint32((int(hints[0, hint]) + 1) * 0x85EBCA6B ^ salt)
+        work.keys[length], work.values[length] = key, hints[1, hint]
+        length += not among(work.keys[:length], key)  # a row's keys must be distinct
+    return length
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamml.compiled import dot, kernel, signed
-from streamml.rankers.blocks import SPARE, Store
+from streamml.rankers.blocks import SPARE, Store, find
 from streamml.rankers.weights import GROUP, Work, locate
 from streamml.selection import above, among, select_best
 from streamml.stage import WHOLE_SET
@@ -11,6 +11,7 @@ from streamml.stage import WHOLE_SET
 # Irrelevant labels are pushed down to START, where all begin, and relevant ones up to 1 and a margin. A label with few
 # examples gets a wide margin: the many rows without it will soon undo what was too much.
 START = np.float32(-1)
+BIAS = 0.15  # the value of a constant feature
 _MARGIN = 7.0  # divided by the root of the label's examples
 _TOLERANCE = np.float32(0.25)  # smaller errors are not worth their time and memory
 _GRAVE = np.float32(0.7)  # an irrelevant label with a smaller error moves the weights that it has, but gets no new ones
@@ -39,12 +40,29 @@ def learn(
         gain = min(_PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
         work.spare[0, entry] = np.int32(gain + dither)
     for done in range(0, count, GROUP):
-        group, required = work.wanted[done : min(done + GROUP, count)], 0
+        group, required = work.wanted[done : min(done + GROUP, count)], signed(0)
         for index in range(len(group)):
             required |= signed(errors[group[index]] < 0 or errors[group[index]] > _GRAVE) << index
         locate(store, work, length, group, required, len(scores), True)
         for index in range(len(group)):
             _update(store.pool, work.places[index], values, errors[group[index]], work.spare)
+
+
+@kernel
+def push_down(store: Store, work: Work, length: int, labels: np.ndarray, known: int) -> bool:
+    """Learn that the loaded row has none of up to GROUP labels, making no new weights. Return whether any was high."""
+    find(store, work.keys[:length], work.blocks)
+    locate(store, work, length, labels, signed(0), known, True)
+    values, high = work.spare[3, :length].view(np.float32), False
+    for index in range(len(labels)):
+        places, error = work.places[index], np.float32(0)
+        for entry in range(length):
+            values[entry], work.spare[0, entry] = work.values[entry] * (places[entry] != SPARE), 0
+            error += values[entry] * store.cells[places[entry]]
+        if error > _TOLERANCE / 2:
+            _update(store.pool, places, values, error, work.spare)
+            high = True
+    return high
 
 
 @kernel

@@ -74,7 +74,8 @@ def _steps(loss: int, scores: np.ndarray, relevant: np.ndarray, signs: np.ndarra
 def _rank(store: Store, work: Work, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
     signs, steps = work.per_label[0], work.per_label[1]
     for row in range(len(chunk.lessons)):
-        length = load(chunk, row, 0.0, 0, work)
+        start, end = chunk.starts[row], chunk.starts[row + 1]
+        length = load(chunk.keys[start:end], chunk.values[start:end], 0.0, 0, work)
         add_up(store, work, length, scores[0, row])
         if chunk.lessons[row] == NOTHING:
             continue

@@ -31,7 +31,8 @@ class _Perceptrons(LinearState):
 def _rank(store: Store, work: Work, chunk: Chunk, scores: np.ndarray) -> None:
     steps = work.per_label[0]
     for row in range(len(chunk.lessons)):
-        length = load(chunk, row, 1.0, 0, work)
+        start, end = chunk.starts[row], chunk.starts[row + 1]
+        length = load(chunk.keys[start:end], chunk.values[start:end], 1.0, 0, work)
         add_up(store, work, length, scores[0, row])
         if chunk.lessons[row] == NOTHING:
             continue

@@ -1,6 +1,6 @@
 """Documents and labels as Python callers hold them, turned into batches."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from streamml.errors import UserError
 Document = str | Mapping[Any, Any] | Sequence[float] | np.ndarray
 """A text; features by name, whose string values are text; or a list of numbers."""
 
-Labels = str | Iterable[str] | Mapping[Any, bool] | Partial | None
+Labels = str | Iterable[str] | Mapping[Any, Any] | Partial | None
 """One label, several, river's `{label: bool}`, feedback on some labels only, or nothing known."""
 
 
@@ -39,9 +39,23 @@ def to_truth(labels: Labels, partial: bool = False) -> Truth:
     if isinstance(labels, Partial):
         return Partial(_listed(labels.add), _listed(labels.remove))
     if isinstance(labels, Mapping):
-        relevant = [label for label, applies in labels.items() if applies]
-        return Partial(relevant, [label for label in labels if not labels[label]]) if partial else relevant
+        return _from_flags(labels, partial)
     return Partial(_listed(labels)) if partial else _listed(labels)
+
+
+def _from_flags(flags: Mapping[str, Any], partial: bool) -> Truth:
+    """A flag that is None or NaN is unknown, so its row says nothing about the labels that it leaves out."""
+    relevant, irrelevant = [], []
+    for label, flag in flags.items():
+        if flag is None or flag != flag:
+            partial = True
+        elif flag == 1:
+            relevant.append(label)
+        elif flag in (0, -1):
+            irrelevant.append(label)
+        else:
+            raise UserError(f"label {label!r} must be marked True or False, not {flag!r}")
+    return Partial(relevant, irrelevant) if partial else relevant
 
 
 def _listed(labels: str | Iterable[str]) -> list[str]:
@@ -53,10 +67,23 @@ def _listed(labels: str | Iterable[str]) -> list[str]:
 def to_batch(documents: Any, labels: Any = None, partial: bool = False) -> Batch:
     """A batch from documents or a matrix of features, and from their labels or a 0/1 matrix of them."""
     texts, numbers = _columns(documents)
-    truths = [None] * len(texts) if labels is None else [to_truth(row, partial) for row in _label_rows(labels)]
+    truths = (
+        [None] * len(texts)
+        if labels is None
+        else _each(lambda row: to_truth(row, partial), _label_rows(labels, partial))
+    )
     if len(truths) != len(texts):
         raise UserError(f"there are {len(texts):,} documents, but labels for {len(truths):,}")
     return Batch(texts, numbers, truths)
+
+
+def _each(convert: Callable[[Any], Any], rows: Iterable[Any]) -> list[Any]:
+    converted: list[Any] = []
+    try:
+        converted.extend(map(convert, rows))
+    except UserError as error:
+        raise UserError(f"row {len(converted)}: {error}") from None
+    return converted
 
 
 def is_frame(table: Any) -> bool:
@@ -76,7 +103,7 @@ def _columns(documents: Any) -> tuple[Sequence[str], Numbers | None]:
     rows = documents.to_dict("records") if is_frame(documents) else list(documents)
     if {str}.issuperset(map(type, rows)):
         return rows, None
-    texts, features = zip(*map(split_document, rows), strict=True)
+    texts, features = zip(*_each(split_document, rows), strict=True)
     return texts, Numbers.from_rows(features)
 
 
@@ -91,10 +118,11 @@ def _numbers(matrix: Any) -> Numbers:
     return Numbers(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
 
 
-def _label_rows(labels: Any) -> Iterable[Labels]:
+def _label_rows(labels: Any, partial: bool) -> Iterable[Labels]:
     if is_frame(labels):
         return ({str(name): value for name, value in row.items()} for row in labels.to_dict("records"))
     if _is_matrix(labels) and labels.dtype.kind in "biuf":
-        indicators = _numbers(labels)
-        return map(indicators.row, range(labels.shape[0]))
+        marked, nowhere = _numbers(labels), dict.fromkeys(map(str, range(labels.shape[1])), 0)
+        rows = map(marked.row, range(labels.shape[0]))
+        return (nowhere | row for row in rows) if partial or np.isnan(marked.values).any() else rows
     return labels

@@ -123,6 +123,8 @@ class LabelIds:
             return [ids[labels[0]]] if len(labels) == 1 else sorted({ids[name] for name in labels})
         except (KeyError, TypeError):
             for name in labels:
+                if name == "":
+                    raise UserError("a label must not be empty") from None
                 if not isinstance(name, str):
                     raise UserError(f"labels must be strings, not {type(name).__name__} like {name!r}") from None
             new = set(labels).difference(ids)

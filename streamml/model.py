@@ -8,6 +8,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from streamml.batch import Batch, Features, Numbers, Truth
+from streamml.errors import ModelFileError
 from streamml.explanation import Explanation, explain
 from streamml.features.numbers import Keys
 from streamml.features.vectoriser import NumberColumns
@@ -173,7 +174,11 @@ class Model:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        return cls.restore(Snapshot.read(path))
+        snapshot = Snapshot.read(path)
+        try:
+            return cls.restore(snapshot)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelFileError(f"{path} holds a model that this streamml cannot use: {error}") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).restore, (self._view(),)

@@ -19,7 +19,7 @@ class Tags(NamedTuple):
         return cls(listed[:chosen], dict(zip(listed, probabilities.tolist(), strict=True)))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False, eq=False)
 class Predictions:
     """A list of labels for each row, likeliest first, whose first `chosen[row]` are the row's label set."""
 
@@ -34,6 +34,9 @@ class Predictions:
 
     def __len__(self) -> int:
         return len(self.chosen)
+
+    def __repr__(self) -> str:
+        return f"[{', '.join([repr(self[row]) for row in range(min(len(self), 10))] + ['...'] * (len(self) > 10))}]"
 
     def __getitem__(self, row: int) -> Tags:
         row = range(len(self))[row]

@@ -124,9 +124,10 @@ class Tagger(base.MultiLabelClassifier):
         probabilities = self._model.probabilities(*split_document(x)).tolist()
         return {label: {False: 1 - p, True: p} for label, p in zip(self._model.labels, probabilities, strict=True)}
 
-    def explain_one(self, x: Document, labels: Iterable[str] | None = None) -> Explanation:
+    def explain_one(self, x: Document, labels: str | Iterable[str] | None = None) -> Explanation:
         """The words or features that count most for each chosen label, or for each of the given ones."""
-        return self._model.explain(*split_document(x), self.tag_one(x).labels if labels is None else list(labels))
+        wanted = self.tag_one(x).labels if labels is None else [labels] if isinstance(labels, str) else list(labels)
+        return self._model.explain(*split_document(x), wanted)
 
     def learn_many(self, X: Any, y: Any, partial: bool = False) -> None:
         """Learn rows in order. `X` holds documents, or is a matrix; `y` holds their labels, or is a 0/1 matrix."""

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from river import checks, datasets, evaluate, feature_extraction, metrics
 
-from streamml import LORM, MMP, RandomDecisionTrees, Tagger, UserError
+from streamml import LORM, MMP, Partial, RandomDecisionTrees, Tagger, UserError
 from tests.core.streams import topical
 
 
@@ -74,6 +74,13 @@ def test_every_form_of_a_table_gives_the_same_model():
         assert list(tagger.predict_many(features)) == [loop.predict_one(x) for x in X]
 
 
+def test_minus_one_is_irrelevant_and_nan_is_unknown():
+    by_matrix, by_name = Tagger(), Tagger()
+    by_matrix.learn_many(["a", "b", "c"], np.array([[1, -1, -1], [-1, 1, 1], [1, np.nan, 0]]))
+    by_name.learn_many(["a", "b", "c"], [["0"], ["1", "2"], Partial(["0"], ["2"])])
+    assert by_matrix.fingerprint() == by_name.fingerprint()
+
+
 def test_a_loaded_tagger_has_its_settings(tmp_path):
     tagger = Tagger("mmp", "tcrs", label_map={"a": "b"})
     tagger.learn_one("wheat", ["a"])
@@ -102,6 +109,9 @@ def test_empty_batches_and_documents():
         (lambda tagger: tagger.learn_one("wheat", {0: True}), "must be strings"),
         (lambda tagger: tagger.learn_one("wheat", [["a"]]), "must be strings"),
         (lambda tagger: tagger.learn_many(["a", "b"], [["a"]]), "2 documents, but labels for 1"),
+        (lambda tagger: tagger.learn_one("wheat", {"a": "False"}), "True or False"),
+        (lambda tagger: tagger.learn_one("wheat", [""]), "must not be empty"),
+        (lambda tagger: tagger.tag_many(["wheat", np.nan]), "row 1: .* not float"),
         (lambda tagger: tagger.tag_many("wheat"), "not one"),
         (lambda tagger: Tagger(ranker="mpp"), "unknown ranker 'mpp'"),
         (lambda tagger: Tagger(decision=LORM), "expected a decision"),

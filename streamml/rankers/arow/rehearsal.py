@@ -96,7 +96,7 @@ def doubted(truth: np.ndarray, examples: np.ndarray, run: bool, labels: np.ndarr
 @kernel
 def _alike(keys: np.ndarray, others: np.ndarray) -> bool:
     """Whether two rows begin alike, as a document and its correction do."""
+    alike = True
     for entry in range(min(len(keys), len(others), 16)):
-        if keys[entry] != others[entry]:
-            return False
-    return True
+        alike &= keys[entry] == others[entry]
+    return alike

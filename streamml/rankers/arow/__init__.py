@@ -76,7 +76,7 @@ def _rank(store: Store, work: Work, record: _Record, sample: Sample, chunk: Chun
         lesson, known, contested = chunk.lessons[row], signed(chunk.known[row + 1]), trial.under_way(record.contest)
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         keys, values = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]], chunk.values[chunk.starts[row] :]
-        run = lesson != NOTHING and rehearsal.in_a_run(sample, truth, record.examples[INCUMBENT])
+        run = rehearsal.run_length(sample, truth, record.examples[INCUMBENT]) if lesson != NOTHING else 0.0
         judged, hints, incumbent_hits, hits = lesson == WHOLE_SET and len(truth) > 0, signed(0), 0.0, 0.0
         for side in range(1 + contested):
             totals = scores[0, row] if side == trial.leader(record.contest) else work.per_label[1]
@@ -93,7 +93,7 @@ def _rank(store: Store, work: Work, record: _Record, sample: Sample, chunk: Chun
             if lesson != NOTHING:
                 record.labels[0] = known
                 learn(store, work, length, totals[:known], truth, lesson, record.examples[side])
-                doubts = rehearsal.doubted(truth, record.examples[side], run, record.doubted)
+                doubts = rehearsal.doubted(truth, lesson, record.examples[side], run, record.doubted)
                 if doubts:
                     rehearsal.rehearse(store, work, sample, keys, record.doubted[:doubts], salt, known)
         if lesson == WHOLE_SET:

@@ -1,8 +1,8 @@
 """A sample of past rows, to set against a label that is taught by examples alone.
 
 People introduce a label by sending a few examples of it in a row. With nothing to tell them from, its weights would
-claim every document that shares their common words. So a new label, or one that comes many times running, is also
-pushed down on sampled rows that did not have it.
+claim every document that shares their common words. So a label that comes several times running, or a new one in
+partial feedback, is also pushed down on sampled rows that did not have it.
 """
 
 from typing import NamedTuple, Self
@@ -15,6 +15,7 @@ from streamml.rankers.arow.update import BIAS, push_down
 from streamml.rankers.blocks import Store
 from streamml.rankers.weights import LEAST_ROOM, Work, load
 from streamml.selection import among
+from streamml.stage import PARTIAL
 
 _LONGEST = LEAST_ROOM - 1  # features kept of a row
 _ROWS, _MOST_LABELS = 64, 32
@@ -53,13 +54,13 @@ def offer(sample: Sample, keys: np.ndarray, values: np.ndarray, truth: np.ndarra
 
 
 @kernel
-def in_a_run(sample: Sample, truth: np.ndarray, examples: np.ndarray) -> bool:
-    """Take an example's labels, and say whether its rarest was that of the last few too."""
+def run_length(sample: Sample, truth: np.ndarray, examples: np.ndarray) -> float:
+    """Take an example's labels, and return how many examples in a row have had the same rarest one."""
     rarest = -1
     for place, label in enumerate(truth):
         if label >= 0 and (rarest < 0 or examples[label] < examples[truth[rarest]]):
             rarest = place
-    return rarest >= 0 and drift.run_length(sample.counts[_RUN:], truth[rarest : rarest + 1]) >= _LONG_RUN
+    return drift.run_length(sample.counts[_RUN:], truth[rarest : rarest + 1]) if rarest >= 0 else 0.0
 
 
 @kernel
@@ -83,11 +84,11 @@ def rehearse(
 
 
 @kernel
-def doubted(truth: np.ndarray, examples: np.ndarray, run: bool, labels: np.ndarray) -> int:
+def doubted(truth: np.ndarray, lesson: int, examples: np.ndarray, run: float, labels: np.ndarray) -> int:
     """Put in `labels` those of a row that need rehearsing, and return how many."""
-    count = 0
+    count, unopposed = 0, run > 1 or lesson == PARTIAL  # else the rows in between push a new label down
     for label in truth:
-        if label >= 0 and (run or examples[label] <= _YOUNG) and count < len(labels):
+        if label >= 0 and (run >= _LONG_RUN or (unopposed and examples[label] <= _YOUNG)) and count < len(labels):
             labels[count] = label
             count += 1
     return count

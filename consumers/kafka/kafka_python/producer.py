@@ -2,7 +2,7 @@
 
 `KafkaProducer.send` spends seven times as long on a record's locks and future as on encoding it, and refuses headers
 that have no value. So batches are built here and put on the producer's queue; sequence numbers, retries and the network
-stay the client's. That queue is not public, which is why the client's minor version is pinned.
+stay the client's. That queue is not public, which is why the client's version is pinned.
 """
 
 import random

@@ -85,7 +85,10 @@ class Model:
     def probabilities(self, text: str, features: Features | None) -> np.ndarray:
         """Every label's probability for one row."""
         self._pipeline.run(self._load_one(text, features))
-        return self._pipeline.calibrator.probabilities(self._pipeline.margins[0, : len(self.labels)])
+        margins, listed = self._pipeline.margins[0, : len(self.labels)], self._pipeline.listing.starts[1]
+        ranks = np.argsort(np.argsort(-margins, kind="stable")) + 1
+        # The calibrator sees only listed labels, so its curve is too high below them. There Zipf's law takes over.
+        return self._pipeline.calibrator.probabilities(margins) * np.minimum(listed / ranks, 1)
 
     def explain(self, text: str, features: Features | None, labels: Sequence[str]) -> Explanation:
         """For each label, the words or features that add most to its score, with what each adds."""

@@ -107,6 +107,15 @@ def test_scores_are_probabilities(names):
     assert np.abs(np.bincount((scores * 10).astype(int), scores - hits)).sum() / len(scores) < 0.03
 
 
+def test_all_labels_probabilities_add_up_to_about_the_size_of_a_set():
+    stream, random = topical(4000, labels=300), np.random.default_rng(0)
+    noisy = [truth + [f"label{random.integers(20)}"] * (random.random() < 0.5) for truth in stream.truths]
+    tagger = Tagger()
+    tagger.learn_many(stream.texts[:3800], noisy[:3800])
+    totals = [sum(p[True] for p in tagger.predict_proba_one(text).values()) for text in stream.texts[3800:]]
+    assert np.mean(totals) == pytest.approx(np.mean([len(set(truth)) for truth in noisy]), rel=0.4)
+
+
 def test_the_hamming_objective_chooses_fewer_doubtful_labels():
     stream, random = topical(3000), np.random.default_rng(0)
     noisy = [[label for label in truth if random.random() < 0.4] for truth in stream.truths]

@@ -47,7 +47,6 @@ class Learner:
         """Compile now, so that no pause comes once this worker is in its group."""
         warm_up(self._model.recipe)
         encode_predictions(self._model.run(Batch.of(["wärm up"], [None], [None])), [None])
-        self._model.explain("warm up", None, self._model.labels[:1])
         live = LiveAccuracy({})
         live.accuracy.add([[]], [[]])
         live.report()

@@ -95,3 +95,12 @@ def among(labels: np.ndarray, label: int | np.integer) -> bool:
     for index in range(len(labels)):
         found |= labels[index] == label
     return found
+
+
+@kernel
+def count_at_least(scores: np.ndarray, floor: float) -> int:
+    """How many scores reach a floor: a label's rank, with ties counted against it."""
+    count = np.int32(0)  # twice as many fit a vector register
+    for index in range(len(scores)):
+        count = np.int32(count + (scores[index] >= floor))
+    return signed(count)

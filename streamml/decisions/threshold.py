@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamml.compiled import kernel
+from streamml.selection import count_at_least
 
 
 @kernel
@@ -15,9 +16,7 @@ def best_threshold(scores: np.ndarray, relevant: np.ndarray) -> float:
     fewest, lowest_taken = len(relevant), np.float32(np.inf)
     for candidate in relevant:
         score = scores[candidate]
-        taken = hits = 0
-        for label in range(len(scores)):
-            taken += scores[label] >= score
+        taken, hits = count_at_least(scores, score), 0
         for label in relevant:
             hits += scores[label] >= score
         errors = taken - hits + len(relevant) - hits

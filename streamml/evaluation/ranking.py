@@ -8,6 +8,7 @@ import numpy as np
 
 from streamml.compiled import kernel
 from streamml.evaluation.label_sets import LabelSets, with_room
+from streamml.selection import count_at_least
 
 CUTOFFS = (1, 3, 5)
 
@@ -43,14 +44,6 @@ class RankingQuality:
 
 
 @kernel
-def _at_least(scores: np.ndarray, count: int, floor: float) -> int:
-    total = 0
-    for column in range(count):
-        total += scores[column] >= floor
-    return total
-
-
-@kernel
 def _add(
     scores: np.ndarray,
     known: np.ndarray,
@@ -73,7 +66,7 @@ def _add(
         sums, depth = by_size[size], 0
         for label in range(met):
             score = true_scores[label]
-            rank, true_rank = _at_least(scores[row], known[row], score), _at_least(true_scores, met, score)
+            rank, true_rank = count_at_least(scores[row, : known[row]], score), count_at_least(true_scores[:met], score)
             sums[_MISORDERED] += rank - true_rank
             sums[_PRECISION] += true_rank / rank / size
             depth = max(depth, rank)

@@ -8,7 +8,7 @@ import numpy as np
 from streamml.compiled import direct, kernel
 from streamml.errors import UserError
 from streamml.rankers.blocks import Store
-from streamml.rankers.weights import LinearState, Work, add_up, load, step
+from streamml.rankers.weights import LinearState, Work, score_row, step
 from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
 _LOSSES = ("is-error", "error-set-size", "average-precision")
@@ -74,9 +74,7 @@ def _steps(loss: int, scores: np.ndarray, relevant: np.ndarray, signs: np.ndarra
 def _rank(store: Store, work: Work, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
     signs, steps = work.per_label[0], work.per_label[1]
     for row in range(len(chunk.lessons)):
-        start, end = chunk.starts[row], chunk.starts[row + 1]
-        length = load(chunk.keys[start:end], chunk.values[start:end], 0.0, 0, work)
-        add_up(store, work, length, scores[0, row])
+        length = score_row(store, work, chunk, row, 0.0, scores[0, row])
         if chunk.lessons[row] == NOTHING:
             continue
         labels, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]

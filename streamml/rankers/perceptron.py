@@ -7,7 +7,7 @@ import numpy as np
 
 from streamml.compiled import direct, kernel
 from streamml.rankers.blocks import Store
-from streamml.rankers.weights import LinearState, Work, add_up, load, step
+from streamml.rankers.weights import LinearState, Work, score_row, step
 from streamml.stage import NOTHING, WHOLE_SET, Chunk, Context, Ranker
 
 
@@ -31,9 +31,7 @@ class _Perceptrons(LinearState):
 def _rank(store: Store, work: Work, chunk: Chunk, scores: np.ndarray) -> None:
     steps = work.per_label[0]
     for row in range(len(chunk.lessons)):
-        start, end = chunk.starts[row], chunk.starts[row + 1]
-        length = load(chunk.keys[start:end], chunk.values[start:end], 1.0, 0, work)
-        add_up(store, work, length, scores[0, row])
+        length = score_row(store, work, chunk, row, 1.0, scores[0, row])
         if chunk.lessons[row] == NOTHING:
             continue
         known, totals = chunk.known[row + 1], scores[0, row]

@@ -130,6 +130,15 @@ def add_up(store: Store, work: Work, length: int, totals: np.ndarray) -> None:
 
 
 @kernel
+def score_row(store: Store, work: Work, chunk: Chunk, row: int, bias: float, totals: np.ndarray) -> int:
+    """Load a chunk's row as it is, and add it up. Return its length."""
+    start, end = chunk.starts[row], chunk.starts[row + 1]
+    length = load(chunk.keys[start:end], chunk.values[start:end], bias, 0, work)
+    add_up(store, work, length, totals)
+    return length
+
+
+@kernel
 def _dense_size(labels: int) -> int:
     return (labels + labels // 16 + LANES - 1) // LANES * LANES
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import kernel, signed
 
 FIRST_CELL, LINE, FAULT = range(3)  # the fields of `rows`, whose last entry closes the last row
 COLUMN, START, END = range(3)  # the fields of `cells`; a span includes its quotes
@@ -45,7 +45,7 @@ def _find(data: np.ndarray, at: int, one: int, other: int) -> int:
     place = np.uint64(at)  # unsigned, so that indexing need not allow for counting from the end
     while data[place] != one and data[place] != other and data[place] != NEWLINE:
         place += np.uint64(1)
-    return np.int64(place)  # type: ignore[return-value]
+    return signed(place)
 
 
 @kernel

@@ -13,7 +13,7 @@ from streamml.rankers.arow.trial import CHALLENGER, INCUMBENT
 from streamml.rankers.arow.update import BIAS, START, learn
 from streamml.rankers.blocks import Store
 from streamml.rankers.weights import GROUP, LinearState, Work, add_up, load
-from streamml.selection import among, select_best
+from streamml.selection import among, count_at_least, select_best
 from streamml.stage import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 
 _HINTS, _HINT_WEIGHT = 6, 0.25
@@ -137,8 +137,5 @@ def _hits(scores: np.ndarray, truth: np.ndarray) -> float:
     """The share of the relevant labels that are among as many best scores."""
     hits = 0
     for label in truth:
-        rivals, score = np.int32(0), scores[label]
-        for other in range(len(scores)):
-            rivals = np.int32(rivals + (scores[other] >= score))
-        hits += int(rivals <= len(truth))
+        hits += count_at_least(scores, scores[label]) <= len(truth)
     return hits / len(truth)

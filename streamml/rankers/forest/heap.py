@@ -5,17 +5,12 @@ after another. A tree refers only to what was allocated since it was planted, so
 round to that place, and nothing is ever freed. A link is 0 if empty, a fork's address, or minus a leaf's.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
-
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.compiled import kernel, signed
 
 # Progress: the words ever allocated, the next free address, and the rows, features and distinct slots met in learning.
 HEAD, CURSOR, ROWS_MET, FEATURES_MET, SLOTS_MET = range(5)
-
-wide = cast(Callable[[Any], int], np.int64)  # with all addresses of one type, each kernel is compiled once
 
 
 @kernel
@@ -45,4 +40,4 @@ def mix(number: int) -> int:
     bits = np.uint64(number) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return wide((bits ^ bits >> np.uint64(31)) >> np.uint64(2))
+    return signed((bits ^ bits >> np.uint64(31)) >> np.uint64(2))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamml.compiled import kernel, prefetch
-from streamml.rankers.forest.heap import allocate, wide
+from streamml.compiled import kernel, prefetch, signed
+from streamml.rankers.forest.heap import allocate
 from streamml.rankers.forest.rows import LABELS, label_addresses
 
 MOST_ROWS = 4
@@ -36,7 +36,7 @@ def new_leaf(heap: np.ndarray, progress: np.ndarray, depth: int, capacity: int) 
 @kernel
 def add(heap: np.ndarray, progress: np.ndarray, link: int, row: int) -> None:
     """Count a row in the linked leaf, which moves to a larger place if its labels outgrow it."""
-    leaf = -wide(heap[link])
+    leaf = -signed(heap[link])
     if heap[leaf + EXAMPLES] < MOST_ROWS:
         heap[leaf + ROWS + heap[leaf + EXAMPLES]] = row
     heap[leaf + EXAMPLES] += 1

@@ -1,10 +1,10 @@
 """Learned rows, each kept once in the heap for all trees."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from streamml.compiled import kernel
-from streamml.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix, wide
+from streamml.compiled import kernel, signed
+from streamml.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix
+from streamml.vectors import lowest_bit
 
 SLOTS = 1 << 16  # features are folded into these, so that a fork reads its feature with one load
 FEATURES, LABELS, DIGEST, ROW_HEADER = range(4)  # then the labels, then (slot, value) pairs in order of slot
@@ -37,7 +37,7 @@ def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present:
     for word in range(len(present)):
         bits = present[word]
         while bits:
-            slot = 64 * word + wide(trailing_zeros(bits))  # type: ignore[call-arg]  # the stubs count its typing context
+            slot = 64 * word + lowest_bit(signed(bits))
             bits &= bits - np.uint64(1)
             heap[end], heap[end + 1] = slot, bits_of[slot]
             digest += mix((slot << 32) + bits_of[slot])

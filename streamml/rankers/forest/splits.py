@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamml.compiled import kernel, prefetch
-from streamml.rankers.forest.heap import mix, wide
+from streamml.compiled import kernel, prefetch, signed
+from streamml.rankers.forest.heap import mix
 from streamml.rankers.forest.rows import DIGEST, FEATURES, first_entry, likely_entry, value
 
 _DRAWS = 4  # tests drawn before the rows are searched for one
@@ -33,7 +33,7 @@ def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test
     for donor in rows:
         count = heap[donor + FEATURES]
         for step in range(count):
-            test = _test(heap, rows, wide(heap[first_entry(heap, donor) + 2 * ((luck + step) % count)]), luck >> 8)
+            test = _test(heap, rows, signed(heap[first_entry(heap, donor) + 2 * ((luck + step) % count)]), luck >> 8)
             if test[2]:
                 return test
     return test

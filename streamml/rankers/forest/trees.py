@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamml.compiled import direct, kernel, prefetch
+from streamml.compiled import direct, kernel, prefetch, signed
 from streamml.rankers.forest import leaves
-from streamml.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix, wide
+from streamml.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix
 from streamml.rankers.forest.leaves import COUNTS, DEPTH, EXAMPLES, MOST_ROWS, ROWS, SIZE
 from streamml.rankers.forest.rows import LABELS, ROW_HEADER, SLOTS, are_dense, observe, store
 from streamml.rankers.forest.splits import draw_test
@@ -99,9 +99,9 @@ def _grow(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, links: np.nd
 
     luck = mix(mix(seed) + progress[ROWS_MET] - 1)
     for tree in range(len(links)):
-        link = wide(links[tree])
+        link = signed(links[tree])
         if not heap[link]:
-            heap[link] = -leaves.new_leaf(heap, progress, wide(0), heap[row + LABELS])
+            heap[link] = -leaves.new_leaf(heap, progress, signed(0), heap[row + LABELS])
         elif _is_full(heap, -heap[link]):
             link = _split(heap, progress, seen, link, row, fork, luck + tree)
             fork += _FORK_WORDS
@@ -116,9 +116,9 @@ def _is_full(heap: np.ndarray, leaf: int) -> bool:
 @kernel
 def _split(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, link: int, row: int, fork: int, luck: int) -> int:
     """Put a fork in place of a full leaf, unless its rows all equal `row`. Returns the link that `row` now reaches."""
-    leaf = -wide(heap[link])
+    leaf = -signed(heap[link])
     held = heap[leaf + ROWS : leaf + COUNTS]
-    rows = wide(held[0]), wide(held[1]), wide(held[2]), wide(held[3]), row
+    rows = signed(held[0]), signed(held[1]), signed(held[2]), signed(held[3]), row
     slot, threshold, sides = draw_test(heap, seen, rows, luck)
     if not sides:
         return link

@@ -1,0 +1,1 @@
+"""Real Apache Kafka for tests and benchmarks: jars from Maven, and KRaft brokers on loopback."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.readers import open_dataset
 
 DATA = Path(os.environ.get("STREAMML_DATA", Path(__file__).parents[2] / "shared" / "data"))

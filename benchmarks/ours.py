@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.data import Stream
 from benchmarks.timing import STREAMML, Cost, Job, call_cost, run_python
 from streamml import Tagger
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.model import Model
 from streamml.recipe import Recipe
 

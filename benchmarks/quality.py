@@ -16,11 +16,11 @@ from benchmarks.river_peer import run_river
 from benchmarks.scoring import Score, score
 from benchmarks.tables import Table, microseconds, verdict
 from benchmarks.vowpal import Protocol, Vowpal, vowpal_on
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.evaluation import Evaluation
 from streamml.model import Model, warm_up
 from streamml.recipe import Recipe, decision_named, rankers_named
-from streamml.settings import ModelSettings
+from streamml.settings.groups import ModelSettings
 
 TEXT_TARGETS = {"reuters": 0.875, "arxiv": 0.72, "goemotions": 0.52, "debtags": 0.6, "duee_zh": 0.9}
 MOST_CALIBRATION_ERROR = 0.03

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from benchmarks.data import DATA
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.model import Model
 from streamml.readers import open_dataset
 from streamml.recipe import Recipe

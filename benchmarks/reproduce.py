@@ -11,14 +11,14 @@ import numpy as np
 
 from benchmarks.data import DATA
 from benchmarks.tables import MISSED, Table, verdict
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation
 from streamml.model import Model
-from streamml.rankers.forest import RandomDecisionTrees
 from streamml.readers import open_dataset
 from streamml.recipe import Recipe
-from streamml.stage import WHOLE_SET, Chunk, Context
+from streamml.stages.contract import WHOLE_SET, Chunk, Context
+from streamml.stages.rankers.forest import RandomDecisionTrees
 
 SIZES = (3000, 15000)
 PASSES = {"mmp": 1, "perceptron": 10, "knn": 1}

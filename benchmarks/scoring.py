@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamml.batch import Truth
+from streamml.data.batch import Truth
 from streamml.evaluation.accuracy import Accuracy
 
 

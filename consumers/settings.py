@@ -9,7 +9,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from consumers.kafka.settings import KafkaSettings
-from streamml.settings import FieldSettings, LogSettings, ModelSettings, Name, Settings
+from streamml.settings.groups import FieldSettings, LogSettings, ModelSettings, Name, Settings
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = timedelta(days=3650)

@@ -6,11 +6,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from consumers.learner import Learner
-from streamml.cli import main
-from streamml.documents import Parser
+from consumers.replica.served_model import Learner
+from streamml.cli.app import main
 from streamml.model import Model
 from streamml.recipe import DECISIONS, RANKERS, Recipe
+from streamml.wire.documents import Parser
 
 SAMPLES = {
     "lines.jsonl": '{"text": "wheat rose", "labels": ["a"]}\n{"features": {"x": 1}, "labels": ["b"]}\n',

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
-from streamml.cli import all_commands
-from streamml.configuration import OWN_GROUP, Option, options_of
+from streamml.cli.app import all_commands
+from streamml.settings.sources import OWN_GROUP, Option, options_of
 
 PAGE = Path(__file__).with_name("settings.md")
 

@@ -4,41 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from streamml.batch import Partial as Partial
-    from streamml.decisions.count import Count as Count
-    from streamml.decisions.lorm import LORM as LORM
-    from streamml.decisions.shared import SharedLORM as SharedLORM
-    from streamml.decisions.tcrs import TCRS as TCRS
-    from streamml.decisions.tifs import TIFS as TIFS
-    from streamml.decisions.zero import Zero as Zero
+    from streamml.data.batch import Partial as Partial
+    from streamml.data.predictions import Tags as Tags
     from streamml.errors import UserError as UserError
-    from streamml.predictions import Tags as Tags
-    from streamml.rankers.arow import AROW as AROW
-    from streamml.rankers.forest import DenseTrees as DenseTrees
-    from streamml.rankers.forest import RandomDecisionTrees as RandomDecisionTrees
-    from streamml.rankers.knn import NearestNeighbours as NearestNeighbours
-    from streamml.rankers.mmp import MMP as MMP
-    from streamml.rankers.perceptron import Perceptron as Perceptron
-    from streamml.tagger import Tagger as Tagger
+    from streamml.estimator.tagger import Tagger as Tagger
+    from streamml.stages.decisions.count import Count as Count
+    from streamml.stages.decisions.lorm import LORM as LORM
+    from streamml.stages.decisions.shared import SharedLORM as SharedLORM
+    from streamml.stages.decisions.tcrs import TCRS as TCRS
+    from streamml.stages.decisions.tifs import TIFS as TIFS
+    from streamml.stages.decisions.zero import Zero as Zero
+    from streamml.stages.rankers.arow import AROW as AROW
+    from streamml.stages.rankers.forest import DenseTrees as DenseTrees
+    from streamml.stages.rankers.forest import RandomDecisionTrees as RandomDecisionTrees
+    from streamml.stages.rankers.knn import NearestNeighbours as NearestNeighbours
+    from streamml.stages.rankers.mmp import MMP as MMP
+    from streamml.stages.rankers.perceptron import Perceptron as Perceptron
 
 # Imported on use, so that `streamml --help` waits for neither NumPy nor Numba.
 _MODULES = {
-    "Tagger": "tagger",
-    "Partial": "batch",
-    "Tags": "predictions",
+    "Tagger": "estimator.tagger",
+    "Partial": "data.batch",
+    "Tags": "data.predictions",
     "UserError": "errors",
-    "AROW": "rankers.arow",
-    "MMP": "rankers.mmp",
-    "Perceptron": "rankers.perceptron",
-    "NearestNeighbours": "rankers.knn",
-    "RandomDecisionTrees": "rankers.forest",
-    "DenseTrees": "rankers.forest",
-    "SharedLORM": "decisions.shared",
-    "Zero": "decisions.zero",
-    "Count": "decisions.count",
-    "TIFS": "decisions.tifs",
-    "TCRS": "decisions.tcrs",
-    "LORM": "decisions.lorm",
+    "AROW": "stages.rankers.arow",
+    "MMP": "stages.rankers.mmp",
+    "Perceptron": "stages.rankers.perceptron",
+    "NearestNeighbours": "stages.rankers.knn",
+    "RandomDecisionTrees": "stages.rankers.forest",
+    "DenseTrees": "stages.rankers.forest",
+    "SharedLORM": "stages.decisions.shared",
+    "Zero": "stages.decisions.zero",
+    "Count": "stages.decisions.count",
+    "TIFS": "stages.decisions.tifs",
+    "TCRS": "stages.decisions.tcrs",
+    "LORM": "stages.decisions.lorm",
 }
 __all__ = list(_MODULES)
 

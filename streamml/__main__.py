@@ -1,4 +1,4 @@
-from streamml.cli import main
+from streamml.cli.app import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

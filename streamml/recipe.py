@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 import streamml
 from streamml.errors import UserError
-from streamml.stage import Decision, Objective, Ranker
+from streamml.stages.contract import Decision, Objective, Ranker
 
 DEFAULT_RANKER, DEFAULT_DECISION = "arow,dense-rdt", "shared"
 SMALLEST_MEMORY_MB = 8

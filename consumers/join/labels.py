@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from consumers.journal.format import Match
-from streamml.batch import Partial, Truth
-from streamml.labels import LabelRules
+from streamml.data.batch import Partial, Truth
+from streamml.model.labels import LabelRules
 
 
 class Known(NamedTuple):

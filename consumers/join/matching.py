@@ -10,14 +10,14 @@ from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
-from consumers.intake import Note
-from consumers.join.erasure import is_erasure
 from consumers.join.labels import lesson
 from consumers.join.store import Store, Stored
+from consumers.journal.erasure import is_erasure
 from consumers.journal.format import Match, Progress
-from consumers.rows import Rows
-from streamml.batch import Truth
-from streamml.labels import LabelRules
+from consumers.topics.document_columns import Rows
+from consumers.topics.parsing import Note
+from streamml.data.batch import Truth
+from streamml.model.labels import LabelRules
 
 JUDGE = 0  # the partition whose owner sends feedback to the dead letters
 NOTES_AT_ONCE = 500

@@ -6,7 +6,7 @@ from functools import cache
 from consumers.join.matching import Outcome
 from consumers.join.store import Store, Stored
 from consumers.journal.format import Match
-from consumers.rows import Rows
+from consumers.topics.document_columns import Rows
 
 
 def outcomes_of(store: Store, partition: int, examples: Rows, matches: Sequence[Match]) -> list[Outcome]:

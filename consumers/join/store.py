@@ -11,10 +11,10 @@ from zlib import crc32
 
 import orjson
 
-from consumers.intake import Note
-from consumers.journal.follower import Cursor
 from consumers.journal.format import Match
-from consumers.rows import Rows, compress, decompress, dump, load_truth
+from consumers.journal.validity import Cursor
+from consumers.topics.document_columns import Rows, compress, decompress, dump, load_truth
+from consumers.topics.parsing import Note
 
 VERSION = 1
 _EVICTED_BLOCKS, _EVICTED_ROWS = 32, 2000  # at a time, so that eviction never stalls the stream

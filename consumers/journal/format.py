@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from consumers.errors import Halt
-from consumers.rows import dump, load_truth
-from streamml.batch import Truth
+from consumers.topics.document_columns import dump, load_truth
+from streamml.data.batch import Truth
 
 VERSION = 1
 PART_BYTES = 900_000  # inside Kafka's usual limit on a record

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import orjson
 
-from consumers.delivery import Parcel
 from consumers.errors import Halt
-from consumers.journal.charter import Charter
-from consumers.journal.follower import Cursor, Follower, Seal
 from consumers.journal.format import Entry, Frame, Kind
+from consumers.journal.manifest import Charter
+from consumers.journal.validity import Cursor, Follower, Seal
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Outgoing, OutOfRange, Partition, Records, Unavailable, Writer
 from consumers.kafka.settings import KafkaSettings
+from consumers.topics.delivery import Parcel
 
 log = logging.getLogger(__name__)
 

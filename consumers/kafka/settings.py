@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
 
-from streamml.settings import Name, Settings
+from streamml.settings.groups import Name, Settings
 
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[\w:.%]+\])(:(?P<port>[0-9]{1,5}))?")
 

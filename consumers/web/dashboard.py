@@ -11,12 +11,12 @@ from typing import Any
 
 import orjson
 
-from consumers.learner import Learner
+from consumers.replica.served_model import Learner
 from consumers.settings import ServeSettings
-from consumers.status import RecentDeadLetter, RecentPrediction, Status
 from consumers.web.gateway import Report
 from consumers.web.health import why_stuck
 from consumers.web.traffic import Traffic
+from consumers.worker.status import RecentDeadLetter, RecentPrediction, Status
 from streamml.report import asset
 
 

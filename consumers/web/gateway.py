@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
-from consumers.learner import Learner
-from consumers.status import Status
+from consumers.replica.served_model import Learner
+from consumers.worker.status import Status
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 import time
 
-from consumers.status import Status
+from consumers.worker.status import Status
 
 _PATIENCE_AT_START = 10  # compiling and restoring take long steps, and a restart would only begin them again
 

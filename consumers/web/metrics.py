@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from consumers.status import LATENCY_BOUNDS, Latency, State, Status
+from consumers.worker.status import LATENCY_BOUNDS, Latency, State, Status
 
 _COUNTERS = {
     "predictions": "Predictions that the broker acknowledged.",

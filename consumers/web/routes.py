@@ -7,14 +7,14 @@ from aiohttp.typedefs import Handler
 from prometheus_client.exposition import choose_encoder
 
 from consumers.settings import ServeSettings
-from consumers.status import Status
 from consumers.web import dashboard
 from consumers.web.access import Access, Refusal
 from consumers.web.gateway import Gateway
 from consumers.web.health import why_not_ready, why_stuck
 from consumers.web.metrics import Metrics
 from consumers.web.traffic import Traffic
-from streamml.documents import MAX_BYTES, InvalidRecord
+from consumers.worker.status import Status
+from streamml.wire.documents import MAX_BYTES, InvalidRecord
 
 _OPEN_PATHS = ("/healthz", "/readyz", "/metrics")
 _DOCUMENTS_AT_ONCE = 16  # bounds the memory that requests can take

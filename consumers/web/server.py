@@ -12,12 +12,12 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from consumers.settings import ServeSettings
-from consumers.status import Status
 from consumers.web.access import Access
 from consumers.web.gateway import Gateway
 from consumers.web.listener import is_loopback, listen, url_of
 from consumers.web.routes import Routes
 from consumers.web.traffic import Traffic
+from consumers.worker.status import Status
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from consumers.status import Status
+from consumers.worker.status import Status
 
 _SAMPLE_SECONDS = 1.0
 _SAMPLES = 300

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamml.batch import Truth
-from streamml.compiled import kernel
+from streamml.data.batch import Truth
+from streamml.data.predictions import Predictions
 from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
-from streamml.predictions import Predictions
+from streamml.kernels.jit import kernel
 
 HISTORY_POINTS = 256
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamml.compiled import kernel
 from streamml.evaluation.label_sets import LabelSets, with_room
+from streamml.kernels.jit import kernel
 
 _ROWS, _LABELS, _MET = range(3)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.batch import Partial, Truth
-from streamml.predictions import Predictions
+from streamml.data.batch import Partial, Truth
+from streamml.data.predictions import Predictions
 
 
 class LabelSets(NamedTuple):

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numba.core.event import install_timer
 
-from streamml.batch import Batch, Truth
+from streamml.data.batch import Batch, Truth
+from streamml.data.predictions import Predictions
 from streamml.evaluation.accuracy import Accuracy
 from streamml.evaluation.baseline import FrequentLabels
 from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
 from streamml.evaluation.ranking import RankingQuality
 from streamml.evaluation.reliability import Reliability
 from streamml.evaluation.steps import Step, delayed
-from streamml.predictions import Predictions
 
 if TYPE_CHECKING:
     from streamml.model import Model

@@ -6,9 +6,9 @@ are is known only at the end, so the sums keep apart every term that depends on 
 
 import numpy as np
 
-from streamml.compiled import kernel
 from streamml.evaluation.label_sets import LabelSets, with_room
-from streamml.selection import count_at_least
+from streamml.kernels.jit import kernel
+from streamml.kernels.top_k import count_at_least
 
 CUTOFFS = (1, 3, 5)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamml.compiled import kernel
 from streamml.evaluation.label_sets import LabelSets
+from streamml.kernels.jit import kernel
 
 BINS = 10
 _COUNT, _SCORE, _HITS = range(3)

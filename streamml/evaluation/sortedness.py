@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
-from streamml.batch import Truth
+from streamml.data.batch import Truth
 
 _STRIDE = 7  # one pair of neighbours in this many is looked at
 _SORTED = 0.4  # news in order of time has a likeness of about 0.1

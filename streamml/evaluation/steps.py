@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 
 
 class Step(NamedTuple):

@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from streamml.documents import InvalidRecord
 from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
@@ -17,6 +16,7 @@ from streamml.readers.names import quoted
 from streamml.readers.reader import BadRow, Block, Request
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.readers.table import Spelling, Table
+from streamml.wire.documents import InvalidRecord
 
 MAX_ATTRIBUTES = 2_000_000
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamml.batch import Batch, Numbers
-from streamml.documents import InvalidRecord
+from streamml.data.batch import Batch, Numbers
 from streamml.readers.reader import BadRow, Block
 from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, empty_slots, read_cells
 from streamml.readers.source import NOT_UTF8, Source
+from streamml.wire.documents import InvalidRecord
 
 Splitter = Callable[..., tuple[int, int, int]]
 

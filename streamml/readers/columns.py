@@ -9,13 +9,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain, groupby
 
-from streamml.documents import InvalidRecord
 from streamml.readers import names as usual_names
 from streamml.readers.label_cells import checked
 from streamml.readers.names import listing, not_found, plain, quoted
 from streamml.readers.reader import Reader, Request
 from streamml.readers.source import Source
 from streamml.readers.usage import Usage
+from streamml.wire.documents import InvalidRecord
 
 
 class Kind(Enum):

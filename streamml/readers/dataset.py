@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from streamml.batch import Batch, Partial
+from streamml.data.batch import Batch, Partial
 from streamml.readers.formats import reader_for
 from streamml.readers.reader import EMPTY, BadRow, Block, Reader, Request
 from streamml.readers.source import open_source
 from streamml.readers.usage import Usage, content_of
-from streamml.settings import FileSettings
+from streamml.settings.groups import FileSettings
 
 log = logging.getLogger(__name__)
 

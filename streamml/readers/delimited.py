@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamml.documents import MAX_BYTES, InvalidRecord
 from streamml.errors import UserError
 from streamml.readers import numerals, scanner
 from streamml.readers.cells import Cells, scan
@@ -18,6 +17,7 @@ from streamml.readers.names import DELIMITERS, is_known, listing, quoted
 from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Request
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.readers.table import Spelling, Table
+from streamml.wire.documents import MAX_BYTES, InvalidRecord
 
 _HEADER_ROWS = 30  # in which the header is looked for
 _DISTINCT_CELLS = 20  # of each column, which tell its kind

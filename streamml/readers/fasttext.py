@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from streamml.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
 from streamml.readers.label_cells import checked
 from streamml.readers.reader import EMPTY, BadRow, Block, Reader, Request, filled_lines, parse_each
 from streamml.readers.source import NOT_UTF8, Source
+from streamml.wire.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
 
 PREFIX = "__label__"
 

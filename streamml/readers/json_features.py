@@ -10,11 +10,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from streamml.batch import Batch, Numbers
-from streamml.documents import MAX_BYTES, InvalidRecord, Parser
+from streamml.data.batch import Batch, Numbers
 from streamml.readers.json_scanner import read_features
 from streamml.readers.reader import Block
 from streamml.readers.scanner import START, empty_slots
+from streamml.wire.documents import MAX_BYTES, InvalidRecord, Parser
 
 _STAND_IN = [-7.03125e-77]
 _STAND_IN_TEXT = str(_STAND_IN).encode()

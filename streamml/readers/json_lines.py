@@ -6,12 +6,12 @@ from typing import Any
 
 import orjson
 
-from streamml.documents import InvalidRecord, Parser
 from streamml.readers import names
 from streamml.readers.label_cells import SEPARATORS, find_separator, is_list
 from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Reader, Request, filled_lines, parse_each
 from streamml.readers.source import Source
-from streamml.settings import FieldSettings, FileSettings
+from streamml.settings.groups import FieldSettings, FileSettings
+from streamml.wire.documents import InvalidRecord, Parser
 
 _ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
 

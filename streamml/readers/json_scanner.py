@@ -3,7 +3,7 @@
 # ruff: noqa: SIM109  (in a kernel, `in` compiles to a loop)
 import numpy as np
 
-from streamml.compiled import kernel
+from streamml.kernels.jit import kernel
 from streamml.readers.scanner import (
     BACKSLASH,
     CLOSE,

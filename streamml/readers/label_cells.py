@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from streamml.documents import MAX_LABEL_LENGTH, MAX_LABELS, InvalidRecord
 from streamml.readers.names import quoted
+from streamml.wire.documents import MAX_LABEL_LENGTH, MAX_LABELS, InvalidRecord
 
 SEPARATORS = (";", "|", ",")  # the less likely one is to be part of a name, the earlier
 

@@ -8,14 +8,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from streamml.batch import Batch, Numbers, Truth
-from streamml.documents import InvalidRecord
+from streamml.data.batch import Batch, Numbers, Truth
 from streamml.readers import numerals, scanner
 from streamml.readers.cells import Cells, scan
 from streamml.readers.label_cells import checked
 from streamml.readers.names import quoted
 from streamml.readers.reader import BadRow, Block, Reader, Request
 from streamml.readers.source import Source
+from streamml.wire.documents import InvalidRecord
 
 log = logging.getLogger(__name__)
 

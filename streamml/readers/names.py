@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
-from streamml.settings import FileSettings
+from streamml.settings.groups import FileSettings
 
 DELIMITERS = ",\t;|"
 

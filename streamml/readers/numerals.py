@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from streamml.documents import InvalidRecord
 from streamml.readers.names import quoted
+from streamml.wire.documents import InvalidRecord
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "\N{EN DASH}"))
 YES_OR_NO = {

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamml.batch import Batch
-from streamml.documents import Document, InvalidRecord, batch_of
+from streamml.data.batch import Batch
 from streamml.readers.source import Source
 from streamml.readers.usage import Usage
-from streamml.settings import FileSettings
+from streamml.settings.groups import FileSettings
+from streamml.wire.documents import Document, InvalidRecord, batch_of
 
 SAMPLE_ROWS = 1000  # the most rows that choices are based on
 EMPTY = "nothing to classify"  # how the reason for an empty row begins

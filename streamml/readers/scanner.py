@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from streamml.compiled import kernel, signed
+from streamml.kernels.jit import kernel, signed
 
 FIRST_CELL, LINE, FAULT = range(3)  # the fields of `rows`, whose last entry closes the last row
 COLUMN, START, END = range(3)  # the fields of `cells`; a span includes its quotes

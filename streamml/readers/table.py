@@ -8,14 +8,14 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from streamml.batch import Batch, Numbers, Partial, Truth
-from streamml.documents import MAX_ID_LENGTH, MAX_LABELS, InvalidRecord
+from streamml.data.batch import Batch, Numbers, Partial, Truth
 from streamml.readers import numerals, scanner
 from streamml.readers.cells import Cells
 from streamml.readers.columns import Layout, Role
 from streamml.readers.label_cells import checked, split_labels
 from streamml.readers.names import listing, quoted
 from streamml.readers.reader import EMPTY, BadRow, Block
+from streamml.wire.documents import MAX_ID_LENGTH, MAX_LABELS, InvalidRecord
 
 UNKNOWN = frozenset(("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.readers.names import listing
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from importlib.resources import files
 from pathlib import PurePath
 from string import Template
 
-from streamml.logs import printable
 from streamml.report.wording import BASELINE, METRICS, Results, column_titles, settings_rows, summary
+from streamml.settings.logs import printable
 
 _HEADLINES = ("micro_f1", "macro_f1", "precision_at_1", "hamming_loss")
 

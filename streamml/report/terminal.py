@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from streamml.logs import printable
 from streamml.report.wording import BASELINE, METRICS, Results, column_titles, settings_rows, summary
+from streamml.settings.logs import printable
 
 _LABELS_SHOWN = 20
 

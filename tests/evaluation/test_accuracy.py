@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from streamml.batch import Batch, Partial
+from streamml.data.batch import Batch, Partial
 from streamml.evaluation import Accuracy
 from streamml.evaluation.accuracy import HISTORY_POINTS
 from streamml.model import Model

@@ -7,10 +7,10 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from streamml.batch import Batch, Partial
+from streamml.data.batch import Batch, Partial
+from streamml.data.predictions import Predictions
 from streamml.evaluation import Evaluation
-from streamml.labels import LabelRules
-from streamml.predictions import Predictions
+from streamml.model.labels import LabelRules
 
 NAMES = [f"label{number}" for number in range(12)]
 UNMET = -100.0

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamml.batch import Batch
+from streamml.data.batch import Batch
 from streamml.evaluation import Evaluation, protocols, train
 from streamml.model import Model
 from streamml.recipe import Recipe

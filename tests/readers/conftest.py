@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from streamml.readers import open_dataset
-from streamml.settings import FileSettings
+from streamml.settings.groups import FileSettings
 
 
 class Row(NamedTuple):

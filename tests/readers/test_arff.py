@@ -1,6 +1,6 @@
 import pytest
 
-from streamml.batch import Partial
+from streamml.data.batch import Partial
 from streamml.errors import UserError
 
 HEADER = """% A comment

@@ -1,6 +1,6 @@
 import pytest
 
-from streamml.batch import Partial
+from streamml.data.batch import Partial
 from streamml.errors import UserError
 
 CLEAN = [("7", "Oil, fell", {}, ["crude", "money fx"]), ("8", "Rain", {}, ["grain"])]

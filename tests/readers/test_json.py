@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from streamml.documents import Parser, batch_of
 from streamml.errors import UserError
 from streamml.readers import open_dataset
 from streamml.readers.json_features import scan_block
-from streamml.settings import FieldSettings
+from streamml.settings.groups import FieldSettings
+from streamml.wire.documents import Parser, batch_of
 
 OIL = '{"text": "Oil", "labels": ["a"]}'
 

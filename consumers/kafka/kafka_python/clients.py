@@ -14,8 +14,8 @@ from consumers.kafka.port import KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.tls import tls_context, tls_refusal
-from streamml.configuration import suggestion
 from streamml.errors import UserError
+from streamml.settings.sources import suggestion
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import closing
 
 from consumers.journal.topic import JournalTopic
-from consumers.rows import Rows
+from consumers.topics.document_columns import Rows
 from tests.service.brokers import read_all
 from tests.service.faults.traffic import BAD_RECORDS
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import errors
 
-from streamml.cli import main
+from streamml.cli.app import main
 from streamml.model import Model
 from tests.service.faults.rig import Rig
 from tests.service.worker.interrupted import STEPS

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from contextlib import closing
 
-from consumers.demo.news import generate
+from consumers.commands.demo.news import generate
 from consumers.kafka.port import Outgoing, Unavailable
 from tests.service.brokers import eventually
 

@@ -10,8 +10,8 @@ from kafka import errors
 from kafka.protocol import sasl
 from kafka.protocol.metadata import ApiVersionsRequest
 
-from consumers.kafka.broker.relay import Relay
-from consumers.kafka.broker.server import EmbeddedBroker
+from consumers.dev_broker.relay import Relay
+from consumers.dev_broker.server import EmbeddedBroker
 from tests.service.kafka.managed import with_versions
 
 USER, PASSWORD = "tagger", "correct horse, battery"

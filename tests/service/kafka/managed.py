@@ -3,8 +3,8 @@
 from kafka import errors
 from kafka.protocol import admin, metadata, producer
 
-from consumers.kafka.broker.mock import NODE
-from consumers.kafka.broker.server import EmbeddedBroker
+from consumers.dev_broker.mock import NODE
+from consumers.dev_broker.server import EmbeddedBroker
 
 LARGEST_BATCH = 1_048_588
 ROOM_TO_GROW = 16  # the mock cannot add partitions, so a created topic has this many and shows fewer

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
+from consumers.commands.session import open_cluster
 from consumers.kafka.connect import connect
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
-from consumers.tools.session import open_cluster
-from streamml.cli import Command, read_settings
+from streamml.cli.app import Command, read_settings
 from streamml.errors import UserError
 
 LOGIN = ["--sasl-mechanism=plain", "--sasl-username=me", "--sasl-password=hunter2"]

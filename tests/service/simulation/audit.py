@@ -5,7 +5,7 @@ from collections import defaultdict
 import orjson
 
 from consumers.kafka.port import Partition
-from streamml.batch import Partial
+from streamml.data.batch import Partial
 
 
 class Audit:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import orjson
 
 from consumers.join.store import Store
-from consumers.room import Room
-from consumers.status import Status
-from consumers.worker import Worker
-from streamml.labels import LabelRules
-from streamml.model_file import Snapshot
+from consumers.replica.snapshot_buffer import Room
+from consumers.worker.loop import Worker
+from consumers.worker.status import Status
+from streamml.model.file import Snapshot
+from streamml.model.labels import LabelRules
 from tests.service.simulation.kafka import Connection
 
 

@@ -2,15 +2,15 @@ import logging
 
 import pytest
 
-from consumers import rows
-from consumers.inputs import Inputs
 from consumers.join import matching
-from consumers.join.keeper import Keeper
+from consumers.join.coordinator import Keeper
 from consumers.join.store import Store
 from consumers.journal import format as journal_format
-from consumers.journal.follower import Follower
-from consumers.replica import Replica
-from consumers.tenure import Tenure
+from consumers.journal.validity import Follower
+from consumers.replica.replica import Replica
+from consumers.topics import document_columns as rows
+from consumers.topics.reader import Inputs
+from consumers.worker.owned_partition import Tenure
 from tests.service.simulation.world import World
 
 SCHEDULES_A_TEST = 500
@@ -61,7 +61,7 @@ def checkpoint_unconfirmed_examples(patch):
 
 
 def trust_an_acknowledged_entry_to_arrive(patch):
-    patch("consumers.tenure._READ_BACK_SECONDS", float("inf"))
+    patch("consumers.worker.owned_partition._READ_BACK_SECONDS", float("inf"))
 
 
 def take_input_without_restoring_documents(patch):

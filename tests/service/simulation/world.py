@@ -3,11 +3,11 @@
 from functools import cache
 from random import Random
 
-from consumers.journal.charter import Charter
+from consumers.journal.manifest import Charter
 from consumers.kafka.port import Partition
 from consumers.settings import ServeSettings
-from consumers.topics import Layout
-from streamml.documents import Parser
+from consumers.topics.setup import Layout
+from streamml.wire.documents import Parser
 from tests.service.simulation.audit import Audit
 from tests.service.simulation.kafka import Broker
 from tests.service.simulation.machine import Crash, Machine

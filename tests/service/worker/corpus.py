@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from streamml.cli import main
+from streamml.cli.app import main
 from streamml.model import Model
 
 WORDS = {"grain": "wheat barley harvest", "crude": "oil barrel opec", "trade": "tariff export deficit"}

@@ -13,24 +13,24 @@ from pkgutil import resolve_name
 
 # name: the method, whether the signal comes before or after it, and a condition on its arguments
 BATCH_STEPS = {
-    "read": ("consumers.learner:Learner.tag", "before", None),
-    "tagged": ("consumers.learner:Learner.tag", "after", None),
-    "predictions-sent": ("consumers.tenure:Tenure.add", "before", lambda tenure, step: step.parcels),
-    "predictions-acknowledged": ("consumers.desk:Desk.keep", "before", None),
-    "join-saved": ("consumers.tenure:Tenure.send_entry", "before", None),
-    "entry-sent": ("consumers.tenure:Tenure.send_entry", "after", None),
-    "entry-read-back": ("consumers.tenure:Tenure.confirm", "before", None),
-    "offsets-committed": ("consumers.worker:Worker._confirm", "after", None),
-    "feedback-learned": ("consumers.learner:Learner.score", "after", None),
-    "claim-sent": ("consumers.worker:Worker._claim", "after", None),
-    "claim-read-back": ("consumers.tenure:Tenure.begin", "after", None),
+    "read": ("consumers.replica.served_model:Learner.tag", "before", None),
+    "tagged": ("consumers.replica.served_model:Learner.tag", "after", None),
+    "predictions-sent": ("consumers.worker.owned_partition:Tenure.add", "before", lambda tenure, step: step.parcels),
+    "predictions-acknowledged": ("consumers.worker.processor:Desk.keep", "before", None),
+    "join-saved": ("consumers.worker.owned_partition:Tenure.send_entry", "before", None),
+    "entry-sent": ("consumers.worker.owned_partition:Tenure.send_entry", "after", None),
+    "entry-read-back": ("consumers.worker.owned_partition:Tenure.confirm", "before", None),
+    "offsets-committed": ("consumers.worker.loop:Worker._confirm", "after", None),
+    "feedback-learned": ("consumers.replica.served_model:Learner.score", "after", None),
+    "claim-sent": ("consumers.worker.loop:Worker._claim", "after", None),
+    "claim-read-back": ("consumers.worker.owned_partition:Tenure.begin", "after", None),
 }
 CHECKPOINT_STEPS = {
-    "model-copied": ("consumers.learner:Learner.snapshot", "after", None),
-    "draft-unsynced": ("streamml.model_file:Snapshot._write", "after", None),
-    "draft-written": ("streamml.model_file:Snapshot.write", "after", None),
-    "previous-kept": ("consumers.state:StateFolder._keep_as_previous", "after", None),
-    "checkpoint-replaced": ("consumers.state:StateFolder._write", "after", None),
+    "model-copied": ("consumers.replica.served_model:Learner.snapshot", "after", None),
+    "draft-unsynced": ("streamml.model.file:Snapshot._write", "after", None),
+    "draft-written": ("streamml.model.file:Snapshot.write", "after", None),
+    "previous-kept": ("consumers.worker.state_folder:StateFolder._keep_as_previous", "after", None),
+    "checkpoint-replaced": ("consumers.worker.state_folder:StateFolder._write", "after", None),
 }
 STEPS = BATCH_STEPS | CHECKPOINT_STEPS
 
@@ -54,7 +54,7 @@ def arm(step, count, signal_number):
 
 
 if __name__ == "__main__":
-    from streamml.cli import main
+    from streamml.cli.app import main
 
     arm(sys.argv[1], int(sys.argv[2]), signal.Signals[f"SIG{sys.argv[3]}"])
     sys.exit(main(sys.argv[4:]))

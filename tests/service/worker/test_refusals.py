@@ -3,7 +3,7 @@ import os
 import pytest
 
 from consumers.kafka.port import KafkaError
-from streamml.cli import main
+from streamml.cli.app import main
 from tests.service.worker.corpus import documents, trained
 
 

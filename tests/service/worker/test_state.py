@@ -3,11 +3,11 @@ from contextlib import closing
 import pytest
 
 from consumers.errors import Halt
-from consumers.journal.charter import Charter
 from consumers.journal.format import Frame, Kind
-from consumers.state import StateFolder
-from consumers.status import Status
-from streamml.model_file import Snapshot
+from consumers.journal.manifest import Charter
+from consumers.worker.state_folder import StateFolder
+from consumers.worker.status import Status
+from streamml.model.file import Snapshot
 
 CHARTER = Charter("group", "documents", "feedback", {}, None)
 

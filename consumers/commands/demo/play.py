@@ -1,0 +1,136 @@
+"""`streamml demo`: plays documents to the service through the broker, and scores the predictions that come back."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+import orjson
+
+from consumers.commands.demo import news
+from consumers.commands.demo.screen import Screen, say, tags
+from consumers.commands.demo.services import Stage, open_stage
+from consumers.commands.demo.settings import GENERATED_RATE, STORIES, DemoSettings
+from consumers.commands.encoding import document_values, feedback_values
+from consumers.commands.sender import Sender
+from consumers.commands.session import interrupt_on_termination, open_cluster
+from consumers.kafka.port import Partition, Reader, Writer
+from streamml.data.batch import Batch, Truth
+from streamml.readers import Block, open_dataset
+from streamml.settings.logs import printable
+
+_UNANSWERED_BYTES = 2**20  # well inside what the broker keeps
+
+
+class _Sent(NamedTuple):
+    text: str
+    truth: Truth
+    size: int
+
+
+def run(settings: DemoSettings) -> None:
+    interrupt_on_termination()
+    settings.recipe()  # a mistake in it is told before anything starts
+    screen = Screen()
+    with ExitStack() as stack:
+        if settings.file:
+            dataset = stack.enter_context(open_dataset(settings.file, settings, labelled=False))
+            blocks, title, rate = dataset.blocks(), f"{settings.file} ({dataset.description})", settings.rate
+        else:
+            blocks, title, rate = (
+                _generated(screen),
+                f"{STORIES:,} generated news briefs",
+                settings.rate or GENERATED_RATE,
+            )
+        stage = stack.enter_context(open_stage(settings))
+        say(f"Stream:    {printable(title)}\nBroker:    {stage.broker.address} (embedded; client {settings.client})")
+        while not stage.status.partitions:
+            stage.check()
+            time.sleep(0.02)
+        if stage.status.address:
+            say(f"Dashboard: {stage.status.address}")
+        cluster = stack.enter_context(open_cluster(stage.settings))
+        player = _Player(stage, stack.enter_context(closing(cluster.reader())), screen)
+        player.play(blocks, stack.enter_context(closing(cluster.writer())), rate)
+        if trimmed := sorted({partition.topic for partition in stage.broker.ledger.trimmed}):
+            say("The embedded broker keeps 5 MB a topic, so after they were read it dropped the oldest records of")
+            say(f"{', '.join(trimmed)}. A real deployment needs Kafka, which keeps the whole journal.")
+        if settings.keep_running:
+            with suppress(KeyboardInterrupt):
+                player.stay()
+
+
+def _generated(screen: Screen) -> Iterator[Block]:
+    screen.notes[int(news.NEW_LABEL_AT * STORIES)] = f"a new label appears: {news.NEW_LABEL}"
+    screen.notes[int(news.SHIFT_AT * STORIES)] = "the mix of topics shifts, and two of them turn to new words"
+    stories = news.generate(STORIES)
+    while part := list(islice(stories, 100)):
+        ids, texts, labels = zip(*part, strict=True)
+        yield Block(Batch(texts, None, labels), ids)
+
+
+class _Player:
+    """A document's key is its row number. Its prediction or dead letter comes back with the same key."""
+
+    def __init__(self, stage: Stage, reader: Reader, screen: Screen) -> None:
+        self._stage, self._reader, self._screen = stage, reader, screen
+        self._topics = stage.settings
+        self._unanswered: dict[bytes | None, _Sent] = {}
+        for topic in (self._topics.predictions_topic, self._topics.dead_letters_topic):
+            reader.start(Partition(topic, 0), 0)
+
+    def play(self, blocks: Iterable[Block], writer: Writer, rate: float | None) -> None:
+        assert self._stage.status.learner
+        rules = self._stage.status.learner.model.rules
+        documents = Sender(writer, self._topics.documents_topic, rate, idle=self._collect)
+        feedback = Sender(writer, self._topics.feedback_topic, idle=self._collect)
+        self._screen.begin()
+        sent, started = 0, time.monotonic()
+        for block in blocks:
+            values = document_values(block)
+            keys = [b"demo-%d" % row for row in range(sent, sent + len(values))]
+            truths = map(rules.apply, block.batch.truths)
+            self._unanswered.update(zip(keys, map(_Sent, block.batch.texts, truths, map(len, values)), strict=True))
+            sent += len(values)
+            documents.send(keys, values)
+            corrections = feedback_values(block)
+            feedback.send([None] * len(corrections), corrections)
+            while sum(each.size for each in self._unanswered.values()) > _UNANSWERED_BYTES:
+                documents.flush()
+                self._collect()
+        documents.flush()
+        feedback.flush()
+        while self._unanswered:
+            self._collect()
+        self._screen.summarise(sent, time.monotonic() - started)
+
+    def stay(self) -> None:
+        say(
+            "\nStill running; Ctrl-C stops it. To have a document tagged, in another terminal:\n"
+            """  echo '{"text": "Wheat exports fell after a long drought"}' | """
+            f"streamml produce - --bootstrap-servers {self._stage.broker.address}"
+        )
+        while True:
+            self._collect()
+
+    def _collect(self) -> None:
+        self._stage.check()
+        for records in self._reader.poll(0.01, 5000):
+            answers = [
+                (self._unanswered.pop(key, None), value)
+                for key, value in zip(records.keys, records.values, strict=True)
+            ]
+            if records.partition.topic == self._topics.dead_letters_topic:
+                self._screen.dead_letters += sum(sent is not None for sent, _ in answers)
+                for headers in records.headers:
+                    say(f"A dead letter: {printable((dict(headers or ())['reason'] or b'').decode())}")
+            else:
+                self._show([(sent, orjson.loads(value or b"")) for sent, value in answers])
+
+    def _show(self, answers: list[tuple[_Sent | None, dict[str, Any]]]) -> None:
+        ours = [(sent, prediction) for sent, prediction in answers if sent]
+        self._screen.add([each for _, each in ours], [sent.text for sent, _ in ours], [sent.truth for sent, _ in ours])
+        for sent, prediction in answers:
+            if sent is None:
+                say(printable(f"{prediction['id']}: {tags(prediction)}"))

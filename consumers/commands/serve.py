@@ -1,0 +1,164 @@
+"""`streamml serve`: the shell that gives a worker its sockets, files, clock and signals."""
+
+import gc
+import logging
+import signal
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import TypeVar
+
+from consumers.errors import Halt, offsets_ahead
+from consumers.journal.manifest import Charter, first_model
+from consumers.journal.topic import JournalTopic
+from consumers.kafka.connect import connect
+from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
+from consumers.replica.served_model import Learner
+from consumers.settings import ServeSettings
+from consumers.topics import setup as topics
+from consumers.worker.loop import Worker
+from consumers.worker.state_folder import StateFolder, unusable
+from consumers.worker.status import Status
+from streamml.errors import CapacityError
+from streamml.model.file import Snapshot
+from streamml.settings.groups import FieldSettings
+from streamml.wire.documents import Parser
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_DRAIN_SECONDS = 8  # inside the ten that Docker allows
+
+
+class _Stopped(Exception):
+    """A stop was asked for before the worker began."""
+
+
+def run(settings: ServeSettings) -> None:
+    stop = threading.Event()
+
+    def on_signal(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once, which is safe too
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
+    serve(settings, stop)
+
+
+def serve(settings: ServeSettings, stop: threading.Event, status: Status | None = None) -> None:
+    """Work until `stop` is set, then finish what was begun. Raises `UserError` when a guarantee cannot be kept."""
+    try:
+        with ExitStack() as stack:
+            _work(_start(settings, stop, status or Status(), stack), stop)
+    except _Stopped:
+        pass
+    except KafkaError as error:
+        raise Halt(f"Kafka: {error}") from None
+    except CapacityError as error:
+        advice = "run `streamml rebuild` with settings that fit, or with --allowed-labels"
+        raise Halt(f"{error}. Nothing is lost: {advice}") from None
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
+            raise
+        raise unusable(settings.state_dir, error) from None
+
+
+def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack: ExitStack) -> Worker:
+    folder = stack.enter_context(closing(StateFolder(settings.state_dir, status)))
+    if settings.http_port != 0:
+        from consumers.web.server import serving  # slow to import
+
+        stack.enter_context(serving(settings, status))
+    cluster = stack.enter_context(closing(connect(settings)))
+    parser = Parser(settings, _trained_fields(settings))
+    learner = Learner(partial(first_model, settings), parser, explain=settings.explain)
+    proposal = Charter.propose(settings, learner.model)
+    checkpoint = folder.load()
+    saved = Charter(**checkpoint.extra["charter"]) if checkpoint else None
+    learner.warm_up()
+
+    def patiently(question: Callable[[], T]) -> T:
+        while not stop.is_set():
+            status.heartbeat = time.monotonic()
+            try:
+                return question()
+            except Unavailable as error:
+                log.warning("Waiting for Kafka: %s", error)
+                stop.wait(1)
+        raise _Stopped
+
+    layout = patiently(lambda: topics.prepare(cluster, settings))
+    charter = patiently(lambda: _charter(cluster, settings, layout, proposal, saved))
+    if saved and saved.id == charter.id:
+        charter.admit(proposal, f"the state in {settings.state_dir}")
+    elif saved and saved.id not in charter.ancestors:
+        raise _foreign_state(settings)
+    else:
+        charter.admit(proposal, f"the group's journal {settings.journal}")
+        if saved:
+            log.info("The journal was rebuilt, so the state in %s is deleted and made anew", settings.state_dir)
+            folder.clear()
+            checkpoint = None
+
+    store = folder.open_store(charter) if settings.join_window_ms else None
+    if store is None:
+        folder.delete_store()  # nothing would ever expire its text
+    worker = patiently(lambda: Worker(settings, cluster, layout, charter, parser, learner, folder, store, status, time))
+    stack.callback(worker.close)
+    worker.start(checkpoint)
+    status.learner = learner
+    gc.freeze()  # so that no collection walks the compiler's objects while documents wait
+    return worker
+
+
+def _trained_fields(settings: ServeSettings) -> FieldSettings:
+    """The fields that `streamml train` read for the initial model."""
+    extra = Snapshot.read(settings.initial_model).extra if settings.initial_model else {}
+    return FieldSettings(**extra.get("fields", {}))
+
+
+def _charter(
+    cluster: Cluster, settings: ServeSettings, layout: topics.Layout, proposal: Charter, saved: Charter | None
+) -> Charter:
+    """The journal's charter. A journal is begun only for a group that has no past."""
+    first = Partition(settings.journal, 0)
+    if saved and cluster.bounds([first])[first].start:
+        log.error("The journal %s has lost its beginning: a worker without a checkpoint cannot start", first.topic)
+        return saved
+    with closing(JournalTopic(cluster, settings.journal)) as journal:
+        committed = cluster.committed(settings.group, layout.documents)  # first, or a quicker worker's would count
+        if charter := journal.charter():
+            return charter
+        if saved:
+            raise _foreign_state(settings)
+        for partition, offset in committed.items():
+            if offset:
+                raise offsets_ahead(settings.group, partition, settings.journal)
+        return journal.found(proposal)
+
+
+def _foreign_state(settings: ServeSettings) -> Halt:
+    return Halt(
+        f"the state in {settings.state_dir} is from another journal than {settings.journal} on this cluster, or that "
+        "journal was lost. Name the right --journal-topic or an empty --state-dir; its checkpoint.model can be the "
+        "--initial-model of a new --group"
+    )
+
+
+def _work(worker: Worker, stop: threading.Event) -> None:
+    while not stop.is_set():
+        worker.step()
+    worker.stop()
+    deadline = time.monotonic() + _DRAIN_SECONDS
+    while not worker.drained:
+        if time.monotonic() > deadline:
+            log.warning("Stopping with work unconfirmed, which the next owner will do again")
+            return
+        worker.step()
+    worker.save()
+    log.info("Stopping, with all work in the journal")

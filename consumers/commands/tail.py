@@ -1,0 +1,93 @@
+"""`streamml tail`: a topic's records, one a line."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import orjson
+
+from consumers.commands.session import open_cluster
+from consumers.commands.settings import TailSettings
+from consumers.kafka.port import Cluster, OutOfRange, Partition, Reader, Records, Unavailable
+from streamml.errors import UserError
+from streamml.settings.logs import printable
+
+log = logging.getLogger(__name__)
+
+_SURVEY_SECONDS = 3
+_BATCH = 5000
+
+
+def run(settings: TailSettings) -> None:
+    topic = settings.topic or settings.predictions_topic
+    lines_of = _dead_letters if topic == settings.dead_letters_topic else _values
+    wanted = settings.count or sys.maxsize
+    with open_cluster(settings) as cluster, closing(cluster.reader()) as reader:
+        for records in _Tail(cluster, reader, topic, settings).batches():
+            lines = lines_of(records)[:wanted]
+            if sys.stdout.isatty():
+                lines = [printable(line.decode(errors="backslashreplace")).encode() for line in lines]
+            sys.stdout.buffer.write(b"".join(line + b"\n" for line in lines))
+            sys.stdout.buffer.flush()
+            if not (wanted := wanted - len(lines)):
+                return
+
+
+class _Tail:
+    def __init__(self, cluster: Cluster, reader: Reader, topic: str, settings: TailSettings) -> None:
+        self._cluster, self._reader, self._topic, self._follow = cluster, reader, topic, settings.follow
+        self._ends: dict[Partition, int] = {}  # as they were when each partition was found
+        self._survey(from_start=settings.from_start)
+        if not self._ends:
+            if not self._follow:
+                raise UserError(f"there is no topic {topic}")
+            log.info("Waiting for the topic %s to appear", topic)
+
+    def batches(self) -> Iterator[Records]:
+        while self._follow or any(self._reader.position(each) < end for each, end in self._ends.items()):
+            try:
+                yield from self._reader.poll(0.2, _BATCH)
+            except OutOfRange as error:
+                self._restart(error)
+            if time.monotonic() > self._survey_at:
+                try:
+                    self._survey(from_start=True)
+                except Unavailable as error:
+                    if not self._follow:
+                        raise
+                    log.warning("Waiting: %s", error)
+
+    def _survey(self, *, from_start: bool) -> None:
+        try:
+            numbers = range(len(self._ends), self._cluster.partitions(self._topic) or 0)
+            for partition, (start, end) in self._cluster.bounds([Partition(self._topic, n) for n in numbers]).items():
+                self._reader.start(partition, start if from_start else end)
+                self._ends[partition] = end
+        finally:
+            self._survey_at = time.monotonic() + (_SURVEY_SECONDS if self._ends else 0.5)
+
+    def _restart(self, error: OutOfRange) -> None:
+        start, self._ends[error.partition] = self._cluster.bounds([error.partition])[error.partition]
+        log.warning("Going on from offset %d, the oldest: %s any more", start, error)
+        self._reader.start(error.partition, start)
+
+
+def _values(records: Records) -> list[bytes]:
+    return [value.replace(b"\n", b" ") for value in records.values if value is not None]
+
+
+def _dead_letters(records: Records) -> list[bytes]:
+    """The reason and source are in headers, and the value may be any bytes, so each becomes a JSON object."""
+
+    def text(data: bytes | None) -> str | None:
+        return None if data is None else data.decode(errors="backslashreplace")
+
+    lines = []
+    for key, value, headers in zip(records.keys, records.values, records.headers, strict=True):
+        letter = {name: text(data) for name, data in headers or ()}
+        with suppress(orjson.JSONDecodeError):
+            letter["source"] = orjson.loads(letter.get("source") or "null")
+        lines.append(orjson.dumps(letter | {"key": text(key), "value": text(value)}))
+    return lines

@@ -1,0 +1,42 @@
+"""Which of the journal's examples a rebuild or an export leaves out."""
+
+import math
+
+from consumers.settings import LeaveOutSettings
+from consumers.topics.document_columns import Rows
+from streamml.errors import UserError
+
+
+class Selection:
+    def __init__(self, settings: LeaveOutSettings) -> None:
+        self._ids = {*settings.without_ids, *_ids_in_file(settings)}
+        start, end = settings.without_from, settings.without_until
+        self._start = 1000 * start.timestamp() if start else -math.inf if end else math.inf
+        self._end = 1000 * end.timestamp() if end else math.inf
+        self.ids_not_found = set(self._ids)
+        self.kept = self.left_out = 0
+
+    def examples(self, rows: Rows) -> Rows:
+        self.ids_not_found.difference_update(rows.ids)
+        places = enumerate(zip(rows.ids, rows.timestamps, strict=True))
+        kept = rows.take([row for row, (name, time) in places if name not in self._ids and not self.spans(time)])
+        self.kept += len(kept)
+        self.left_out += len(rows) - len(kept)
+        return kept
+
+    def named(self, rows: Rows) -> list[int]:
+        """The offsets of the documents that are left out by id."""
+        return [offset for name, offset in zip(rows.ids, rows.offsets, strict=True) if name in self._ids]
+
+    def spans(self, timestamp: int) -> bool:
+        return self._start <= timestamp < self._end
+
+
+def _ids_in_file(settings: LeaveOutSettings) -> list[str]:
+    if settings.without_ids_file is None:
+        return []
+    try:
+        lines = settings.without_ids_file.read_text("utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{settings.without_ids_file} is not UTF-8 at byte {error.start}") from None
+    return [name for line in lines if (name := line.strip())]

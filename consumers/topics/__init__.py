@@ -1,0 +1,1 @@
+"""The input and output topics: making them, reading them and writing to them."""

@@ -1,0 +1,112 @@
+"""Parsed documents by column, and the packed blocks in which the journal and the join both keep them."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+import orjson
+import zstandard
+
+from streamml.data.batch import Batch, Features, Partial, Truth
+
+# A block is unpacked whole to find one document, so it is small; it is compressed alone, so not too small.
+_BLOCK_ROWS = 64
+_BLOCK_CHARACTERS = 1 << 17
+
+_packer = ThreadPoolExecutor(1, "packer")
+_thread = threading.local()  # a Zstandard context is costly to make, and cannot be shared
+
+
+def compress(data: bytes) -> bytes:
+    if not hasattr(_thread, "compressor"):
+        _thread.compressor = zstandard.ZstdCompressor(level=1)
+    return _thread.compressor.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    if not hasattr(_thread, "decompressor"):
+        _thread.decompressor = zstandard.ZstdDecompressor()
+    return _thread.decompressor.decompress(data)
+
+
+def dump(value: Any) -> bytes:
+    """JSON in which partial feedback is an object, and any other named tuple a list."""
+    return orjson.dumps(value, default=lambda row: row._asdict() if isinstance(row, Partial) else tuple(row))
+
+
+def load_truth(value: Any) -> Truth:
+    return Partial(**value) if isinstance(value, dict) else value
+
+
+class Block(NamedTuple):
+    rows: slice
+    packed: bytes
+
+
+@dataclass(slots=True)
+class Rows:
+    """Documents of one partition. Labels are raw: a model applies its own label map."""
+
+    ids: Sequence[str] = ()
+    offsets: Sequence[int] = ()
+    timestamps: Sequence[int] = ()  # of the record that brought the labels, else of the document
+    texts: Sequence[str] = ()
+    features: Sequence[Features | None] = ()
+    truths: Sequence[Truth] = ()
+    _blocks: list[Block] | None = field(default=None, compare=False, repr=False)
+    _packing: Future[list[Block]] | None = field(default=None, compare=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def columns(self) -> tuple[Sequence[Any], ...]:
+        return self.ids, self.offsets, self.timestamps, self.texts, self.features, self.truths
+
+    def take(self, rows: Sequence[int]) -> "Rows":
+        """The given rows, in rising order."""
+        if len(rows) == len(self):
+            return self
+        columns: list[Any] = [[column[row] for row in rows] for column in self.columns()]
+        return Rows(*columns)
+
+    def labelled(self) -> "Rows":
+        return self.take([row for row, truth in enumerate(self.truths) if truth is not None])
+
+    def batch(self) -> Batch:
+        return Batch.of(self.texts, self.features, self.truths)
+
+    def pack_ahead(self) -> None:
+        """Begin `blocks` on another thread. Zstandard and the model's kernels both release the GIL, so they overlap."""
+        if self._packing is None and len(self) > _BLOCK_ROWS:
+            self._packing = _packer.submit(self._pack)
+
+    def blocks(self) -> list[Block]:
+        """Packed once, however often they are asked for."""
+        if self._blocks is None:
+            self._blocks = self._packing.result() if self._packing and not self._packing.cancel() else self._pack()
+        return self._blocks
+
+    def _pack(self) -> list[Block]:
+        blocks, first = [], 0
+        while first < len(self):
+            count = min(_BLOCK_ROWS, len(self) - first)
+            while count > 1 and sum(map(len, self.texts[first : first + count])) > _BLOCK_CHARACTERS:
+                count //= 2
+            rows = slice(first, first + count)
+            blocks.append(Block(rows, compress(dump([column[rows] for column in self.columns()]))))
+            first = rows.stop
+        return blocks
+
+    def packed(self) -> list[bytes]:
+        return [block.packed for block in self.blocks()]
+
+    @classmethod
+    def unpack(cls, blocks: Iterable[bytes]) -> "Rows":
+        unpacked = [orjson.loads(decompress(block)) for block in blocks]
+        columns: list[Any] = [list(chain.from_iterable(parts)) for parts in zip(*unpacked, strict=True)]
+        rows = cls(*columns)
+        rows.truths = list(map(load_truth, rows.truths))
+        return rows

@@ -1,0 +1,1 @@
+"""A worker: its loop, the partitions that it owns, and its state folder."""

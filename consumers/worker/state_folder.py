@@ -1,0 +1,170 @@
+"""A worker's state folder: its lock, its checkpoints and the join's file. All of it is a cache of Kafka's topics."""
+
+import fcntl
+import logging
+import os
+import shutil
+import socket
+import sqlite3
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from consumers.errors import Halt
+from consumers.join import store
+from consumers.journal.manifest import Charter
+from consumers.replica.replica import CHECKPOINT_VERSION
+from consumers.replica.snapshot_buffer import Room
+from consumers.worker.status import Status
+from streamml.errors import ModelFileError
+from streamml.model.atomic_write import sync_folder
+from streamml.model.file import Snapshot
+
+log = logging.getLogger(__name__)
+
+_PRAGMAS = (
+    "locking_mode = EXCLUSIVE",
+    "journal_mode = WAL",
+    "synchronous = NORMAL",
+    "cache_size = -65536",
+    "wal_autocheckpoint = 2000",
+)
+
+
+def unusable(path: Path, reason: object) -> Halt:
+    return Halt(f"cannot use the state folder {path}: {reason}. Nothing is lost: make room there, or use an empty one")
+
+
+class StateFolder:
+    def __init__(self, path: Path, status: Status) -> None:
+        self.path, self._status = path, status
+        self._newest, self._previous = path / "checkpoint.model", path / "previous.model"
+        self._newest_is_sound = False
+        self._database: sqlite3.Connection | None = None
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[None] | None = None
+        self._room: Room | None = None
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds documents
+        self._lock = (path / "lock").open("a+")
+        self._take_lock()
+        for draft in path.glob(".*.tmp"):
+            draft.unlink()
+
+    def load(self) -> Snapshot | None:
+        """The newest sound checkpoint, once any save has ended. With none, the journal rebuilds the model."""
+        self.settle()
+        self._newest_is_sound = False
+        for path in filter(Path.exists, (self._newest, self._previous)):
+            try:
+                checkpoint = Snapshot.read(path)
+            except ModelFileError as error:
+                log.error("Passing over a checkpoint, for the journal to make up for: %s", error)
+                continue
+            if "checkpoint" not in checkpoint.extra:
+                raise Halt(f"{path} is a model and not a checkpoint: move it away, and name it in --initial-model")
+            if checkpoint.extra["checkpoint"] != CHECKPOINT_VERSION:
+                raise Halt(f"{path} is a checkpoint of another version of streamml: use an empty --state-dir")
+            self._newest_is_sound = path == self._newest
+            self._status.checkpoint_time = path.stat().st_mtime
+            return checkpoint
+        return None
+
+    def room(self, size: int) -> Room | None:
+        room, self._room = self._room, None
+        if room is None:
+            self._room = Room(size)
+            self._writing = self._writer.submit(self._room.touch)
+        return room
+
+    def save(self, checkpoint: Snapshot) -> None:
+        self._writing = self._writer.submit(self._write, checkpoint)
+
+    def busy(self) -> bool:
+        if self._writing and self._writing.done():
+            writing, self._writing = self._writing, None
+            try:
+                writing.result()
+            except OSError as error:
+                raise unusable(self.path, error.strerror) from None
+        return self._writing is not None
+
+    def settle(self) -> None:
+        self._room = None
+        if self._writing:
+            self._writing.exception()
+            self.busy()
+
+    def open_store(self, charter: Charter) -> store.Store:
+        """A file that is damaged, of another version or of another journal is made anew."""
+        path = self.path / f"join-{store.VERSION}-{charter.id}.sqlite"
+        self.delete_store(but=path.name)
+        try:
+            return self._open_store(path)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            log.error("%s is damaged, so the waiting documents are read again from Kafka", path)
+            self._close_store()
+            self.delete_store()
+            return self._open_store(path)
+
+    def delete_store(self, but: str | None = None) -> None:
+        for path in self.path.glob("join-*.sqlite*"):
+            if not (but and path.name.startswith(but)):
+                path.unlink()
+
+    def clear(self) -> None:
+        """Delete everything that was learned or read."""
+        self.delete_store()
+        self._previous.unlink(missing_ok=True)
+        self._newest.unlink(missing_ok=True)
+        self._newest_is_sound, self._status.checkpoint_time = False, None
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._close_store()
+        self._lock.close()
+        self.busy()
+
+    def _take_lock(self) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with self._lock:
+                self._lock.seek(0)
+                holder = self._lock.read().strip() or "another worker"
+            raise Halt(
+                f"the state folder {self.path} is in use by {holder}: give each worker its own --state-dir"
+            ) from None
+        self._lock.truncate(0)
+        print(f"process {os.getpid()} on {socket.gethostname()}", file=self._lock, flush=True)
+
+    def _write(self, checkpoint: Snapshot) -> None:
+        """The newest is replaced in one rename, so that it is always there for `predict` and `inspect`."""
+        draft = self.path / ".next.tmp"
+        checkpoint.write(draft)
+        if self._newest_is_sound and self._newest.exists():
+            self._keep_as_previous()
+        draft.replace(self._newest)
+        sync_folder(self.path)
+        self._newest_is_sound = True
+        self._status.checkpoint_time = time.time()
+        self._status.counters.checkpoints += 1
+
+    def _keep_as_previous(self) -> None:
+        self._previous.unlink(missing_ok=True)
+        try:
+            self._previous.hardlink_to(self._newest)
+        except OSError:  # some volumes have no links
+            shutil.copyfile(self._newest, self._previous)
+
+    def _open_store(self, path: Path) -> store.Store:
+        path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
+        self._database = sqlite3.connect(path)
+        for pragma in _PRAGMAS:
+            self._database.execute(f"PRAGMA {pragma}")
+        return store.Store(self._database)
+
+    def _close_store(self) -> None:
+        if self._database:
+            self._database.close()

@@ -1,0 +1,1 @@
+"""The `streamml` command, and its subcommands that work on files."""

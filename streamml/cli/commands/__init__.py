@@ -1,0 +1,15 @@
+"""The commands that work on files, without Kafka."""
+
+from streamml.cli.app import Command
+from streamml.cli.commands.settings import EvaluateSettings, InspectSettings, PredictSettings, TrainSettings
+
+COMMANDS = [
+    Command("evaluate", "Measure accuracy on a labelled file.", EvaluateSettings, "streamml.cli.commands.evaluate:run"),
+    Command(
+        "train", "Learn from a labelled file and save the model.", TrainSettings, "streamml.cli.commands.train:run"
+    ),
+    Command("predict", "Tag a file with a saved model.", PredictSettings, "streamml.cli.commands.predict:run"),
+    Command(
+        "inspect", "Describe a saved model or a state folder.", InspectSettings, "streamml.cli.commands.inspect:run"
+    ),
+]

@@ -1,0 +1,173 @@
+"""The model as a river estimator."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from river import base
+
+from streamml.data.predictions import Predictions, Tags
+from streamml.estimator.coercion import Document, Labels, is_frame, split_document, to_batch, to_truth
+from streamml.model import Model
+from streamml.model.explanation import Explanation
+from streamml.model.file import PathLike
+from streamml.recipe import DEFAULT_DECISION, DEFAULT_RANKER, Recipe, decision_named, rankers_named
+from streamml.stages.contract import Decision, Objective, Ranker
+
+
+class Choices(dict[str, bool]):
+    """Whether each label applies. One that the model has not met does not."""
+
+    def __missing__(self, label: str) -> bool:
+        return False
+
+
+class Tagger(base.MultiLabelClassifier):
+    """Tags documents with several labels each, and learns from one document at a time.
+
+    Rankers score every label, and a decision turns their scores into a label set. Labels are strings, and may first
+    appear at any time. A document is a text, a dict of features (whose string values are text) or a list of numbers.
+
+    Parameters
+    ----------
+    ranker
+        One ranker or several, such as `[MMP(), RandomDecisionTrees()]`, or their names, such as `"mmp,rdt"`.
+    decision
+        A decision, such as `LORM()`, or its name.
+    objective
+        What the default decision aims for: the highest `"f1"` or the lowest `"hamming"` loss.
+    seed
+        Seeds the random trees.
+    memory_mb
+        The most that the model may hold. At the limit it forgets its rarest features.
+    label_map
+        Renames and merges labels (`{"old": "new"}`), and retires them (`{"old": None}`).
+    allowed_labels
+        If given, all other labels are ignored.
+
+    Examples
+    --------
+    >>> from streamml import Tagger
+    >>> tagger = Tagger()
+    >>> for _ in range(10):
+    ...     tagger.learn_one("Wheat exports rose", {"grain", "trade"})
+    ...     tagger.learn_one("Oil prices fell", {"crude"})
+    >>> tagger.predict_one("Oil fell again")
+    {'grain': False, 'trade': False, 'crude': True}
+    >>> sorted(tagger.tag_one("Wheat exports").labels)
+    ['grain', 'trade']
+
+    It is a river estimator, so river can evaluate it:
+
+    >>> from river import evaluate, metrics
+    >>> stream = [("Wheat exports rose", {"grain": True}), ("Oil prices fell", {"grain": False})] * 50
+    >>> score = evaluate.progressive_val_score(stream, Tagger(), metrics.multioutput.MicroAverage(metrics.F1()))
+    >>> score.get() > 0.95
+    True
+
+    References
+    ----------
+    Glazkova and Petrovskiy (2007), Multi-topic text categorization based on ranking approach.
+    Zhang et al. (2010), Multi-label classification without the multi-label cost.
+    """
+
+    def __init__(
+        self,
+        ranker: Ranker | Sequence[Ranker] | str = DEFAULT_RANKER,
+        decision: Decision | str = DEFAULT_DECISION,
+        objective: Objective = "f1",
+        seed: int = 0,
+        memory_mb: int = 1024,
+        label_map: Mapping[str, str | None] | None = None,
+        allowed_labels: Sequence[str] | None = None,
+    ) -> None:
+        self.ranker = ranker
+        self.decision = decision
+        self.objective = objective
+        self.seed = seed
+        self.memory_mb = memory_mb
+        self.label_map = label_map
+        self.allowed_labels = allowed_labels
+        given = rankers_named(ranker) if isinstance(ranker, str) else ranker
+        rankers = tuple(given) if isinstance(given, Sequence) else (given,)
+        decision = decision_named(decision) if isinstance(decision, str) else decision
+        self._model = Model(Recipe(rankers, decision, objective, seed, memory_mb, label_map or {}, allowed_labels))
+        self._none_chosen: dict[str, bool] = {}
+
+    @property
+    def labels(self) -> list[str]:
+        """The labels met so far, oldest first."""
+        return list(self._model.labels)
+
+    @property
+    def learned(self) -> int:
+        """How many examples it has learned."""
+        return self._model.learned
+
+    def fingerprint(self) -> str:
+        """A hash of the learned state, the same as `streamml inspect` shows."""
+        return self._model.fingerprint()
+
+    def learn_one(self, x: Document, y: Labels, partial: bool = False) -> None:
+        """Learn a document's labels. Those left out are irrelevant, unless `partial` says that they are unknown."""
+        self._model.learn_one(*split_document(x), to_truth(y, partial))
+
+    def tag_one(self, x: Document) -> Tags:
+        """The chosen labels, and the probabilities of those and of the best few others."""
+        return self._model.tag_one(*split_document(x))
+
+    def predict_one(self, x: Document, **kwargs: Any) -> Any:
+        """`{label: bool}` for every label."""
+        return self._choices(map(self._model.labels.__getitem__, self._model.choose_one(*split_document(x))))
+
+    def predict_proba_one(self, x: Document, **kwargs: Any) -> Any:
+        """`{label: {False: q, True: p}}` for every label."""
+        probabilities = self._model.probabilities(*split_document(x)).tolist()
+        return {label: {False: 1 - p, True: p} for label, p in zip(self._model.labels, probabilities, strict=True)}
+
+    def explain_one(self, x: Document, labels: str | Iterable[str] | None = None) -> Explanation:
+        """The words or features that count most for each chosen label, or for each of the given ones."""
+        wanted = self.tag_one(x).labels if labels is None else [labels] if isinstance(labels, str) else list(labels)
+        return self._model.explain(*split_document(x), wanted)
+
+    def learn_many(self, X: Any, y: Any, partial: bool = False) -> None:
+        """Learn rows in order. `X` holds documents, or is a matrix; `y` holds their labels, or is a 0/1 matrix."""
+        self._model.run(to_batch(X, y, partial))
+
+    def tag_many(self, X: Any, y: Any = None) -> Predictions:
+        """A sequence of what `tag_one` answers. Given `y`, each row is learned just after it is tagged."""
+        return self._model.run(to_batch(X, y))
+
+    def predict_many(self, X: Any) -> Any:
+        """A list of what `predict_one` answers; a Series for a DataFrame."""
+        choices = [self._choices(tags.labels) for tags in self.tag_many(X)]
+        if not is_frame(X):
+            return choices
+        import pandas
+
+        return pandas.Series(choices, index=X.index, dtype=object)
+
+    def _choices(self, chosen: Iterable[str]) -> Choices:
+        if len(self._none_chosen) != len(self._model.labels):
+            self._none_chosen = dict.fromkeys(self._model.labels, False)
+        choices = Choices(self._none_chosen)
+        for label in chosen:
+            choices[label] = True
+        return choices
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file, which the commands and the service read too."""
+        self._model.save(path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model file, or a service's checkpoint."""
+        model = Model.load(path)
+        settings = vars(model.recipe).copy()
+        tagger = cls(ranker=list(settings.pop("rankers")), **settings)
+        tagger._model = model
+        return tagger
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        # river would count the whole budget, which is reserved but not touched.
+        return self._model.nbytes

@@ -1,0 +1,106 @@
+"""The best few of many scores, with hardly a branch that the processor cannot foresee."""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from streamml.kernels.jit import kernel, signed
+from streamml.kernels.simd import LANES, at_least_bits, count_bits, greater_bits, keep_larger, lowest_bit
+
+
+@register_jitable
+def selection_scratch(most: int) -> np.ndarray:
+    """Scratch for selecting among up to this many scores."""
+    return np.empty((2, most + LANES), np.float32)
+
+
+@kernel
+def _rank(values: np.ndarray, count: int, place: int) -> int:
+    """How many of the first `count` values come before one of them. They are padded to whole lanes with -inf."""
+    value, own, rank = values[place], place // LANES * LANES, 0
+    for start in range(0, own, LANES):
+        rank += count_bits(at_least_bits(values, start, value))
+    earlier = at_least_bits(values, own, value) & (1 << place - own) - 1
+    rank += count_bits(earlier | greater_bits(values, own, value))
+    for start in range(own + LANES, count, LANES):
+        rank += count_bits(greater_bits(values, start, value))
+    return rank
+
+
+@kernel
+def _bar(scores: np.ndarray, size: int, maxima: np.ndarray) -> np.float32:
+    """A score that at least `size` reach, and few more: it is the size-th best of some groups' maxima."""
+    groups = (size + size // 2 + LANES - 1) // LANES * LANES
+    bar = np.float32(-np.inf)
+    if len(scores) <= 2 * groups:
+        return bar
+    for group in range(groups):
+        maxima[group] = scores[group]
+    for group in range(0, groups, LANES):
+        for start in range(groups + group, len(scores) - LANES + 1, groups):
+            keep_larger(maxima, group, scores, start)
+    for group in range(groups):
+        bar = maxima[group] if _rank(maxima, groups, group) == size - 1 else bar
+    return bar
+
+
+@kernel
+def above(scores: np.ndarray, bar: np.float32, found: np.ndarray) -> int:
+    """Put in `found` the labels whose scores are above a bar, rising, and return how many there are."""
+    count, whole = np.uint64(0), len(scores) // LANES * LANES
+    for first in range(0, whole, 4 * LANES):
+        bits = 0
+        for start in range(first, min(first + 4 * LANES, whole), LANES):
+            bits |= greater_bits(scores, start, bar) << start - first
+        while bits:
+            found[count] = first + lowest_bit(bits)
+            count += np.uint64(1)
+            bits &= bits - 1
+    for label in range(whole, len(scores)):
+        found[count] = label
+        count += np.uint64(scores[np.uint64(label)] > bar)
+    return signed(count)
+
+
+@kernel
+def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> None:
+    """Fill `best` with the labels of the highest scores, in falling order; of equals, the older label is first."""
+    if len(best) == 0:
+        return
+    values, labels = scratch[0], scratch[1].view(np.int32)
+    bar = _bar(scores, len(best), values)
+    count = above(scores, bar, labels)
+    for place in range(count):
+        values[place] = scores[np.uint32(labels[place])]
+    padding = values[count:]
+    for place in range(LANES):
+        padding[place] = -np.inf
+    for place in range(count):
+        rank = _rank(values, count, place)
+        if rank < len(best):
+            best[rank] = labels[place]
+    label = 0
+    while count < len(best):  # the rest stand at the bar, or are not numbers
+        bits = 1 if label + LANES > len(scores) else at_least_bits(scores, label, bar)
+        label += min(lowest_bit(bits), LANES)
+        if bits:
+            if not (scores[label] < bar or scores[label] > bar):
+                best[count] = label
+                count += 1
+            label += 1
+
+
+@kernel
+def among(labels: np.ndarray, label: int | np.integer) -> bool:
+    found = False
+    for index in range(len(labels)):
+        found |= labels[index] == label
+    return found
+
+
+@kernel
+def count_at_least(scores: np.ndarray, floor: float) -> int:
+    """How many scores reach a floor: a label's rank, with ties counted against it."""
+    count = np.int32(0)  # twice as many fit a vector register
+    for index in range(len(scores)):
+        count = np.int32(count + (scores[index] >= floor))
+    return signed(count)

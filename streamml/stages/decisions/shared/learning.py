@@ -1,0 +1,110 @@
+"""What the shared decision learns from a row whose candidates were assessed."""
+
+import math
+
+import numpy as np
+
+from streamml.kernels.jit import kernel
+from streamml.stages import drift
+from streamml.stages.decisions import rls
+from streamml.stages.decisions.shared import layout as at
+from streamml.stages.decisions.shared.assessment import MEMORY, NEIGHBOURS, RECENT, pair_cell, sigmoid, trust_in_past
+from streamml.stages.decisions.shared.layout import Learned
+
+RIDGE = 1.0
+_FOREGONE = 0.01  # a smaller residual is not worth an update
+_PAIR_STEP = 0.25
+_MOST_PAIR_EVIDENCE = 1000.0
+_LONG_RUN = 32  # examples in a row with one label set, which mark input as sorted by label
+_SORTED_MEMORY = 500.0  # examples for which that mark lasts
+
+
+@kernel
+def fit(learned: Learned, candidates: np.ndarray, table: np.ndarray, scratch: np.ndarray) -> None:
+    """One Newton step of logistic regression for each candidate, as weighted least squares."""
+    error, gain, pairs = scratch[:1], scratch[1:], learned.pairs
+    for place in range(len(candidates)):
+        label, x = candidates[place], table[place]
+        probability = sigmoid(x[at.OFFSET] + rls.predict(learned.weights, 0, x[: at.PRESENCE]))
+        residual = x[at.TRUTH] - probability
+        if abs(residual) < _FOREGONE:
+            continue
+        curvature = max(probability * (1 - probability), 0.2 * abs(residual), 0.01)  # a surprise must not overshoot
+        error[0] = residual / curvature
+        rls.update(learned.covariance, learned.weights, x[: at.PRESENCE], error, curvature, gain)
+        residual *= trust_in_past(learned.totals)
+        _teach_pair(pairs[pair_cell(pairs, label, label)], residual * x[at.PRESENCE])
+        for other in range(min(NEIGHBOURS, len(candidates))):
+            if other != place:
+                _teach_pair(pairs[pair_cell(pairs, candidates[other], label)], residual * table[other, at.PRESENCE])
+    clock = int(learned.totals[at.EXAMPLES]) + 1
+    rls.forget(learned.covariance, learned.weights, len(learned.covariance), 1, clock, MEMORY, RIDGE, gain)
+
+
+@kernel
+def _teach_pair(pair: np.ndarray, gradient: float) -> None:
+    pair[at.EVIDENCE] = min(pair[at.EVIDENCE] + gradient * gradient, _MOST_PAIR_EVIDENCE)
+    pair[at.WEIGHT] += _PAIR_STEP * gradient / math.sqrt(np.float32(1) + pair[at.EVIDENCE])
+
+
+@kernel
+def track_channels(learned: Learned, scores: np.ndarray, row: int, candidates: np.ndarray, table: np.ndarray) -> None:
+    totals = learned.totals
+    for place in range(len(candidates)):
+        side, counter, memory = (
+            (at.HIGH, at.RELEVANT, 2000) if table[place, at.TRUTH] else (at.LOW, at.IRRELEVANT, 10_000)
+        )
+        totals[counter] = min(totals[counter] + 1, memory)
+        rate, spread_rate = 1 / totals[counter], 1 / (totals[at.RELEVANT] + totals[at.IRRELEVANT])
+        for channel in range(len(scores)):
+            means, score = learned.channels[channel], scores[channel, row, candidates[place]]
+            means[side] += rate * (score - means[side])
+            means[at.SPREAD] += spread_rate * (abs(score - (means[at.HIGH] + means[at.LOW]) / 2) - means[at.SPREAD])
+
+
+@kernel
+def track_sets(totals: np.ndarray, truth: np.ndarray, table: np.ndarray) -> None:
+    for place in range(len(table)):
+        totals[at.HITS] += (table[place, at.MARGIN] > 0) * table[place, at.TRUTH]
+        totals[at.CLAIMS] += table[place, at.MARGIN] > 0
+    totals[at.HITS] *= 1 - 1 / MEMORY
+    totals[at.CLAIMS] = (totals[at.CLAIMS] + len(truth)) * (1 - 1 / MEMORY)
+    totals[at.EXAMPLES] += 1
+    totals[at.SET_SIZE] += (len(truth) - totals[at.SET_SIZE]) / min(totals[at.EXAMPLES], MEMORY)
+
+
+@kernel
+def track_histories(learned: Learned, truth: np.ndarray) -> None:
+    """Count the relevant labels, also those of partial feedback."""
+    totals = learned.totals
+    for label in truth:
+        if label < 0:
+            continue
+        history, now = learned.histories[label], totals[at.EXAMPLES]
+        history[at.LATELY] = 1 + history[at.LATELY] * math.exp(np.float32((history[at.LAST] - now) / RECENT))
+        history[at.FIRST] = history[at.FIRST] if history[at.COUNT] else now
+        history[at.COUNT], history[at.LAST] = history[at.COUNT] + 1, now
+        totals[at.LABELS] = max(totals[at.LABELS], label + 1)
+
+
+@kernel
+def track_runs(totals: np.ndarray, truth: np.ndarray) -> None:
+    long_run = drift.run_length(totals[at.RUN :], truth) >= _LONG_RUN
+    totals[at.SORTED] = 1 if long_run else max(totals[at.SORTED] - 0.5 / _SORTED_MEMORY, 0.0)
+
+
+@kernel
+def start_over(learned: Learned) -> None:
+    """Forget all but the shared weights, which hold for any labels, and be unsure of those."""
+    covariance, _, totals, channels, histories, pairs = learned
+    for i in range(len(covariance)):
+        for j in range(len(covariance)):
+            covariance[i, j] = (i == j) / RIDGE
+    for channel, column in np.ndindex(channels.shape):
+        channels[channel, column] = at.FIRST_CHANNEL[column]
+    for label, column in np.ndindex((int(totals[at.LABELS]), histories.shape[1])):
+        histories[label, column] = 0
+    for pair in range(len(pairs)):
+        pairs[pair, at.WEIGHT] = pairs[pair, at.EVIDENCE] = 0
+    for total in range(len(totals)):
+        totals[total] = at.FIRST_TOTALS[total]

@@ -1,0 +1,42 @@
+"""The buffers that a chunk's features are written to, and the arithmetic that text and numbers share."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamml.kernels.jit import dot, kernel
+
+_MEMORY = 1000  # rows that the usual length is averaged over
+
+
+class Entries(NamedTuple):
+    keys: np.ndarray
+    values: np.ndarray
+    raw: np.ndarray
+    tokens: np.ndarray  # scratch, like the rest
+    counts: np.ndarray
+    seen: np.ndarray
+
+    @classmethod
+    def with_room(cls, size: int) -> Self:
+        values, raw, counts = np.empty((3, size), np.float32)
+        tokens, seen = np.empty((size, 4), np.uint32), np.empty(8 * size, np.int32)
+        return cls(np.empty(size, np.uint32), values, raw, tokens, counts, seen)
+
+
+@kernel
+def log2(number: np.float32) -> np.float32:
+    """Within 0.09 of the logarithm, rising, and exact at powers of two: a float's bits are nearly that already."""
+    return np.float32(np.float32(number).view(np.int32) - 0x3F800000) * np.float32(2.0**-23)
+
+
+@kernel
+def normalise(values: np.ndarray, usual: float, rows: float) -> float:
+    """Scale a row halfway to unit length, since a long row does say more. Return the new usual squared length."""
+    squares = dot(values, values)
+    usual += (squares - usual) / min(rows + 1, _MEMORY)
+    factor = np.float32(1 / math.sqrt(math.sqrt(squares * usual)) if squares > 0 else 0)
+    for entry in range(len(values)):
+        values[entry] *= factor
+    return usual

@@ -1,0 +1,181 @@
+"""Text to hashed tokens, in any script and with no vocabulary.
+
+A token is a word, one character of a script written without spaces, or one symbol. Stored models depend on every
+constant here: changing one is a new model format.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from streamml.kernels.jit import kernel, signed
+from streamml.kernels.simd import LANES, byte_test, eight_bytes, lowest_bit
+
+_SPACE, _LETTER, _SYMBOL, _IDEOGRAPH, _IGNORED = range(5)
+_END = 0xFF  # ends each text; UTF-8 never uses this byte
+_TABLE_SIZE = 0x20000  # everything above is an ideograph
+_STEM_LENGTH = 5
+_alphanumeric_bits, _blank_bits = byte_test("09", "AZ", "az"), byte_test("\0 ")
+_PADDING = bytes(LANES)
+_PRIME = np.uint64(0xD6E8FEB86659FD93)
+_STEM_BYTES, _LOWER_CASE = np.uint64((1 << 8 * _STEM_LENGTH) - 1), np.uint64(0x2020202020202020)
+_BLANK, _PLUS, _HASH, _UPPER_A, _UPPER_Z, _DELETE = map(ord, " +#AZ\x7f")
+_UNSPACED = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x3005, 0x9FFF),  # kana, Han
+    (0xF900, 0xFAFF),
+)
+
+START_OF_TEXT = np.uint32(1)  # the key that a text's first token is paired with
+
+# The columns of a token.
+WORD, STEM, START, END = range(4)
+
+
+@cache
+def _kinds(size: int) -> np.ndarray:
+    """The kind of each of the first so many code points."""
+    categories = np.frombuffer("".join(map(unicodedata.category, map(chr, range(size)))).encode(), "S2")
+    major, kinds = categories.astype("S1"), np.full(size, _LETTER, np.uint8)
+    for first, last in _UNSPACED:
+        kinds[first : last + 1] = _IDEOGRAPH
+    kinds[(major == b"P") | (major == b"S")] = _SYMBOL
+    kinds[0x1F000:] = _SYMBOL  # emoji, also those newer than this Python
+    kinds[categories == b"Cf"] = kinds[0xFE00:0xFE10] = _IGNORED  # joiners, soft hyphens, variation selectors
+    kinds[(major == b"Z") | (categories == b"Cc")] = kinds[0x200B:0x200C] = _SPACE
+    return kinds
+
+
+def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
+    """The texts, normalised and joined for `tokenise`, and a table of the kinds of character they can hold."""
+    size, parts = 128, []
+    for text in texts:
+        if text.isascii():  # the kernel folds the case of these
+            parts.append(text.encode())
+        else:
+            size = _TABLE_SIZE
+            parts.append(unicodedata.normalize("NFKD", text).casefold().encode(errors="replace"))
+    parts.append(_PADDING)
+    return b"\xff".join(parts), _kinds(size)
+
+
+@kernel
+def mix(hashed: np.uint64) -> np.uint32:
+    """A well-spread, even, non-zero key from a 64-bit hash."""
+    hashed = (hashed ^ (hashed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return max(np.uint32(hashed >> np.uint64(33) << np.uint64(1)), np.uint32(2))
+
+
+@kernel
+def pair(first: np.uint32, second: np.uint32) -> np.uint32:
+    """The key of two tokens in a row."""
+    return mix((np.uint64(first) << np.uint64(32) | np.uint64(second)) * _PRIME)
+
+
+@kernel
+def _character(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint8, np.uint64]:
+    """The code point at a position, its kind, and the position after it."""
+    one = np.uint64(1)
+    point = np.uint64(data[at])
+    if point < 0x80:
+        is_upper = np.uint64(point - np.uint64(_UPPER_A) <= np.uint64(_UPPER_Z - _UPPER_A))
+        return point | is_upper << np.uint64(5), kinds[point], at + one
+    if point == _END:
+        return point, np.uint8(_SPACE), at
+    length = np.uint64(2 + (point >= 0xE0) + (point >= 0xF0))
+    point &= np.uint64(0x7F) >> length
+    for following in range(at + one, at + length):
+        point = point << np.uint64(6) | np.uint64(data[following] & 0x3F)
+    return point, kinds[point] if point < _TABLE_SIZE else np.uint8(_IDEOGRAPH), at + length
+
+
+@kernel
+def _term(packed: np.uint64, group: int) -> np.uint64:
+    """What a group of eight characters, each shifted a byte above the last, adds to a word's hash."""
+    packed *= _PRIME
+    return (packed ^ packed >> np.uint64(32)) * np.uint64(2 * group + 1)
+
+
+@kernel
+def _letters(data: bytes, at: np.uint64, count: int) -> np.uint64:
+    """Up to eight ASCII letters and digits, in lower case."""
+    half = np.uint64(4 * min(max(count, 0), 8))
+    return (eight_bytes(data, at) | _LOWER_CASE) & ~(~np.uint64(0) << half << half)
+
+
+@kernel
+def _any_word(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """The hash of the word at a position, its packed stem, and the position after it."""
+    hashed = packed = stem = np.uint64(0)
+    length, signs = 0, False
+    while True:
+        point, kind, after = _character(data, kinds, at)
+        is_sign = (signs or length <= 2) and point in (_PLUS, _HASH)  # C++, C#, g++
+        if is_sign or (kind == _LETTER and not signs):
+            packed += point << np.uint64(length % 8 * 8)
+            length, signs = length + 1, is_sign
+            stem = packed if length <= _STEM_LENGTH else stem
+            if length % 8 == 0:
+                hashed, packed = hashed + _term(packed, length // 8 - 1), np.uint64(0)
+        elif kind != _IGNORED:
+            return hashed + _term(packed, length // 8), stem, at
+        at = after
+
+
+@kernel
+def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> tuple[int, int]:
+    """Fill `tokens` from the text at `start`. Return how many it has, and where the next text starts.
+
+    A long word's STEM is the key of its first letters, which its inflections share; other tokens are their own.
+    """
+    count, at = np.uint64(0), np.uint64(start)
+    while True:
+        first, byte, letters = at, data[at], lowest_bit(~_alphanumeric_bits(data, at))
+        length, following = max(letters, 1), data[at + np.uint64(letters)]
+        plain = (following < 0x80) & (following != _PLUS) & (following != _HASH)
+        if (byte > _BLANK) & (byte < _DELETE) & (letters < LANES) & plain:  # as below, but with no loop
+            packed = _letters(data, at, letters) | np.uint64(byte * (letters == 0))
+            hashed = _term(packed, 0) + _term(_letters(data, at + np.uint64(8), letters - 8), 1)
+            stem, end = packed & _STEM_BYTES, at + np.uint64(length)
+            at = end + np.uint64(lowest_bit(~(_blank_bits(data, at) >> length)))
+        elif data[at] == _END:
+            return signed(count), signed(at) + 1
+        else:
+            stem, kind, at = _character(data, kinds, at)
+            if kind in (_SPACE, _IGNORED):
+                continue
+            hashed = _term(stem, 0)
+            if kind == _LETTER:
+                hashed, stem, at = _any_word(data, kinds, first)
+            end = at
+        tokens[count, WORD], tokens[count, STEM] = mix(hashed), mix(_term(stem, 0))
+        tokens[count, START], tokens[count, END] = first, end
+        count += np.uint64(1)
+
+
+@kernel
+def _locate_keys(tokens: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> None:
+    """Put in `spans` the first bytes behind each of the sorted keys."""
+    for place in range(len(tokens) - 1, -1, -1):
+        token, previous = tokens[place], tokens[max(place - 1, 0)]
+        paired = pair(previous[STEM] if place else START_OF_TEXT, token[STEM])
+        for key, start in ((paired, previous[START]), (token[STEM], token[START]), (token[WORD], token[START])):
+            index, end = 0, len(keys)
+            while index < end:  # a binary search; NumPy's takes seconds to compile
+                middle = (index + end) // 2
+                index, end = (middle + 1, end) if keys[middle] < key else (index, middle)
+            if index < len(keys) and keys[index] == key:
+                spans[index, 0], spans[index, 1] = start, token[END]
+
+
+def spell_keys(text: str, keys: np.ndarray) -> dict[int, str]:
+    """The words behind those of the keys that a text has. A stem is spelt as its first word."""
+    data, kinds = encode([text])
+    tokens, keys, spans = np.empty((len(data), 4), np.uint32), np.unique(keys), np.zeros((len(keys), 2), np.int64)
+    _locate_keys(tokens[: tokenise(data, kinds, 0, tokens)[0]], keys, spans)
+    found = ((key, data[start:end].decode()) for key, (start, end) in zip(keys.tolist(), spans.tolist(), strict=False))
+    return {key: unicodedata.normalize("NFC", " ".join(words.split())) for key, words in found if words}

@@ -1,0 +1,96 @@
+"""The first stage: each row's text and numbers become one sparse vector."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamml.kernels.jit import direct, kernel, signed
+from streamml.stages.contract import NOTHING, Arrays, State
+from streamml.stages.features import numbers, text, words
+from streamml.stages.features.entries import Entries
+
+NumberColumns = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Row starts, keys and values."""
+
+
+class _Statistics(NamedTuple):
+    word_table: np.ndarray
+    word_totals: np.ndarray
+    number_table: np.ndarray
+    number_totals: np.ndarray
+
+
+class Vectoriser(State):
+    """Hashes text and weights it by running idf, and scales numbers by their running statistics."""
+
+    def __init__(self, budget: int) -> None:
+        self._statistics = _Statistics(
+            np.zeros(_power_of_two(min(budget // 8, 1 << 20)), np.uint32),
+            np.zeros(words.TOTALS),
+            np.zeros((_power_of_two(min(budget // 80, 1 << 18)), numbers.COLUMNS)),
+            np.zeros(numbers.TOTALS),
+        )
+        self._entries = Entries.with_room(1 << 12)
+
+    def vectorise(
+        self,
+        texts: Sequence[str],
+        columns: NumberColumns,
+        lessons: np.ndarray,
+        starts: np.ndarray,
+        has_text: np.ndarray,
+    ) -> Entries:
+        """Fill `starts` and `has_text`; return the chunk's entries, good until the next call."""
+        data, kinds = text.encode(texts)
+        most = 2 * len(data) + len(columns[2])
+        if most > len(self._entries.keys):
+            self._entries = Entries.with_room(2 * most)
+        _vectorise(data, kinds, columns, lessons, self._statistics, self._entries, starts, has_text)
+        return self._entries
+
+    def arrays(self) -> Arrays:
+        """A table is left out until it is used."""
+        word_table, word_totals, number_table, number_totals = self._statistics
+        return {
+            "word_totals": word_totals,
+            "number_totals": number_totals,
+            "word_table": word_table[: len(word_table) * word_totals.any()],
+            "number_table": number_table[: len(number_table) * number_totals.any()],
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, array in self._statistics._asdict().items():
+            array[: len(arrays[name])] = arrays[name]
+
+
+def _power_of_two(at_most: int) -> int:
+    return 1 << at_most.bit_length() - 1
+
+
+@direct
+@kernel
+def _vectorise(
+    data: bytes,
+    kinds: np.ndarray,
+    columns: NumberColumns,
+    lessons: np.ndarray,
+    statistics: _Statistics,
+    entries: Entries,
+    starts: np.ndarray,
+    has_text: np.ndarray,
+) -> None:
+    number_starts, number_keys, number_values = columns
+    at = end = starts[0] = signed(0)
+    for row in range(len(lessons)):
+        learn = lessons[row] != NOTHING
+        length, at = text.tokenise(data, kinds, at, entries.tokens)
+        has_text[row] = length > 0
+        if length:
+            end = words.weigh(length, statistics.word_table, statistics.word_totals, learn, entries, end)
+        first, last = number_starts[row] - number_starts[0], number_starts[row + 1] - number_starts[0]
+        if last > first:
+            keys, values = number_keys[first:last], number_values[first:last]
+            table, totals = statistics.number_table, statistics.number_totals
+            end = numbers.weigh(keys, values, table, totals, learn, entries, end)
+        starts[row + 1] = end

@@ -1,0 +1,113 @@
+"""One AROW update of the weights of a row that is loaded and scored."""
+
+import numpy as np
+
+from streamml.kernels.jit import dot, kernel, signed
+from streamml.kernels.top_k import above, among, select_best
+from streamml.stages.contract import WHOLE_SET
+from streamml.stages.rankers.blocks import SPARE, Store, find
+from streamml.stages.rankers.weights import GROUP, Work, locate
+
+# Irrelevant labels are pushed down to START, where all begin, and relevant ones up to 1 and a margin. A label with few
+# examples gets a wide margin: the many rows without it will soon undo what was too much.
+START = np.float32(-1)
+BIAS = 0.15  # the value of a constant feature
+_MARGIN = 7.0  # divided by the root of the label's examples
+_TOLERANCE = np.float32(0.25)  # smaller errors are not worth their time and memory
+_GRAVE = np.float32(0.7)  # an irrelevant label with a smaller error moves the weights that it has, but gets no new ones
+_MOST_PUSHED = 8  # irrelevant labels that one row updates, beyond one for each relevant label
+
+# A weight's variance is 1 / (1 / (1 + _HEAVY_TAIL * |weight|) + precision).
+_HEAVY_TAIL = np.float32(5)
+_PRECISION_GAIN = np.float32(0.5)
+_DAMPING = np.float32(1.5)
+
+# The precision is kept in the weight's lowest bits, which halves the memory and the cache misses. Its ceiling of 8
+# also keeps the steps from ever dying out.
+_PRECISION_MASK = np.int32(0x7FF)
+_PRECISION_UNIT = np.float32(8 / 0x800)
+_ROUNDING = np.int32(0x400)
+
+
+@kernel
+def learn(
+    store: Store, work: Work, length: int, scores: np.ndarray, truth: np.ndarray, lesson: int, examples: np.ndarray
+) -> None:
+    """Update the weights from a row's scores. `examples` counts how often each label was relevant."""
+    count, errors, values = _mistakes(scores, truth, lesson, examples, work), work.per_label[0], work.values[:length]
+    dither = np.float32((work.keys[0] >> 8 ^ length * 97) & 255) / np.float32(256)  # gains are often under one unit
+    for entry in range(length if count else 0):
+        gain = min(_PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
+        work.spare[0, entry] = np.int32(gain + dither)
+    for done in range(0, count, GROUP):
+        group, required = work.wanted[done : min(done + GROUP, count)], signed(0)
+        for index in range(len(group)):
+            required |= signed(errors[group[index]] < 0 or errors[group[index]] > _GRAVE) << index
+        locate(store, work, length, group, required, len(scores), True)
+        for index in range(len(group)):
+            _update(store.pool, work.places[index], values, errors[group[index]], work.spare)
+
+
+@kernel
+def push_down(store: Store, work: Work, length: int, labels: np.ndarray, known: int) -> bool:
+    """Learn that the loaded row has none of up to GROUP labels, making no new weights. Return whether any was high."""
+    find(store, work.keys[:length], work.blocks)
+    locate(store, work, length, labels, signed(0), known, True)
+    values, high = work.spare[3, :length].view(np.float32), False
+    for index in range(len(labels)):
+        places, error = work.places[index], np.float32(0)
+        for entry in range(length):
+            values[entry], work.spare[0, entry] = work.values[entry] * (places[entry] != SPARE), 0
+            error += values[entry] * store.cells[places[entry]]
+        if error > _TOLERANCE / 2:
+            _update(store.pool, places, values, error, work.spare)
+            high = True
+    return high
+
+
+@kernel
+def _mistakes(scores: np.ndarray, truth: np.ndarray, lesson: int, examples: np.ndarray, work: Work) -> int:
+    """Put in `work.wanted`, rising, the labels to update, and return how many. `per_label[0]` gets their errors."""
+    errors = work.per_label[0, : len(scores)]
+    for label in range(len(scores)):
+        errors[label] = scores[label] - START if lesson == WHOLE_SET else np.float32(0)
+    for label in truth:
+        errors[max(label, ~label)] = scores[~label] - START if label < 0 else np.inf
+    count, most = above(errors, _TOLERANCE, work.wanted), _MOST_PUSHED + 2 * len(truth)
+    if count > most:
+        select_best(errors, work.wanted[: most + 1], work.selection)
+        count = above(errors, errors[work.wanted[most]], work.wanted)
+    for label in truth:
+        if label >= 0:
+            examples[label] += 1
+            errors[label] = scores[label] - 1 - _MARGIN / np.sqrt(examples[label])
+    kept = 0
+    for label in work.wanted[:count]:
+        work.wanted[kept] = label
+        kept += errors[label] < -_TOLERANCE or not among(truth, label)
+    return kept
+
+
+@kernel
+def _update(pool: np.ndarray, places: np.ndarray, values: np.ndarray, error: np.float32, spare: np.ndarray) -> None:
+    """Move one label's weights. `spare[0]` holds what each feature adds to the precision."""
+    gains, cells, steps = spare[0], spare[1], spare[2].view(np.float32)
+    for entry in range(len(values)):
+        cells[entry] = pool[places[entry]]
+    for entry in range(len(values)):
+        prior = np.float32(1) + _HEAVY_TAIL * abs(_weight(cells[entry]))
+        variance = prior / (np.float32(1) + prior * _PRECISION_UNIT * np.float32(cells[entry] & _PRECISION_MASK))
+        steps[entry] = values[entry] * variance
+    size = -error / (np.float32(1) + _DAMPING * dot(values, steps))
+    for entry in range(len(values)):
+        weight = _weight(cells[entry]) + size * steps[entry]
+        precision = min(np.int32((cells[entry] & _PRECISION_MASK) + gains[entry]), _PRECISION_MASK)
+        cells[entry] = (np.float32(weight).view(np.int32) + _ROUNDING) & ~_PRECISION_MASK | precision
+    for entry in range(len(values)):
+        pool[places[entry]] = cells[entry]
+    pool[SPARE] = 0
+
+
+@kernel
+def _weight(cell: np.int32) -> np.float32:
+    return np.int32(cell & ~_PRECISION_MASK).view(np.float32)

@@ -1,0 +1,290 @@
+"""The weights of the linear rankers: fast on common features, small on rare ones, and bounded.
+
+Each feature owns one block. It lists only the labels that the feature has weights for, then those weights, until that
+is a good share of all labels, when it becomes a dense row.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamml.errors import CapacityError
+from streamml.kernels.jit import direct, kernel, prefetch, signed
+from streamml.kernels.simd import LANES, add_scaled, equal_bits, lowest_bit
+from streamml.kernels.top_k import selection_scratch
+from streamml.stages.contract import Arrays, Chunk, RankerState
+from streamml.stages.rankers.blocks import FILL, HEADER, SIZE, SMALLEST, SPARE, Blocks, Store, add, find, make_room, use
+
+LEAST_ROOM = 256  # features that `Work` always has room for
+GROUP = 32  # labels that are updated together
+_DENSE = -1  # in place of the number of labels listed
+_DENSE_SHARE = 4
+_PRUNE_ABOVE, _LONGEST_PRUNED = 2048, 128  # labels
+_MAGNITUDE = 0x7FFFFFFF  # of a float's bits
+_ROW_SHARE = 4  # one row may take up the pool divided by this
+
+
+class Work(NamedTuple):
+    """Scratch for one row. `load`, `add_up` and `locate` each read what the one before left here."""
+
+    keys: np.ndarray
+    values: np.ndarray
+    blocks: np.ndarray
+    kinds: np.ndarray  # the entries whose blocks are lists, and those whose blocks are dense
+    places: np.ndarray
+    spare: np.ndarray  # four rows as long as a row's features, for a ranker's own use
+    wanted: np.ndarray  # from here on, as long as the labels
+    per_label: np.ndarray
+    selection: np.ndarray
+
+    @classmethod
+    def with_room(cls, features: int, labels: int) -> Self:
+        features |= LANES + 1  # a power of two would make the rows of `places` evict each other from the cache
+        return cls(
+            np.empty(features, np.uint32),
+            np.empty(features, np.float32),
+            np.empty(features, np.int64),
+            np.empty((2, features), np.uint64),
+            np.empty((GROUP, features), np.uint32),
+            np.empty((4, features), np.int32),
+            np.empty(labels + 1, np.int32),
+            np.zeros((2, labels), np.float32),
+            selection_scratch(labels),
+        )
+
+
+class LinearState(RankerState):
+    """A ranker whose state is its weights."""
+
+    def __init__(self, budget: int) -> None:
+        self._blocks = Blocks(budget)
+        self.most_labels = self._blocks.words // (16 * _ROW_SHARE)
+        self._features = self._width = -1
+
+    def prepare(self, chunk: Chunk, scores: np.ndarray, extra: int = 1, copies: int = 1) -> tuple[Store, Work]:
+        """Make room for a chunk whose features, with some `extra` for each row, may each get so many blocks."""
+        features, width = chunk.starts.item(-1) + extra * len(chunk.lessons), scores.shape[2]
+        if features > self._features or width > self._width:
+            self._features, self._width = max(features + features // 4, self._features, LEAST_ROOM), width
+            self._work = Work.with_room(self._features, width)
+        return self._blocks.store(copies * features), self._work
+
+    def check_room(self, labels: int) -> None:
+        if labels > self.most_labels:
+            raise CapacityError(f"the weights of {labels:,} labels do not fit the memory budget: raise --memory-mb")
+
+    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+        weights = np.zeros((len(keys), len(labels)), np.float32)
+        _read(self._blocks.store(0), keys, np.array(labels, np.int32), np.empty(len(keys), np.int64), weights)
+        return weights
+
+    def arrays(self) -> Arrays:
+        return self._blocks.arrays()
+
+    def restore(self, arrays: Arrays) -> None:
+        self._blocks.reserve(arrays)
+        for name, array in self.arrays().items():
+            array[:] = arrays[name]
+        self._blocks.index()
+
+
+@kernel
+def load(keys: np.ndarray, values: np.ndarray, bias: float, salt: int, work: Work) -> int:
+    """Take up a row, and a constant feature unless `bias` is zero. Each salt has its own weights. Return the length."""
+    for entry in range(len(keys)):
+        work.keys[entry], work.values[entry] = keys[entry] ^ salt, values[entry]
+    work.keys[len(keys)], work.values[len(keys)] = salt, bias  # no feature has the key 0
+    return len(keys) + (bias != 0)
+
+
+@kernel
+def _sort_by_kind(pool: np.ndarray, work: Work, length: int) -> tuple[int, int]:
+    """Fill `work.kinds` without a branch, since the kinds come in no order. Return how many there are of each."""
+    lists = rows = np.uint64(0)
+    for entry in range(length):
+        dense = np.uint64(pool[np.uint64(work.blocks[entry] + FILL)] == _DENSE)
+        work.kinds[0, lists] = work.kinds[1, rows] = entry
+        lists, rows = lists + np.uint64(1) - dense, rows + dense
+    return signed(lists), signed(rows)
+
+
+@kernel
+def add_up(store: Store, work: Work, length: int, totals: np.ndarray) -> None:
+    """Add the loaded features, times their weights, to `totals`, which has whole lanes for all labels."""
+    pool, cells, blocks, width = store.pool, store.cells, work.blocks, len(totals) // LANES * LANES
+    find(store, work.keys[:length], blocks)
+    lists, rows = _sort_by_kind(pool, work, length)
+    for index in range(rows):
+        for label in range(2 * LANES, min(width, 8 * LANES) + LANES, LANES):
+            prefetch(pool, blocks[work.kinds[1, index]] + label)
+    for index in range(lists):
+        block, value = blocks[work.kinds[0, index]], work.values[work.kinds[0, index]]
+        labels, weights = np.uint64(block + HEADER), np.uint64(block + HEADER + (pool[np.uint64(block + SIZE)] >> 1))
+        for place in range(np.uint64(pool[np.uint64(block + FILL)])):
+            totals[np.uint32(pool[labels + place])] += value * cells[weights + place]
+    for index in range(rows):
+        block, value = blocks[work.kinds[1, index]], work.values[work.kinds[1, index]]
+        for label in range(0, min(pool[np.uint64(block + SIZE)], width), LANES):
+            add_scaled(totals, label, cells, block + HEADER + label, value)
+
+
+@kernel
+def score_row(store: Store, work: Work, chunk: Chunk, row: int, bias: float, totals: np.ndarray) -> int:
+    """Load a chunk's row as it is, and add it up. Return its length."""
+    start, end = chunk.starts[row], chunk.starts[row + 1]
+    length = load(chunk.keys[start:end], chunk.values[start:end], bias, 0, work)
+    add_up(store, work, length, totals)
+    return length
+
+
+@kernel
+def _dense_size(labels: int) -> int:
+    return (labels + labels // 16 + LANES - 1) // LANES * LANES
+
+
+@kernel
+def _move(store: Store, key: np.uint32, old: int, listed: int, labels: int, pruned: bool) -> int:
+    """Give a feature a new block with room for `listed` of the labels, or for all of them."""
+    pool, size = store.pool, SMALLEST
+    while size < 2 * (min(listed, _LONGEST_PRUNED) if pruned else listed):
+        size *= 2
+    dense = not pruned and size * _DENSE_SHARE > labels and (size > SMALLEST or labels <= LANES)
+    new = add(store, key, _dense_size(labels) if dense else size, old)
+    source, target, old_size, count = pool[old + HEADER :], pool[new + HEADER :], pool[old + SIZE], pool[old + FILL]
+    pool[new + FILL] = _DENSE if dense else max(count, 0)
+    for label in range(old_size if count == _DENSE else 0):
+        if dense:
+            target[label] = source[label]
+        elif source[label]:
+            _append(pool, new, label, signed(source[label]))
+    for place in range(count):
+        if dense:
+            target[source[place]] = source[old_size // 2 + place]
+        else:
+            target[place], target[size // 2 + place] = source[place], source[old_size // 2 + place]
+    return new
+
+
+@kernel
+def _append(pool: np.ndarray, block: int, label: int, cell: int) -> None:
+    """Put a weight in a list. In a full one it takes the place of the smallest among a few."""
+    capacity, place = pool[block + SIZE] >> 1, pool[block + FILL]
+    labels, weights = pool[block + HEADER :], pool[block + HEADER + capacity :]
+    if place < capacity:
+        pool[block + FILL] += 1
+    else:
+        place = first = label * LANES % capacity
+        for other in range(first, first + LANES):
+            place = other if weights[other] & _MAGNITUDE < weights[place] & _MAGNITUDE else place
+    labels[place], weights[place] = label, cell
+
+
+@kernel
+def _search(pool: np.ndarray, first: int, listed: int, label: int) -> int:
+    """A label's place in a list; `listed` or more if it has none."""
+    passed, bits = 0, equal_bits(pool, first, label)
+    while passed + LANES < listed and bits == 0:
+        passed += LANES
+        bits = equal_bits(pool, first + passed, label)
+    return passed + lowest_bit(bits)
+
+
+@kernel
+def _header(pool: np.ndarray, block: int) -> tuple[int, int, int]:
+    return block, pool[np.uint64(block + SIZE)], pool[np.uint64(block + FILL)]
+
+
+@kernel
+def _listed_cell(pool: np.ndarray, block: int, size: int, listed: int, label: int) -> int:
+    place = _search(pool, block + HEADER, listed, label)
+    return block + HEADER + (size >> 1) + place if place < listed else SPARE
+
+
+@kernel
+def _dense_cell(block: int, size: int, label: int) -> int:
+    return block + HEADER + label if label < size else SPARE
+
+
+@direct
+@kernel
+def _read(store: Store, keys: np.ndarray, labels: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> None:
+    find(store, keys, blocks)
+    for entry in range(len(keys)):
+        block, size, listed = _header(store.pool, blocks[entry])
+        for index, label in enumerate(labels):
+            dense = listed == _DENSE
+            cell = _dense_cell(block, size, label) if dense else _listed_cell(store.pool, block, size, listed, label)
+            weights[entry, index] = store.cells[cell]
+
+
+@kernel
+def _enlist(store: Store, work: Work, entry: int, label: int, labels: int, pruned: bool) -> int:
+    """Give a feature that is not dense a weight for a label. Return the words that this took from the pool."""
+    block, size, listed = _header(store.pool, work.blocks[entry])
+    taken = 0
+    if listed == size >> 1 and not (pruned and listed >= _LONGEST_PRUNED):
+        block = work.blocks[entry] = _move(store, work.keys[entry], block, signed(listed + 1), labels, pruned)
+        taken = HEADER + store.pool[block + SIZE]
+    if store.pool[block + FILL] != _DENSE:
+        _append(store.pool, block, label, signed(0))
+    return taken
+
+
+@kernel
+def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: int, labels: int, lossy: bool) -> None:
+    """Put in `work.places[i, entry]` the cell of each loaded feature's weight for label `wanted[i]`; `wanted` rises.
+
+    A missing weight is made if bit i of `required` is set, unless this row alone would crowd out the others. Any that
+    is still missing has the SPARE cell for its place, which must be left at zero.
+
+    With `lossy`, once the labels are very many a feature keeps only its largest weights, so the cost stops growing.
+    """
+    pool, blocks, pruned = store.pool, work.blocks, lossy and labels > _PRUNE_ABOVE
+    largest = HEADER + (2 * _LONGEST_PRUNED if pruned else _dense_size(labels))
+    room = min(3 * length * largest, len(pool) // _ROW_SHARE)
+    if make_room(store, room):
+        find(store, work.keys[:length], blocks)
+    for entry in range(length):
+        use(pool, blocks[entry])
+    lists, rows = _sort_by_kind(pool, work, length)
+    for entry in work.kinds[1, :rows]:
+        if (pruned or pool[np.uint64(blocks[entry] + SIZE)] <= wanted[-1]) and room >= largest:
+            blocks[entry] = _move(store, work.keys[entry], blocks[entry], labels, labels, pruned)
+            room -= largest
+    lacking = work.kinds[1]
+    for index in range(len(wanted)):
+        label, count = wanted[index], np.uint64(0)
+        for entry in work.kinds[0, : lists * (required >> index & 1)]:
+            listed = pool[np.uint64(blocks[entry] + FILL)]
+            lacking[count] = entry
+            count += np.uint64((_search(pool, blocks[entry] + HEADER, listed, label) >= listed) & (listed != _DENSE))
+        for entry in lacking[:count]:
+            if room >= largest:
+                room -= _enlist(store, work, signed(entry), signed(label), labels, pruned)
+    lists, rows = _sort_by_kind(pool, work, length)
+    for entry in work.kinds[0, :lists]:
+        block, size, listed = _header(pool, blocks[entry])
+        for index in range(len(wanted)):
+            work.places[index, entry] = _listed_cell(pool, block, size, listed, wanted[index])
+    for entry in work.kinds[1, :rows]:
+        block, size, _ = _header(pool, blocks[entry])
+        for index in range(len(wanted)):
+            work.places[index, entry] = _dense_cell(block, size, wanted[index])
+
+
+@kernel
+def step(store: Store, work: Work, length: int, steps: np.ndarray) -> None:
+    """Add the loaded row, times each label's step, to the labels' weights."""
+    count = 0
+    for label in range(len(steps)):
+        work.wanted[count] = label
+        count += steps[label] != 0
+    for done in range(0, count, GROUP):
+        group = work.wanted[done : min(done + GROUP, count)]
+        locate(store, work, length, group, -1, len(steps), False)
+        for index in range(len(group)):
+            size = steps[group[index]]
+            for entry in range(length):
+                store.cells[work.places[index, entry]] += size * work.values[entry]
+    store.cells[SPARE] = 0

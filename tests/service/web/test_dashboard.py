@@ -1,0 +1,135 @@
+"""The dashboard, in a real browser."""
+
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from tests.service.web.conftest import Site, news
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><b>$style</b>"
+ODD_LABELS = [MARKUP, "__proto__", "小麦 \u202e", "x" * 500]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+        expect.set_options(timeout=20_000)
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page() as page:
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert not errors
+
+
+def try_text(page, text):
+    page.get_by_label("Try a text").fill(text)
+    page.keyboard.press("Enter")
+
+
+def test_it_follows_a_worker_from_start_to_end(page):
+    messages, requests = [], set()
+    page.on("console", lambda message: messages.append(message.text))
+    page.on("request", lambda request: requests.add(request.url))
+    with ExitStack() as stack:
+        site = Site(stack)
+        page.goto(site.status.address)
+        expect(page.locator("#state")).to_have_text("starting")
+        site.ready()
+        expect(page.locator("#state")).to_have_text("ready")
+        try_text(page, "wheat")
+        expect(page.locator("#answer")).to_have_text("The model has learned nothing yet.")
+
+        site.take(news(1000)).take(row | {"labels": [f"not {row['id'] % 7}"]} for row in news(600))
+        report = site.learner.report()
+        expect(page.locator(".tile strong").first).to_have_text(f"{report['rolling']['micro_f1']:.3f}")
+        assert page.locator("#accuracy path.dashed").count() == len(report["drifts"]) > 0
+        assert page.locator("#labels td.text").all_text_contents() == [row["label"] for row in report["per_label"]]
+        assert page.locator("#predictions .origin bdi").first.text_content() == "599"
+        site.status.counters.predictions += 5000
+        expect(page.locator(".tile strong").nth(3)).not_to_have_text("0")
+        assert not messages
+        assert {url.removeprefix(site.status.address) for url in requests} == {"/", "/status", "/predict?explain=true"}
+    expect(page.locator("#state")).to_have_text("no answer from the worker")
+
+
+def test_the_box_shows_why_each_tag_was_chosen(page, start):
+    site = start(text_field=("story.body",))
+    site.take({"story": {"body": row["text"]}, "labels": row["labels"]} for row in news(300)).ready()
+    page.goto(site.status.address)
+    try_text(page, "the oil barrel")
+    expect(page.locator(".chosen > bdi")).to_have_text(["crude"])
+    assert {"oil", "barrel"} <= set(page.locator(".chosen .reason bdi").all_text_contents())
+    try_text(page, '{"story": {"body": "wheat harvest"}}')
+    expect(page.locator(".chosen > bdi")).to_have_text(["grain"])
+    try_text(page, '{"story": {"body": 7}}')
+    expect(page.locator("#answer")).to_have_text("story.body must be a string")
+    assert site.learner.learned == 300
+
+
+def test_documents_and_labels_are_text_and_fit_a_phone(page, start):
+    many = [{"text": f"word{number}", "labels": [f"label {number}"]} for number in range(300)]
+    odd = [{"id": MARKUP, "text": MARKUP + "y" * 200, "labels": ODD_LABELS}] * 100
+    numeric = {"id": 2**70, "features": [1], "labels": []}
+    site = start(group="g").take([*many, *odd, numeric, MARKUP.encode() + b"\xff"]).ready()
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(site.status.address)
+    try_text(page, MARKUP)
+    expect(page.locator(".chosen")).to_have_count(len(ODD_LABELS))
+    assert set(page.locator(".chosen > bdi").all_text_contents()) == set(ODD_LABELS)
+    assert set(page.locator("#predictions .right bdi").all_text_contents()) == set(ODD_LABELS)
+    assert page.locator("#predictions .origin bdi").all_text_contents()[:2] == [str(2**70), MARKUP]
+    assert page.locator("#predictions .excerpt").first.text_content().startswith(MARKUP)
+    assert page.locator("#dead-letters code").text_content() == MARKUP + "\\xff"
+    assert (page.locator("main img, main b").count(), page.title()) == (0, "streamml")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_placeholder("Find a label").fill("label 299")
+    expect(page.locator("#labels td.text")).to_have_text(["label 299"])
+
+
+def test_it_asks_for_the_token_once(page, start):
+    site = start(http_host="0.0.0.0", http_token="sesame").take(news(300)).ready()
+    page.goto(site.status.address)
+    page.get_by_label("This worker needs its token").fill("小麦")
+    page.keyboard.press("Enter")
+    expect(page.locator("#token-problem")).to_have_text("That is not the token.")
+    page.get_by_label("This worker needs its token").fill("sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator("#state")).to_have_text("ready")
+    page.reload()
+    try_text(page, "wheat harvest")
+    expect(page.locator(".chosen > bdi")).to_have_text(["grain"])
+    assert "sesame" not in page.url
+    assert not page.context.cookies()
+
+
+def test_it_says_how_to_open_a_closed_dashboard(page, start):
+    page.goto(start(http_host="0.0.0.0").status.address)
+    expect(page.locator("#closed")).to_contain_text("set STREAMML_HTTP_TOKEN")
+
+
+def test_another_site_may_link_to_it_and_nothing_more(page, site, monkeypatch):
+    tried = []
+    real = site.learner.try_document
+    monkeypatch.setattr(site.learner, "try_document", lambda value, **more: tried.append(value) or real(value, **more))
+    address = site.status.address
+    page.goto(address.replace("127.0.0.1", "localhost") + "/healthz")  # to a browser, another site
+    page.evaluate(
+        "url => fetch(url, {method: 'POST', mode: 'no-cors', body: '{}'}).catch(() => {})", address + "/predict"
+    )
+    assert not tried
+    page.evaluate("url => { location = url }", address)
+    expect(page.locator("#state")).to_have_text("ready")
+    try_text(page, "wheat")
+    expect(page.locator("#answer")).not_to_be_empty()
+    assert tried

@@ -92,7 +92,7 @@ def recovery(bench: Bench) -> Iterator[Table]:
         sample = after[:STEADY_ROWS]
         steady = score([tags.labels for tags in Model.restore(model.snapshot()).run(sample.batch())], sample.truths)
         changed, goal = _permuted(after, stream.labels), RECOVERED * steady.micro_f1
-        old, fresh = (_rows_to_reach(goal, learner, changed) for learner in (model, Model(Recipe.named())))
+        old, fresh = (_rows_to_reach(goal, served_model, changed) for served_model in (model, Model(Recipe.named())))
         met = old <= fresh and old < math.inf
         table.add(stream.name, f"{steady.micro_f1:.3f}", _count(old), _count(fresh), verdict(met))
     yield table

@@ -119,11 +119,11 @@ def generated_chunks(labels: int, count: int = 400, rows: int = 25, columns: int
     features, tags = np.random.default_rng(0), np.random.default_rng(1)
     keys = np.tile(features.integers(1, 2**32, columns, np.uint32), rows)
     bounds, known = np.arange(rows + 1), np.full(rows + 1, labels, np.int32)
-    lessons, has_text = np.full(rows, WHOLE_SET, np.uint8), np.zeros(rows, bool)
+    label_kinds, has_text = np.full(rows, WHOLE_SET, np.uint8), np.zeros(rows, bool)
     for _ in range(count):
         values = features.standard_normal(rows * columns, np.float32)
         relevant = np.concatenate([tags.choice(labels, 3, replace=False) for _ in range(rows)]).astype(np.int32)
-        yield Chunk(bounds * columns, keys, values, values, lessons, bounds * 3, relevant, known, has_text)
+        yield Chunk(bounds * columns, keys, values, values, label_kinds, bounds * 3, relevant, known, has_text)
 
 
 def forest_microseconds(labels: int) -> float:
@@ -131,11 +131,11 @@ def forest_microseconds(labels: int) -> float:
     forest = RandomDecisionTrees().start(Context(budget=1 << 30, seed=0, objective="f1", channels=1))
     seconds, rows = 0.0, 0
     for chunk in generated_chunks(labels):
-        scores = np.full((1, len(chunk.lessons), labels), 0, np.float32)
+        scores = np.full((1, len(chunk.label_kinds), labels), 0, np.float32)
         started = process_time()
         forest.rank(chunk, scores)
         seconds += process_time() - started
-        rows += len(chunk.lessons)
+        rows += len(chunk.label_kinds)
     return seconds / rows * 1e6
 
 

@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from consumers.replica.served_model import Learner
+from consumers.replica.served_model import ServedModel
 from streamml.cli.app import main
 from streamml.model import Model
 from streamml.recipe import DECISIONS, RANKERS, Recipe
@@ -36,7 +36,7 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         *({"ranker": name} for name in RANKERS),
         *({"ranker": "rdt", "decision": name} for name in DECISIONS),
     ]:
-        Learner(partial(Model, Recipe.named(**stage)), Parser(), explain=False).warm_up()
+        ServedModel(partial(Model, Recipe.named(**stage)), Parser(), explain=False).warm_up()
         flags = [f"--{kind}={name}" for kind, name in stage.items()]
         run("evaluate", "lines.jsonl", "--test", "lines.jsonl", "--refit", *flags)
     run("train", "lines.jsonl", "--out", "model")

@@ -7,25 +7,25 @@ from datetime import UTC, datetime
 
 import orjson
 
-from consumers.journal.exclusions import Selection
+from consumers.journal.exclusions import Exclusions
 from consumers.journal.topic import open_journal
 from consumers.settings import ExportSettings
-from consumers.topics.document_columns import Rows
+from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: ExportSettings) -> None:
-    selection = Selection(settings)
-    with open_journal(settings, settings.journal) as (journal, charter):
+    selection = Exclusions(settings)
+    with open_journal(settings, settings.journal) as (journal, manifest):
         for number, entry in journal.entries():
-            rows = selection.examples(Rows.unpack(entry.blocks))
-            sys.stdout.buffer.writelines(_lines(rows, charter.documents_topic, number))
+            rows = selection.examples(DocumentColumns.unpack(entry.blocks))
+            sys.stdout.buffer.writelines(_lines(rows, manifest.documents_topic, number))
     log.info("Exported %d examples and left out %d", selection.kept, selection.left_out)
 
 
-def _lines(rows: Rows, topic: str, partition: int) -> Iterator[bytes]:
+def _lines(rows: DocumentColumns, topic: str, partition: int) -> Iterator[bytes]:
     for name, offset, timestamp, text, features, truth in zip(*rows.columns(), strict=True):
         example = {
             "id": name,

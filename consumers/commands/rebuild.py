@@ -1,4 +1,4 @@
-"""`streamml rebuild`: copies the journal to a new topic under a new charter, leaving out what was asked.
+"""`streamml rebuild`: copies the journal to a new topic under a new manifest, leaving out what was asked.
 
 The old journal is sealed only after a model has learned the copy, so a rebuild that cannot work changes nothing. The
 seal fences every worker, and what they wrote before it is copied too: the group need not be stopped first.
@@ -7,10 +7,10 @@ seal fences every worker, and what they wrote before it is copied too: the group
 import logging
 from contextlib import closing
 
-from consumers.journal.exclusions import Selection
+from consumers.journal.exclusions import Exclusions
 from consumers.journal.format import Frame, Kind, Progress
-from consumers.journal.manifest import Charter, first_model
-from consumers.journal.rewrite import Copy
+from consumers.journal.manifest import Manifest, first_model
+from consumers.journal.rewrite import Rewrite
 from consumers.journal.topic import JournalTopic, open_journal, patiently, read_spans
 from consumers.kafka.port import Cluster, Partition
 from consumers.settings import GroupModelSettings, RebuildSettings
@@ -26,31 +26,31 @@ def run(settings: RebuildSettings) -> None:
     name = settings.new_journal_topic
     if name in settings.topics:
         raise UserError(f"--new-journal-topic must be a new topic, and {name} is in use")
-    selection = Selection(settings)
+    selection = Exclusions(settings)
     with (
-        open_journal(settings, settings.journal) as (old, old_charter),
+        open_journal(settings, settings.journal) as (old, old_manifest),
         closing(JournalTopic(old.cluster, name)) as new,
     ):
-        model = _first_model(settings, old_charter)
-        charter = Charter.propose(settings, model).succeeding(old_charter)
-        _compare(old_charter, charter, settings)
+        model = _first_model(settings, old_manifest)
+        manifest = Manifest.propose(settings, model).succeeding(old_manifest)
+        _compare(old_manifest, manifest, settings)
         warm_up(model.recipe)
         patiently(lambda: prepare_journal(old.cluster, name, len(old.partitions())))
-        if patiently(lambda: new.charter() or new.found(charter)).id != charter.id:
+        if patiently(lambda: new.manifest() or new.found(manifest)).id != manifest.id:
             raise UserError(f"the topic {name} already holds a journal: name another --new-journal-topic")
 
         def resume(number: int, progress: Progress) -> Progress | None:
             """Documents that are still the journal's are never read again, or their labels would be learned twice."""
             if not settings.restart_input:
                 return progress
-            partition = Partition(charter.documents_topic, number)
-            if partition.topic == old_charter.documents_topic and patiently(
+            partition = Partition(manifest.documents_topic, number)
+            if partition.topic == old_manifest.documents_topic and patiently(
                 lambda: _is_intact(old.cluster, partition, progress)
             ):
                 return Progress(progress.position, progress.last, progress.floor)
             return None
 
-        copy = Copy(new, selection, model, same_input=not settings.restart_input)
+        copy = Rewrite(new, selection, model, same_input=not settings.restart_input)
         copy.extend(old)
         for partition in patiently(old.partitions):
             old.append(partition.number, [Frame(Kind.SEAL, name.encode())])
@@ -61,11 +61,11 @@ def run(settings: RebuildSettings) -> None:
         log.warning("%d of the ids to leave out were not in the journal, such as %s", len(missing), missing[0])
     print(f"Copied {selection.kept:,} examples to {name}, and left out {selection.left_out:,}.")
     print(f"The model has learned {model.learned:,} examples and {len(model.labels):,} labels.")
-    model_settings = "this rebuild's" if old_charter.model_difference(charter) else "the same"
+    model_settings = "this rebuild's" if old_manifest.model_difference(manifest) else "the same"
     print(f"Start every worker with --journal-topic {name} and {model_settings} model settings.")
 
 
-def _first_model(settings: RebuildSettings, old: Charter) -> Model:
+def _first_model(settings: RebuildSettings, old: Manifest) -> Model:
     """With no model settings given, the group's stay."""
     if settings.model_fields_set & GroupModelSettings.model_fields.keys():
         return first_model(settings)
@@ -74,7 +74,7 @@ def _first_model(settings: RebuildSettings, old: Charter) -> Model:
     return Model(Recipe.from_dict(old.recipe))
 
 
-def _compare(old: Charter, new: Charter, settings: RebuildSettings) -> None:
+def _compare(old: Manifest, new: Manifest, settings: RebuildSettings) -> None:
     if old.group != new.group and "group" not in settings.model_fields_set:
         raise UserError(f"the journal {settings.journal} belongs to the group {old.group}: name it in --group")
     if (difference := old.input_difference(new)) and not settings.restart_input:

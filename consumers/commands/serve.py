@@ -12,11 +12,11 @@ from functools import partial
 from typing import TypeVar
 
 from consumers.errors import Halt, offsets_ahead
-from consumers.journal.manifest import Charter, first_model
+from consumers.journal.manifest import Manifest, first_model
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
-from consumers.replica.served_model import Learner
+from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
 from consumers.topics import setup as topics
 from consumers.worker.loop import Worker
@@ -76,11 +76,11 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
         stack.enter_context(serving(settings, status))
     cluster = stack.enter_context(closing(connect(settings)))
     parser = Parser(settings, _trained_fields(settings))
-    learner = Learner(partial(first_model, settings), parser, explain=settings.explain)
-    proposal = Charter.propose(settings, learner.model)
+    served_model = ServedModel(partial(first_model, settings), parser, explain=settings.explain)
+    proposal = Manifest.propose(settings, served_model.model)
     checkpoint = folder.load()
-    saved = Charter(**checkpoint.extra["charter"]) if checkpoint else None
-    learner.warm_up()
+    saved = Manifest(**checkpoint.extra["charter"]) if checkpoint else None
+    served_model.warm_up()
 
     def patiently(question: Callable[[], T]) -> T:
         while not stop.is_set():
@@ -93,25 +93,27 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
         raise _Stopped
 
     layout = patiently(lambda: topics.prepare(cluster, settings))
-    charter = patiently(lambda: _charter(cluster, settings, layout, proposal, saved))
-    if saved and saved.id == charter.id:
-        charter.admit(proposal, f"the state in {settings.state_dir}")
-    elif saved and saved.id not in charter.ancestors:
+    manifest = patiently(lambda: _manifest(cluster, settings, layout, proposal, saved))
+    if saved and saved.id == manifest.id:
+        manifest.admit(proposal, f"the state in {settings.state_dir}")
+    elif saved and saved.id not in manifest.ancestors:
         raise _foreign_state(settings)
     else:
-        charter.admit(proposal, f"the group's journal {settings.journal}")
+        manifest.admit(proposal, f"the group's journal {settings.journal}")
         if saved:
             log.info("The journal was rebuilt, so the state in %s is deleted and made anew", settings.state_dir)
             folder.clear()
             checkpoint = None
 
-    store = folder.open_store(charter) if settings.join_window_ms else None
+    store = folder.open_store(manifest) if settings.join_window_ms else None
     if store is None:
         folder.delete_store()  # nothing would ever expire its text
-    worker = patiently(lambda: Worker(settings, cluster, layout, charter, parser, learner, folder, store, status, time))
+    worker = patiently(
+        lambda: Worker(settings, cluster, layout, manifest, parser, served_model, folder, store, status, time)
+    )
     stack.callback(worker.close)
     worker.start(checkpoint)
-    status.learner = learner
+    status.served_model = served_model
     gc.freeze()  # so that no collection walks the compiler's objects while documents wait
     return worker
 
@@ -122,18 +124,22 @@ def _trained_fields(settings: ServeSettings) -> FieldSettings:
     return FieldSettings(**extra.get("fields", {}))
 
 
-def _charter(
-    cluster: Cluster, settings: ServeSettings, layout: topics.Layout, proposal: Charter, saved: Charter | None
-) -> Charter:
-    """The journal's charter. A journal is begun only for a group that has no past."""
+def _manifest(
+    cluster: Cluster,
+    settings: ServeSettings,
+    layout: topics.TopicPartitions,
+    proposal: Manifest,
+    saved: Manifest | None,
+) -> Manifest:
+    """The journal's manifest. A journal is begun only for a group that has no past."""
     first = Partition(settings.journal, 0)
     if saved and cluster.bounds([first])[first].start:
         log.error("The journal %s has lost its beginning: a worker without a checkpoint cannot start", first.topic)
         return saved
     with closing(JournalTopic(cluster, settings.journal)) as journal:
         committed = cluster.committed(settings.group, layout.documents)  # first, or a quicker worker's would count
-        if charter := journal.charter():
-            return charter
+        if manifest := journal.manifest():
+            return manifest
         if saved:
             raise _foreign_state(settings)
         for partition, offset in committed.items():

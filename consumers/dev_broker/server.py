@@ -11,7 +11,7 @@ from kafka.record.default_records import DefaultRecordBatch
 
 from consumers.dev_broker.mock import MockCluster
 from consumers.dev_broker.relay import HOST, Forward, Relay, Request
-from consumers.dev_broker.unread import Ledger
+from consumers.dev_broker.unread import UnreadRecords
 from consumers.kafka.port import Partition
 
 # Newer versions name topics by id, or get answers from the mock that kafka-python cannot read.
@@ -49,7 +49,7 @@ class EmbeddedBroker(Relay):
         self, port: int = 0, partitions: int = 4, inputs: Collection[str] = (), advertised_port: int | None = None
     ) -> None:
         super().__init__(port)
-        self.ledger = Ledger(inputs)
+        self.unread = UnreadRecords(inputs)
         self.mock = MockCluster((HOST, advertised_port or self.port))
         self._partitions = partitions
         self._answers_to_lose: Counter[int] = Counter()
@@ -98,7 +98,7 @@ class EmbeddedBroker(Relay):
         return request.answer(metadata.ApiVersionsResponse(error_code=UnsupportedVersionError.errno, api_keys=known), 0)
 
     def _sync(self, request: Request, forward: Forward) -> bytes | None:
-        """The mock rejects a follower that comes after the leader."""
+        """The mock rejects a validator that comes after the leader."""
         if len(request.read(consumer.SyncGroupRequest).assignments) > 1:
             time.sleep(0.15)
         return forward(request)
@@ -113,14 +113,14 @@ class EmbeddedBroker(Relay):
         """The mock waits its full time even if a record comes, so the waiting is done here."""
         asked = request.read(consumer.FetchRequest)
         positions = {Partition(t.topic, p.partition): p.fetch_offset for t in asked.topics for p in t.partitions}
-        if self.ledger.fetch(positions, min(asked.max_wait_ms / 1000, _LONGEST_FETCH_SECONDS)):
+        if self.unread.fetch(positions, min(asked.max_wait_ms / 1000, _LONGEST_FETCH_SECONDS)):
             return forward(request)
         asked.max_wait_ms = 0
         return forward(Request(asked.encode(header=True)))
 
     def _commit(self, request: Request, forward: Forward) -> bytes | None:
         topics = request.read(consumer.OffsetCommitRequest).topics
-        self.ledger.committed(
+        self.unread.committed(
             (Partition(t.name, p.partition_index), p.committed_offset) for t in topics for p in t.partitions
         )
         return forward(request)
@@ -141,5 +141,5 @@ class EmbeddedBroker(Relay):
             starts = {Partition(t.name, p.index): p for t in topics for p in t.partition_responses if not p.error_code}
             return {at: p.base_offset + DefaultRecordBatch(batches[at]).records_count for at, p in starts.items()}
 
-        self.ledger.admit({partition: len(batch) for partition, batch in batches.items()}, append)
+        self.unread.admit({partition: len(batch) for partition, batch in batches.items()}, append)
         return answer if wants_answer else None

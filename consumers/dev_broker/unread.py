@@ -45,7 +45,7 @@ class Account:
         return all(batch.end <= read for batch in self.casualties(size))
 
 
-class Ledger:
+class UnreadRecords:
     """A record is read once any consumer has fetched it; in `inputs`, once the group has committed past it."""
 
     def __init__(self, inputs: Collection[str]) -> None:

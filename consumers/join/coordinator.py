@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from consumers.clock import Clock
-from consumers.join.matching import JUDGE, Join
+from consumers.join.matching import DEAD_LETTER_OWNER, Join
 from consumers.journal.format import Progress
 from consumers.kafka.port import Partition
-from consumers.topics.parsing import Note
-from consumers.topics.reader import Inputs
-from consumers.topics.setup import Layout
+from consumers.topics.parsing import FeedbackRecord
+from consumers.topics.reader import InputReader
+from consumers.topics.setup import TopicPartitions
 
 _GRACE_MS = 300_000  # how long after its timestamp a record may still reach its topic
 _TIDY_SECONDS = 1.0
 
 
-class Keeper:
-    def __init__(self, join: Join, inputs: Inputs, clock: Clock) -> None:
+class JoinCoordinator:
+    def __init__(self, join: Join, inputs: InputReader, clock: Clock) -> None:
         self.store, self.join = join.store, join
         self._inputs, self._clock = inputs, clock
         self._grace = min(join.window_ms, _GRACE_MS)
@@ -23,11 +23,11 @@ class Keeper:
         self._sweep_at: dict[int, float] = {}
         self._tidy_at, self._evicting = 0.0, False
 
-    def read_feedback(self, layout: Layout) -> None:
+    def read_feedback(self, layout: TopicPartitions) -> None:
         """Every worker copies all feedback that is not yet judged, so a rebalance never has to go back for any."""
         for partition in layout.feedback:
             if partition not in self._inputs:
-                number, ends = partition.number, self.store.notes_end
+                number, ends = partition.number, self.store.feedback_end
                 if number not in ends or number < len(self._judged()):
                     ends[number] = max(ends.get(number, 0), self._beginning(partition))
                 self._inputs.start(partition, ends[number])
@@ -39,17 +39,17 @@ class Keeper:
         self._sweep_at[owner] = 0
         return progress._replace(floor=floor)
 
-    def cover(self, owner: int, progress: Progress, layout: Layout) -> Progress:
+    def cover(self, owner: int, progress: Progress, layout: TopicPartitions) -> Progress:
         """Give the progress a place for every feedback partition."""
         if len(progress.feedback) >= len(layout.feedback):
             return progress
         starts = tuple(map(self._beginning, layout.feedback[len(progress.feedback) :]))
-        judged = progress.judged + starts if owner == JUDGE else ()
+        judged = progress.judged + starts if owner == DEAD_LETTER_OWNER else ()
         return progress._replace(
             feedback=progress.feedback + starts, feedback_floors=progress.feedback_floors + starts, judged=judged
         )
 
-    def has_feedback(self, progress: Progress, layout: Layout) -> bool:
+    def has_feedback(self, progress: Progress, layout: TopicPartitions) -> bool:
         """Whether the store holds all the feedback that this progress has met."""
         if len(progress.feedback) != len(layout.feedback):
             return False
@@ -61,16 +61,18 @@ class Keeper:
         return self.store.documents_end[owner] < progress.position or self._lacks_feedback(progress)
 
     def has_unmet_feedback(self, progress: Progress) -> bool:
-        return any(self.store.notes_end[number] > position for number, position in enumerate(progress.feedback))
+        return any(self.store.feedback_end[number] > position for number, position in enumerate(progress.feedback))
 
-    def sweep(self, owner: int, progress: Progress, layout: Layout) -> tuple[Progress, list[Note]]:
+    def sweep(self, owner: int, progress: Progress, layout: TopicPartitions) -> tuple[Progress, list[FeedbackRecord]]:
         """Now and then, expire what has waited long enough. The judge is also given feedback that found nothing."""
         if self._clock.monotonic() < self._sweep_at[owner] or self.has_unmet_feedback(progress):
             return progress, []
         documents_time = self._inputs.time_passed(layout.documents[owner]) - self._grace
         feedback_time = min(map(self._inputs.time_passed, layout.feedback)) - self._grace
         progress = self.join.expire(owner, progress, documents_time, feedback_time)
-        everyone = [self._valid(partition.number) for partition in layout.documents] if owner == JUDGE else []
+        everyone = (
+            [self._valid(partition.number) for partition in layout.documents] if owner == DEAD_LETTER_OWNER else []
+        )
         judged, unmatched = self.join.judge(progress, everyone)
         if judged == progress:
             self._sweep_at[owner] = self._clock.monotonic() + self._sweep_seconds
@@ -89,14 +91,16 @@ class Keeper:
             self._tidy_at = self._clock.monotonic() + _TIDY_SECONDS
 
     def _lacks_feedback(self, progress: Progress) -> bool:
-        return any(self.store.notes_end.get(number, 0) < position for number, position in enumerate(progress.feedback))
+        return any(
+            self.store.feedback_end.get(number, 0) < position for number, position in enumerate(progress.feedback)
+        )
 
     def _valid(self, number: int) -> Progress | None:
         cursor = self.store.cursors.get(number)
         return cursor.progress if cursor else None
 
     def _judged(self) -> Sequence[int]:
-        progress = self._valid(JUDGE)
+        progress = self._valid(DEAD_LETTER_OWNER)
         return progress.judged if progress else ()
 
     def _beginning(self, partition: Partition) -> int:

@@ -28,7 +28,7 @@ def settle(truths: Iterable[Truth]) -> Known:
     return known
 
 
-def lesson(own: Truth, newest_first: Iterable[Match], match: Match, rules: LabelRules) -> tuple[Truth, bool]:
+def new_example(own: Truth, newest_first: Iterable[Match], match: Match, rules: LabelRules) -> tuple[Truth, bool]:
     """The truth to learn from a match, less what newer feedback overrules; None if it changes nothing.
 
     Also returns whether it is the first whole set for the document, whose `own` labels came with it. A change counts

@@ -10,16 +10,16 @@ from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
-from consumers.join.labels import lesson
-from consumers.join.store import Store, Stored
+from consumers.join.labels import new_example
+from consumers.join.store import JoinStore, Stored
 from consumers.journal.erasure import is_erasure
 from consumers.journal.format import Match, Progress
-from consumers.topics.document_columns import Rows
-from consumers.topics.parsing import Note
+from consumers.topics.document_columns import DocumentColumns
+from consumers.topics.parsing import FeedbackRecord
 from streamml.data.batch import Truth
 from streamml.model.labels import LabelRules
 
-JUDGE = 0  # the partition whose owner sends feedback to the dead letters
+DEAD_LETTER_OWNER = 0  # the partition whose owner sends feedback to the dead letters
 NOTES_AT_ONCE = 500
 
 
@@ -33,36 +33,36 @@ class Outcome(NamedTuple):
 @dataclass(slots=True)
 class Pairs:
     matches: list[Match] = field(default_factory=list)
-    examples: Rows = field(default_factory=Rows)
+    examples: DocumentColumns = field(default_factory=DocumentColumns)
     outcomes: list[Outcome] = field(default_factory=list)
 
 
 class Join:
-    def __init__(self, store: Store, window_ms: int, rules: LabelRules) -> None:
+    def __init__(self, store: JoinStore, window_ms: int, rules: LabelRules) -> None:
         self.store, self.window_ms, self._rules = store, window_ms, rules
 
-    def meet_documents(self, owner: int, progress: Progress, rows: Rows) -> Pairs:
+    def meet_documents(self, owner: int, progress: Progress, rows: DocumentColumns) -> Pairs:
         """Pair documents that have just been stored with the feedback that came before them."""
-        notes = [
-            note
-            for note in self.store.notes_for_ids(owner, rows.ids)
-            if note.partition < len(progress.feedback)
-            and progress.feedback_floors[note.partition] <= note.offset < progress.feedback[note.partition]
+        items = [
+            item
+            for item in self.store.feedback_for_ids(owner, rows.ids)
+            if item.partition < len(progress.feedback)
+            and progress.feedback_floors[item.partition] <= item.offset < progress.feedback[item.partition]
         ]
-        return self._pair(owner, progress, notes)
+        return self._pair(owner, progress, items)
 
-    def meet_feedback(self, owner: int, progress: Progress) -> tuple[Progress, Pairs, list[Note]]:
+    def meet_feedback(self, owner: int, progress: Progress) -> tuple[Progress, Pairs, list[FeedbackRecord]]:
         """Pair some of the stored feedback that this partition has not met. The judge is also given the malformed."""
-        notes: list[Note] = []
+        items: list[FeedbackRecord] = []
         malformed, positions = [], list(progress.feedback)
         for partition, start in enumerate(progress.feedback):
-            if start < self.store.notes_end[partition] and len(notes) < NOTES_AT_ONCE:
-                end = self.store.end_of_notes(partition, start, self.store.notes_end[partition], NOTES_AT_ONCE)
-                notes += self.store.notes_for_partition(owner, partition, start, end)
-                if owner == JUDGE:
-                    malformed += self.store.malformed_notes(partition, start, end)
+            if start < self.store.feedback_end[partition] and len(items) < NOTES_AT_ONCE:
+                end = self.store.end_of_feedback(partition, start, self.store.feedback_end[partition], NOTES_AT_ONCE)
+                items += self.store.feedback_for_partition(owner, partition, start, end)
+                if owner == DEAD_LETTER_OWNER:
+                    malformed += self.store.malformed_feedback(partition, start, end)
                 positions[partition] = end
-        return progress._replace(feedback=tuple(positions)), self._pair(owner, progress, notes), malformed
+        return progress._replace(feedback=tuple(positions)), self._pair(owner, progress, items), malformed
 
     def expire(self, owner: int, progress: Progress, documents_time: int, feedback_time: int) -> Progress:
         """Raise the floors past what nothing can match any more, now that each input has passed these times."""
@@ -70,66 +70,66 @@ class Join:
         first = self.store.first_document_since(owner, progress.floor, feedback_time - self.window_ms)
         feedback_floors = []
         for partition, (start, end) in enumerate(zip(progress.feedback_floors, progress.feedback, strict=True)):
-            waiting = self.store.first_note_since(partition, start, end, documents_time - self.window_ms)
+            waiting = self.store.first_feedback_since(partition, start, end, documents_time - self.window_ms)
             feedback_floors.append(end if waiting is None else waiting)
         floor = progress.position if first is None else max(first, progress.floor)
         return progress._replace(floor=floor, feedback_floors=tuple(feedback_floors))
 
-    def judge(self, progress: Progress, everyone: Sequence[Progress | None]) -> tuple[Progress, list[Note]]:
+    def judge(self, progress: Progress, everyone: Sequence[Progress | None]) -> tuple[Progress, list[FeedbackRecord]]:
         """Find some of the feedback that every partition has given up, by the journal, and that none has matched."""
         unmatched, judged = [], list(progress.judged)
         floors = [other.feedback_floors if other else () for other in everyone]
         for partition, (start, *given_up) in enumerate(zip(progress.judged, *floors, strict=False)):
             if start < min(given_up, default=0):
-                judged[partition] = self.store.end_of_notes(partition, start, min(given_up), NOTES_AT_ONCE)
-                unmatched += self.store.unmatched_notes(partition, start, judged[partition])
+                judged[partition] = self.store.end_of_feedback(partition, start, min(given_up), NOTES_AT_ONCE)
+                unmatched += self.store.unmatched_feedback(partition, start, judged[partition])
         return progress._replace(judged=tuple(judged)), unmatched
 
-    def _pair(self, owner: int, progress: Progress, notes: list[Note]) -> Pairs:
+    def _pair(self, owner: int, progress: Progress, items: list[FeedbackRecord]) -> Pairs:
         pairs, examples = Pairs(), []
-        if not notes:
+        if not items:
             return pairs
         assert progress.floor is not None
         self.store.index()
         block = cache(self.store.block)
-        for note in sorted(notes, key=lambda note: (note.timestamp, note.partition, note.offset)):
-            if not (found := self._first_document(owner, progress.floor, note, block)):
+        for item in sorted(items, key=lambda item: (item.timestamp, item.partition, item.offset)):
+            if not (found := self._first_document(owner, progress.floor, item, block)):
                 continue
             (rows, served), row = found
-            if self._is_first_elsewhere((rows.timestamps[row], owner), note, block):
+            if self._is_first_elsewhere((rows.timestamps[row], owner), item, block):
                 continue
-            match = Match(note.timestamp, note.partition, note.offset, rows.offsets[row], note.truth)
+            match = Match(item.timestamp, item.partition, item.offset, rows.offsets[row], item.truth)
             history = self.store.matches_of(owner, match.document)
             newest = list(islice(history, 1))
             if any(map(is_erasure, newest)):
                 match, truth, first_whole_set = match._replace(truth=None), None, False
             else:
-                truth, first_whole_set = lesson(rows.truths[row], chain(newest, history), match, self._rules)
+                truth, first_whole_set = new_example(rows.truths[row], chain(newest, history), match, self._rules)
             self.store.add_matches(owner, [match], valid=False)
             pairs.matches.append(match)
             if truth is not None:
-                examples.append((note.id, match.document, note.timestamp, rows.texts[row], rows.features[row], truth))
+                examples.append((item.id, match.document, item.timestamp, rows.texts[row], rows.features[row], truth))
             if first_whole_set:
                 pairs.outcomes.append(Outcome(served[row] if served else None, truth))
-        pairs.examples = Rows(*zip(*examples, strict=True))  # type: ignore[arg-type]
+        pairs.examples = DocumentColumns(*zip(*examples, strict=True))  # type: ignore[arg-type]
         return pairs
 
     def _first_document(
-        self, owner: int, floor: int, note: Note, block: Callable[[int], Stored]
+        self, owner: int, floor: int, item: FeedbackRecord, block: Callable[[int], Stored]
     ) -> tuple[Stored, int] | None:
-        assert note.id is not None
-        for number in self.store.blocks_with(owner, note.id, floor, note.timestamp - self.window_ms):
+        assert item.id is not None
+        for number in self.store.blocks_with(owner, item.id, floor, item.timestamp - self.window_ms):
             rows = block(number).rows
-            for row in [row for row, name in enumerate(rows.ids) if name == note.id]:
-                if rows.offsets[row] >= floor and abs(rows.timestamps[row] - note.timestamp) <= self.window_ms:
+            for row in [row for row, name in enumerate(rows.ids) if name == item.id]:
+                if rows.offsets[row] >= floor and abs(rows.timestamps[row] - item.timestamp) <= self.window_ms:
                     return block(number), row
         return None
 
-    def _is_first_elsewhere(self, ours: tuple[int, int], note: Note, block: Callable[[int], Stored]) -> bool:
+    def _is_first_elsewhere(self, ours: tuple[int, int], item: FeedbackRecord, block: Callable[[int], Stored]) -> bool:
         """Whether another partition is known to have an earlier document for the note. Its owner will pair the two."""
-        assert note.id is not None
-        for other in self.store.other_partitions_with(ours[1], note.id):
-            if found := self._first_document(other, 0, note, block):
+        assert item.id is not None
+        for other in self.store.other_partitions_with(ours[1], item.id):
+            if found := self._first_document(other, 0, item, block):
                 stored, row = found
                 if (stored.rows.timestamps[row], other) < ours:
                     return True

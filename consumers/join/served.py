@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from consumers.join.matching import Outcome
-from consumers.join.store import Store, Stored
+from consumers.join.store import JoinStore, Stored
 from consumers.journal.format import Match
-from consumers.topics.document_columns import Rows
+from consumers.topics.document_columns import DocumentColumns
 
 
-def outcomes_of(store: Store, partition: int, examples: Rows, matches: Sequence[Match]) -> list[Outcome]:
+def outcomes_of(store: JoinStore, partition: int, examples: DocumentColumns, matches: Sequence[Match]) -> list[Outcome]:
     """The first whole sets in a journal entry, for the documents that were answered from this store."""
     whole = {match.document: match for match in reversed(matches) if isinstance(match.truth, list)}
     if not whole or not store.sizes.get(partition):
@@ -24,7 +24,7 @@ def outcomes_of(store: Store, partition: int, examples: Rows, matches: Sequence[
     return outcomes
 
 
-def _served(store: Store, partition: int, name: str, offset: int, block: Callable[[int], Stored]) -> bytes | None:
+def _served(store: JoinStore, partition: int, name: str, offset: int, block: Callable[[int], Stored]) -> bytes | None:
     """None too for a document that came with labels, which was scored at once."""
     for rows, served in map(block, store.blocks_with(partition, name, offset, 0)):
         if served and offset in rows.offsets:
@@ -33,6 +33,6 @@ def _served(store: Store, partition: int, name: str, offset: int, block: Callabl
     return None
 
 
-def _corrects(store: Store, partition: int, match: Match) -> bool:
+def _corrects(store: JoinStore, partition: int, match: Match) -> bool:
     history = store.matches_of(partition, match.document)
     return any(isinstance(other.truth, list) and other[:3] < match[:3] for other in history)

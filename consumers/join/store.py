@@ -13,8 +13,8 @@ import orjson
 
 from consumers.journal.format import Match
 from consumers.journal.validity import Cursor
-from consumers.topics.document_columns import Rows, compress, decompress, dump, load_truth
-from consumers.topics.parsing import Note
+from consumers.topics.document_columns import DocumentColumns, compress, decompress, dump, load_truth
+from consumers.topics.parsing import FeedbackRecord
 
 VERSION = 1
 _EVICTED_BLOCKS, _EVICTED_ROWS = 32, 2000  # at a time, so that eviction never stalls the stream
@@ -41,7 +41,7 @@ CREATE TABLE IF NOT EXISTS matches (
 CREATE INDEX IF NOT EXISTS matches_by_document ON matches (owner, document, timestamp, partition, offset);
 CREATE INDEX IF NOT EXISTS matches_in_doubt ON matches (owner) WHERE NOT valid;
 """
-_NOTES = "SELECT partition, offset, timestamp, id, truth, problem, key, value FROM notes n"
+_FEEDBACK = "SELECT partition, offset, timestamp, id, truth, problem, key, value FROM notes n"
 _IN_RANGE = "WHERE partition = ? AND offset >= ? AND offset < ?"
 _MATCHED = "EXISTS (SELECT 1 FROM matches m WHERE m.partition = n.partition AND m.offset = n.offset AND {})"
 
@@ -49,7 +49,7 @@ _MATCHED = "EXISTS (SELECT 1 FROM matches m WHERE m.partition = n.partition AND 
 class Stored(NamedTuple):
     """A block of documents, with the prediction messages that they were served if this worker has them."""
 
-    rows: Rows
+    rows: DocumentColumns
     served: list[bytes] | None
 
 
@@ -57,26 +57,26 @@ def _hashes(ids: Sequence[str]) -> str:
     return orjson.dumps(list(map(crc32, map(str.encode, ids)))).decode()
 
 
-class Store:
+class JoinStore:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._run = database, database.execute
         database.executescript(_SCHEMA)
         saved = self._run("SELECT json FROM summary").fetchone()
-        documents, notes, sizes, cursors, indexed = orjson.loads(saved[0]) if saved else ([], [], [], [], 0)
+        documents, items, sizes, cursors, indexed = orjson.loads(saved[0]) if saved else ([], [], [], [], 0)
         self.documents_end: dict[int, int] = dict(documents)  # by partition, the offset that the copy has reached
-        self.notes_end: dict[int, int] = dict(notes)
+        self.feedback_end: dict[int, int] = dict(items)
         self.sizes: dict[int, int] = dict(sizes)  # by partition, how many documents it holds
         self.cursors = {number: Cursor.load(cursor) for number, cursor in cursors}  # it has the matches before these
         self._indexed: int = indexed  # ids are indexed many blocks at a time, which touches far fewer pages
         self._all_indexed = False
 
     def commit(self) -> None:
-        tables = self.documents_end, self.notes_end, self.sizes, self.cursors
+        tables = self.documents_end, self.feedback_end, self.sizes, self.cursors
         summary = dump([*(list(table.items()) for table in tables), self._indexed])
         self._run("INSERT OR REPLACE INTO summary VALUES (1, ?)", [summary])
         self._database.commit()
 
-    def add_documents(self, partition: int, rows: Rows, served: Sequence[bytes] | None) -> None:
+    def add_documents(self, partition: int, rows: DocumentColumns, served: Sequence[bytes] | None) -> None:
         for span, packed in rows.blocks():
             ids, offsets = rows.ids[span], rows.offsets[span]
             messages = compress(b"\n".join(served[span])) if served and None in rows.truths[span] else None
@@ -105,7 +105,7 @@ class Store:
 
     def block(self, block: int) -> Stored:
         packed, served = self._run("SELECT packed, served FROM blocks WHERE id = ?", [block]).fetchone()
-        return Stored(Rows.unpack([packed]), served and decompress(served).split(b"\n"))
+        return Stored(DocumentColumns.unpack([packed]), served and decompress(served).split(b"\n"))
 
     def first_document_since(self, partition: int, floor: int, since: int) -> int | None:
         query = "SELECT first FROM blocks WHERE partition = ? AND last >= ? AND newest >= ? ORDER BY last LIMIT 1"
@@ -117,40 +117,40 @@ class Store:
         first = self._drop_blocks("partition = ? AND last >= ? ORDER BY last", partition, position)
         self.documents_end[partition] = max(floor, min([position, self.documents_end.get(partition, floor), *first]))
 
-    def add_notes(self, notes: Sequence[Note]) -> None:
+    def add_feedback(self, items: Sequence[FeedbackRecord]) -> None:
         rows = [
             (partition, offset, timestamp, name if name is None else crc32(name.encode()), name, dump(truth), *rest)
-            for partition, offset, timestamp, name, truth, *rest in notes
+            for partition, offset, timestamp, name, truth, *rest in items
         ]
         self._database.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def end_of_notes(self, partition: int, start: int, end: int, most: int) -> int:
-        """Where a range must end to hold no more than so many notes."""
+    def end_of_feedback(self, partition: int, start: int, end: int, most: int) -> int:
+        """Where a range must end to hold no more than so many records."""
         query = f"SELECT offset FROM notes {_IN_RANGE} ORDER BY offset LIMIT 1 OFFSET ?"
         cut = self._one(query, partition, start, end, most) if end - start > most else None
         return end if cut is None else cut
 
-    def notes_for_partition(self, owner: int, partition: int, start: int, end: int) -> list[Note]:
-        """Notes in a range whose id the owner's partition may hold."""
+    def feedback_for_partition(self, owner: int, partition: int, start: int, end: int) -> list[FeedbackRecord]:
+        """Feedback records in a range whose id the owner's partition may hold."""
         self.index()
         held = "EXISTS (SELECT 1 FROM ids WHERE ids.hash = n.hash AND ids.partition = ?)"
-        return self._notes(f"{_IN_RANGE} AND {held}", partition, start, end, owner)
+        return self._feedback(f"{_IN_RANGE} AND {held}", partition, start, end, owner)
 
-    def notes_for_ids(self, owner: int, ids: Sequence[str]) -> list[Note]:
-        """Notes that may name these documents, and have matched nothing here or, by the journal, elsewhere."""
+    def feedback_for_ids(self, owner: int, ids: Sequence[str]) -> list[FeedbackRecord]:
+        """Feedback that may name these documents, and has matched nothing here or, by the journal, elsewhere."""
         if self._one("SELECT 1 FROM notes LIMIT 1") is None:
             return []
         condition = f"WHERE hash IN (SELECT value FROM json_each(?)) AND NOT {_MATCHED.format('(owner = ? OR valid)')}"
-        return self._notes(condition, _hashes(ids), owner)
+        return self._feedback(condition, _hashes(ids), owner)
 
-    def malformed_notes(self, partition: int, start: int, end: int) -> list[Note]:
-        return self._notes(f"{_IN_RANGE} AND problem IS NOT NULL", partition, start, end)
+    def malformed_feedback(self, partition: int, start: int, end: int) -> list[FeedbackRecord]:
+        return self._feedback(f"{_IN_RANGE} AND problem IS NOT NULL", partition, start, end)
 
-    def unmatched_notes(self, partition: int, start: int, end: int) -> list[Note]:
+    def unmatched_feedback(self, partition: int, start: int, end: int) -> list[FeedbackRecord]:
         condition = f"{_IN_RANGE} AND problem IS NULL AND NOT {_MATCHED.format('valid')}"
-        return self._notes(condition, partition, start, end)
+        return self._feedback(condition, partition, start, end)
 
-    def first_note_since(self, partition: int, start: int, end: int, since: int) -> int | None:
+    def first_feedback_since(self, partition: int, start: int, end: int, since: int) -> int | None:
         query = f"SELECT offset FROM notes {_IN_RANGE} AND timestamp >= ? ORDER BY offset LIMIT 1"
         return self._one(query, partition, start, end, since)
 
@@ -199,9 +199,9 @@ class Store:
             self.sizes[partition] -= size
         return [first for _, _, first, _, _ in blocks]
 
-    def _notes(self, condition: str, *values: Any) -> list[Note]:
-        rows = self._run(f"{_NOTES} {condition}", values)
-        return [Note._make([*row[:4], load_truth(orjson.loads(row[4])), *row[5:]]) for row in rows]
+    def _feedback(self, condition: str, *values: Any) -> list[FeedbackRecord]:
+        rows = self._run(f"{_FEEDBACK} {condition}", values)
+        return [FeedbackRecord._make([*row[:4], load_truth(orjson.loads(row[4])), *row[5:]]) for row in rows]
 
     def _one(self, query: str, *values: int) -> int | None:
         row = self._run(query, values).fetchone()

@@ -3,11 +3,11 @@
 import math
 
 from consumers.settings import LeaveOutSettings
-from consumers.topics.document_columns import Rows
+from consumers.topics.document_columns import DocumentColumns
 from streamml.errors import UserError
 
 
-class Selection:
+class Exclusions:
     def __init__(self, settings: LeaveOutSettings) -> None:
         self._ids = {*settings.without_ids, *_ids_in_file(settings)}
         start, end = settings.without_from, settings.without_until
@@ -16,7 +16,7 @@ class Selection:
         self.ids_not_found = set(self._ids)
         self.kept = self.left_out = 0
 
-    def examples(self, rows: Rows) -> Rows:
+    def examples(self, rows: DocumentColumns) -> DocumentColumns:
         self.ids_not_found.difference_update(rows.ids)
         places = enumerate(zip(rows.ids, rows.timestamps, strict=True))
         kept = rows.take([row for row, (name, time) in places if name not in self._ids and not self.spans(time)])
@@ -24,7 +24,7 @@ class Selection:
         self.left_out += len(rows) - len(kept)
         return kept
 
-    def named(self, rows: Rows) -> list[int]:
+    def named(self, rows: DocumentColumns) -> list[int]:
         """The offsets of the documents that are left out by id."""
         return [offset for name, offset in zip(rows.ids, rows.offsets, strict=True) if name in self._ids]
 

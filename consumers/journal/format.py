@@ -27,7 +27,7 @@ _LENGTH = struct.Struct("<I")
 
 
 class Kind(IntEnum):
-    CHARTER = 0  # the first record of partition 0: whose journal this is, and for which model
+    MANIFEST = 0  # the first record of partition 0: whose journal this is, and for which model
     CLAIM = 1  # a worker takes the partition over; the body is a random token
     PART = 2
     LAST_PART = 3  # an entry counts when this arrives
@@ -85,7 +85,7 @@ class Entry:
     """Examples in the order that they were learned, and the progress that they complete."""
 
     progress: Progress | None  # None in a journal that starts its input afresh
-    blocks: list[bytes] = field(default_factory=list)  # packed `Rows`
+    blocks: list[bytes] = field(default_factory=list)  # packed `DocumentColumns`
     matches: list[Match] = field(default_factory=list)
 
     def frames(self, claim: int, sequence: int) -> Iterator[Frame]:

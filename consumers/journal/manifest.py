@@ -13,7 +13,7 @@ from streamml.settings.groups import ModelSettings
 
 
 @dataclass(frozen=True)
-class Charter:
+class Manifest:
     group: str
     documents_topic: str
     feedback_topic: str
@@ -32,23 +32,23 @@ class Charter:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def succeeding(self, old: "Charter") -> Self:
+    def succeeding(self, old: "Manifest") -> Self:
         return replace(self, ancestors=[*old.ancestors, old.id])
 
-    def input_difference(self, other: "Charter") -> str | None:
+    def input_difference(self, other: "Manifest") -> str | None:
         for name in ("documents_topic", "feedback_topic"):
             if getattr(self, name) != getattr(other, name):
                 return f"{name} is {getattr(self, name)}, not {getattr(other, name)}"
         return None
 
-    def model_difference(self, other: "Charter") -> str | None:
+    def model_difference(self, other: "Manifest") -> str | None:
         if difference := Recipe.from_dict(self.recipe).difference(Recipe.from_dict(other.recipe)):
             return difference
         if self.initial_model != other.initial_model:
             return f"initial_model is {self.initial_model or 'unset'}, not {other.initial_model or 'unset'}"
         return None
 
-    def admit(self, proposal: "Charter", holder: str) -> None:
+    def admit(self, proposal: "Manifest", holder: str) -> None:
         """Refuse a worker whose settings are not these, which `holder` was made with."""
         other_group = f"group is {self.group}, not {proposal.group}" if self.group != proposal.group else None
         if difference := other_group or self.input_difference(proposal) or self.model_difference(proposal):

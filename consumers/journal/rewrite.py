@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from consumers.journal.erasure import erasure, is_erasure
-from consumers.journal.exclusions import Selection
+from consumers.journal.exclusions import Exclusions
 from consumers.journal.format import NO_CLAIM, PART_BYTES, Entry, Frame, Kind, Progress
 from consumers.journal.topic import JournalTopic
-from consumers.topics.document_columns import Rows
+from consumers.topics.document_columns import DocumentColumns
 from streamml.model import Model
 
 _MATCHES_AN_ENTRY = 10_000
 
 
-class Copy:
+class Rewrite:
     """Entries are merged as they are copied, so empty ones vanish. The model learns them, to prove that they fit."""
 
-    def __init__(self, target: JournalTopic, selection: Selection, model: Model, *, same_input: bool) -> None:
+    def __init__(self, target: JournalTopic, selection: Exclusions, model: Model, *, same_input: bool) -> None:
         self._target, self._selection, self._model, self._same_input = target, selection, model, same_input
         self._drafts: dict[int, Entry] = defaultdict(lambda: Entry(None))
         self._sequences: dict[int, int] = defaultdict(int)
@@ -42,7 +42,7 @@ class Copy:
         self._target.append(0, [Frame(Kind.CLAIM, b"")])  # tells workers that the copy is whole
 
     def _add(self, number: int, entry: Entry) -> None:
-        rows, draft, erased = Rows.unpack(entry.blocks), self._drafts[number], self._erased[number]
+        rows, draft, erased = DocumentColumns.unpack(entry.blocks), self._drafts[number], self._erased[number]
         if entry.progress and draft.blocks and not draft.progress and self._same_input:
             self._write(number)  # examples of the present input are not merged with those of an earlier one
             draft = self._drafts[number]

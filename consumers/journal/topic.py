@@ -10,12 +10,12 @@ import orjson
 
 from consumers.errors import Halt
 from consumers.journal.format import Entry, Frame, Kind
-from consumers.journal.manifest import Charter
-from consumers.journal.validity import Cursor, Follower, Seal
+from consumers.journal.manifest import Manifest
+from consumers.journal.validity import Cursor, Seal, Validator
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Outgoing, OutOfRange, Partition, Records, Unavailable, Writer
 from consumers.kafka.settings import KafkaSettings
-from consumers.topics.delivery import Parcel
+from consumers.topics.delivery import Delivery
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def read_spans(cluster: Cluster, spans: dict[Partition, range]) -> Generator[Rec
 class JournalTopic:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.cluster, self.name = cluster, name
-        self._followers: dict[Partition, Follower] = {}
+        self._validators: dict[Partition, Validator] = {}
         self._positions: dict[Partition, int] = {}
         self._sealed: set[Partition] = set()
         self._writer: Writer | None = None
@@ -77,16 +77,16 @@ class JournalTopic:
             raise Unavailable(f"the topic {self.name} is gone")
         return [Partition(self.name, number) for number in range(count)]
 
-    def charter(self) -> Charter | None:
+    def manifest(self) -> Manifest | None:
         """None if the journal is empty. Of workers that propose one at the same time, the first wins."""
         first = Partition(self.name, 0)
         if not (end := self.cluster.bounds([first])[first].end):
             return None
         with closing(self._records({first: range(end)})) as batches:
             frame = Frame.decode(next(batches).values[0])
-        if frame is None or frame.kind is not Kind.CHARTER:
+        if frame is None or frame.kind is not Kind.MANIFEST:
             raise Halt(f"the topic {self.name} holds records that are not a journal's: name another --journal-topic")
-        return Charter(**orjson.loads(frame.body))
+        return Manifest(**orjson.loads(frame.body))
 
     def successors(self) -> list[str]:
         """The topics that its seals name."""
@@ -96,12 +96,12 @@ class JournalTopic:
         frames = (Frame.decode(value) for records in batches for value in records.values)
         return [frame.body.decode() for frame in frames if frame and frame.kind is Kind.SEAL]
 
-    def found(self, proposal: Charter) -> Charter:
-        """Propose a charter for an empty journal, and return the one that won."""
-        self.append(0, [Frame(Kind.CHARTER, orjson.dumps(proposal.as_dict()))])
-        if (charter := self.charter()) is None:
+    def found(self, proposal: Manifest) -> Manifest:
+        """Propose a manifest for an empty journal, and return the one that won."""
+        self.append(0, [Frame(Kind.MANIFEST, orjson.dumps(proposal.as_dict()))])
+        if (manifest := self.manifest()) is None:
             raise Unavailable(f"{self.name} does not yet show what was written to it")
-        return charter
+        return manifest
 
     def entries(self) -> Iterator[tuple[int, Entry]]:
         """Valid entries with their partitions' numbers, from where the last call ended to the present end."""
@@ -112,7 +112,7 @@ class JournalTopic:
         for records in self._records(unread):
             partition = records.partition
             self._positions[partition] = records.offsets[-1] + 1
-            for event in self._followers.setdefault(partition, Follower(Cursor())).read(records):
+            for event in self._validators.setdefault(partition, Validator(Cursor())).read(records):
                 if isinstance(event, Seal):
                     self._sealed.add(partition)
                 elif isinstance(event, Entry) and partition not in self._sealed:
@@ -120,9 +120,9 @@ class JournalTopic:
 
     def append(self, number: int, frames: Iterable[Frame]) -> None:
         self._writer = self._writer or self.cluster.writer()
-        parcel = Parcel(self._writer, outgoing(Partition(self.name, number), frames))
+        delivery = Delivery(self._writer, outgoing(Partition(self.name, number), frames))
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not parcel.delivered(time.monotonic()):
+        while not delivery.delivered(time.monotonic()):
             if time.monotonic() > deadline:
                 raise Unavailable(f"a write to {self.name} was not acknowledged in {_PATIENCE_SECONDS} seconds")
             time.sleep(0.001)
@@ -139,11 +139,11 @@ class JournalTopic:
 
 
 @contextmanager
-def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTopic, Charter]]:
+def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTopic, Manifest]]:
     """A journal that is in use, for a command that ends in one line if Kafka fails."""
     try:
         with closing(connect(settings)) as cluster, closing(JournalTopic(cluster, name)) as journal:
-            if not cluster.partitions(name) or (charter := patiently(journal.charter)) is None:
+            if not cluster.partitions(name) or (manifest := patiently(journal.manifest)) is None:
                 raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
             for successor in patiently(journal.successors):
                 if cluster.partitions(successor):
@@ -154,6 +154,6 @@ def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTo
                 log.warning(
                     "%s was rebuilt into %s, which is gone: it lacks all that was learned since", name, successor
                 )
-            yield journal, charter
+            yield journal, manifest
     except KafkaError as error:
         raise Halt(f"Kafka: {error}") from None

@@ -36,7 +36,7 @@ class Cursor(NamedTuple):
         return cls(offset, claim, sequence, progress and Progress.load(progress))
 
 
-class Follower:
+class Validator:
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
         self._parts: list[bytes] = []
@@ -52,7 +52,7 @@ class Follower:
             elif frame.kind is Kind.CLAIM:
                 self.cursor, self._parts = Cursor(offset + 1, offset, 0, cursor.progress), []
                 yield Claim(frame.body)
-            elif frame.kind is not Kind.CHARTER and self._is_next(frame):
+            elif frame.kind is not Kind.MANIFEST and self._is_next(frame):
                 self._parts.append(frame.body)
                 if frame.kind is Kind.LAST_PART:
                     entry, self._parts = Entry.decode(b"".join(self._parts)), []

@@ -5,15 +5,15 @@ from typing import Protocol
 
 from consumers.errors import Halt
 from consumers.join.served import outcomes_of
-from consumers.join.store import Store
+from consumers.join.store import JoinStore
 from consumers.journal.format import NO_CLAIM, Entry
-from consumers.journal.manifest import Charter
+from consumers.journal.manifest import Manifest
 from consumers.journal.topic import damaged
-from consumers.journal.validity import Claim, Cursor, Follower, Seal
+from consumers.journal.validity import Claim, Cursor, Seal, Validator
 from consumers.kafka.port import Bounds, OutOfRange, Partition, Reader
-from consumers.replica.served_model import Learner
-from consumers.replica.snapshot_buffer import Room
-from consumers.topics.document_columns import Rows
+from consumers.replica.served_model import ServedModel
+from consumers.replica.snapshot_buffer import SnapshotBuffer
+from consumers.topics.document_columns import DocumentColumns
 from streamml.model.file import Snapshot
 
 CHECKPOINT_VERSION = 1
@@ -25,7 +25,7 @@ class Checkpoints(Protocol):
     def load(self) -> Snapshot | None:
         """The newest sound checkpoint, once any save has ended."""
 
-    def room(self, size: int) -> Room | None:
+    def buffer(self, size: int) -> SnapshotBuffer | None:
         """Memory for a copy of the model. The first call only begins to make it ready, which keeps this `busy`."""
 
     def save(self, checkpoint: Snapshot) -> None:
@@ -40,25 +40,31 @@ class Checkpoints(Protocol):
 
 class Replica:
     def __init__(
-        self, topic: str, charter: Charter, reader: Reader, learner: Learner, files: Checkpoints, store: Store | None
+        self,
+        topic: str,
+        manifest: Manifest,
+        reader: Reader,
+        served_model: ServedModel,
+        files: Checkpoints,
+        store: JoinStore | None,
     ) -> None:
-        self._topic, self._charter, self._reader = topic, charter, reader
-        self._learner, self._files, self._store = learner, files, store
+        self._topic, self._manifest, self._reader = topic, manifest, reader
+        self._served_model, self._files, self._store = served_model, files, store
         self._ends: dict[int, int] = {}
-        self._followers: dict[int, Follower] = {}
+        self._validators: dict[int, Validator] = {}
 
     def restore(self, checkpoint: Snapshot | None) -> None:
         """Go back to a checkpoint, to read the journal on from there."""
-        self._learner.restore(checkpoint)
+        self._served_model.restore(checkpoint)
         saved = checkpoint.extra["cursors"] if checkpoint else []
         self._restored_to = {number: Cursor.load(cursor) for number, cursor in saved}
-        self._saved = (self._learner.learned, self._records(self._restored_to)) if checkpoint else None
+        self._saved = (self._served_model.learned, self._records(self._restored_to)) if checkpoint else None
         self._cut: Snapshot | None = None  # a checkpoint that waits for its own entries to be read back
         self._cut_cursors: dict[int, Cursor] = {}
         self._cut_awaits: set[int] = set()
         self._goal: dict[int, int] | None = None
         self.caught_up = False
-        for number in self._followers:
+        for number in self._validators:
             self._follow(number)
 
     def reload(self) -> None:
@@ -71,12 +77,12 @@ class Replica:
         for number, cursor in self._cursors().items():
             if cursor.offset > self._ends.get(number, 0):
                 raise damaged(Partition(self._topic, number), cursor.offset - 1)
-        for number in self._ends.keys() - self._followers.keys():
+        for number in self._ends.keys() - self._validators.keys():
             self._follow(number)
         self._goal = self._goal or self._ends
 
     def cursor(self, number: int) -> Cursor:
-        return self._followers[number].cursor
+        return self._validators[number].cursor
 
     def lag(self) -> int:
         return self._behind(self._ends)
@@ -89,7 +95,7 @@ class Replica:
             raise damaged(error.partition, error.offset) from None
         for records in batches:
             number = records.partition.number
-            for event in self._followers[number].read(records):
+            for event in self._validators[number].read(records):
                 if isinstance(event, Seal):
                     raise Halt(
                         f"the journal {self._topic} was rebuilt: start with --journal-topic {event.successor} and the "
@@ -100,16 +106,16 @@ class Replica:
                     self._store.cursors[number] = self.cursor(number)
                 yield number, event
         if not self.caught_up and self._goal and not self._behind(self._goal):
-            if self._charter.ancestors and self.cursor(0).claim == NO_CLAIM:
+            if self._manifest.ancestors and self.cursor(0).claim == NO_CLAIM:
                 raise Halt(f"the rebuild into {self._topic} has not finished: wait for it, or rebuild into a new topic")
             self.caught_up = True
 
     def learn(self, number: int, entry: Entry) -> None:
         if entry.blocks and self.cursor(number).offset > self._restored_to.get(number, Cursor()).offset:
-            rows = Rows.unpack(entry.blocks)
+            rows = DocumentColumns.unpack(entry.blocks)
             if self._store and (outcomes := outcomes_of(self._store, number, rows, entry.matches)):
-                self._learner.score(outcomes)
-            self._learner.learn(rows)
+                self._served_model.score(outcomes)
+            self._served_model.learn(rows)
 
     @property
     def saving(self) -> bool:
@@ -119,11 +125,14 @@ class Replica:
         if self._saved is None:
             return True
         learned, records = self._saved
-        return self._learner.learned > learned or self._records(self._cursors()) > records + _RECORDS_WORTH_A_CHECKPOINT
+        return (
+            self._served_model.learned > learned
+            or self._records(self._cursors()) > records + _RECORDS_WORTH_A_CHECKPOINT
+        )
 
-    def cut(self, unconfirmed: Collection[int], room: Room) -> None:
+    def cut(self, unconfirmed: Collection[int], buffer: SnapshotBuffer) -> None:
         """Copy the model now. It is saved once each of these partitions has called `confirm_cut`."""
-        self._cut = self._learner.snapshot(room)
+        self._cut = self._served_model.snapshot(buffer)
         self._cut_cursors, self._cut_awaits = self._cursors(), set(unconfirmed)
         self._save_if_valid()
 
@@ -140,7 +149,7 @@ class Replica:
             cursors = list(self._cut_cursors.items())
             checkpoint.extra |= {
                 "checkpoint": CHECKPOINT_VERSION,
-                "charter": self._charter.as_dict(),
+                "charter": self._manifest.as_dict(),
                 "cursors": cursors,
             }
             self._saved = checkpoint.description["learned"], self._records(self._cut_cursors)
@@ -153,14 +162,14 @@ class Replica:
         cursor = self._restored_to.get(number, Cursor())
         if self._store:
             cursor = min(cursor, self._store.cursors.get(number, Cursor()), key=lambda each: each.offset)
-        self._followers[number] = Follower(cursor)
+        self._validators[number] = Validator(cursor)
         self._reader.start(Partition(self._topic, number), cursor.offset)
 
     def _cursors(self) -> dict[int, Cursor]:
         """How far the model has learned."""
         cursors = dict(self._restored_to)
-        for number, follower in self._followers.items():
-            cursors[number] = max(follower.cursor, cursors.get(number, Cursor()), key=lambda each: each.offset)
+        for number, validator in self._validators.items():
+            cursors[number] = max(validator.cursor, cursors.get(number, Cursor()), key=lambda each: each.offset)
         return cursors
 
     def _behind(self, ends: Mapping[int, int]) -> int:

@@ -10,8 +10,8 @@ from consumers.errors import Halt
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Partition
 from consumers.replica.live_accuracy import LiveAccuracy
-from consumers.replica.snapshot_buffer import Room
-from consumers.topics.document_columns import Rows
+from consumers.replica.snapshot_buffer import SnapshotBuffer
+from consumers.topics.document_columns import DocumentColumns
 from consumers.topics.parsing import Documents
 from streamml.data.batch import Batch, Truth
 from streamml.data.predictions import Predictions
@@ -21,7 +21,7 @@ from streamml.wire.documents import Id, Parser
 from streamml.wire.predictions import Sources, encode_predictions
 
 
-class Learner:
+class ServedModel:
     """`try_document` and `report` are for any thread; the rest is for the worker."""
 
     def __init__(self, first_model: Callable[[], Model], parser: Parser, *, explain: bool) -> None:
@@ -60,9 +60,9 @@ class Learner:
             if not checkpoint and self._model.fingerprint() != self._first_fingerprint:
                 raise Halt("the file of --initial-model has changed since this worker started: put it back")
 
-    def snapshot(self, room: Room) -> Snapshot:
+    def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self._lock:
-            return self._model.snapshot(self._live.as_dict(), room.copy)
+            return self._model.snapshot(self._live.as_dict(), buffer.copy)
 
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
@@ -75,7 +75,7 @@ class Learner:
             self._score(predictions, rows.truths)
         return encode_predictions(predictions, documents.ids, sources)
 
-    def learn(self, rows: Rows) -> None:
+    def learn(self, rows: DocumentColumns) -> None:
         with self._lock:
             self._model.learn(rows.batch())
 
@@ -102,7 +102,7 @@ class Learner:
             sizes = {"learned": model.learned, "labels": len(model.labels), "model_bytes": model.nbytes}
             return sizes | {"settings": model.recipe.as_dict()} | self._live.report()
 
-    def _tag_and_explain(self, rows: Rows, ids: Sequence[Id], sources: Sources) -> list[bytes]:
+    def _tag_and_explain(self, rows: DocumentColumns, ids: Sequence[Id], sources: Sources) -> list[bytes]:
         """Row by row, because an explanation must come from the weights that made the score."""
         messages = []
         for text, features, truth, name, offset in zip(

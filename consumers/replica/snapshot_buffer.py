@@ -10,7 +10,7 @@ _PIECE = 1 << 21  # a huge page
 _REST = 2  # times as long as the work
 
 
-class Room:
+class SnapshotBuffer:
     def __init__(self, size: int) -> None:
         self._size, self._used = size, 0
         self._memory = np.empty(2 * size, np.uint8)  # the model may grow meanwhile, and untouched pages cost nothing

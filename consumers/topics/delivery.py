@@ -18,7 +18,7 @@ _LARGE_LETTER = 1 << 19
 _CUT_LETTER = 1 << 16
 
 
-class Parcel:
+class Delivery:
     """One send. A failed one may have landed, so sending it again may repeat records."""
 
     def __init__(self, writer: Writer, records: Outgoing, fallback: Outgoing | None = None) -> None:
@@ -44,7 +44,7 @@ class Parcel:
         return False
 
 
-def dead_letters(writer: Writer, topic: str, partition: int, rejects: Sequence[Reject]) -> Iterator[Parcel]:
+def dead_letters(writer: Writer, topic: str, partition: int, rejects: Sequence[Reject]) -> Iterator[Delivery]:
     """Send records as they came. One that the broker finds too large is cut, rather than stop the stream."""
 
     def outgoing(letters: Sequence[Reject], cut: int | None = None) -> Outgoing:
@@ -55,11 +55,11 @@ def dead_letters(writer: Writer, topic: str, partition: int, rejects: Sequence[R
     small = []
     for reject in rejects:
         if len(reject.value) + len(reject.key or b"") > _LARGE_LETTER:
-            yield Parcel(writer, outgoing([reject]), fallback=outgoing([reject], _CUT_LETTER))
+            yield Delivery(writer, outgoing([reject]), fallback=outgoing([reject], _CUT_LETTER))
         else:
             small.append(reject)
     if small:
-        yield Parcel(writer, outgoing(small))
+        yield Delivery(writer, outgoing(small))
 
 
 def _headers(reject: Reject, cut: bool) -> list[tuple[str, bytes | None]]:

@@ -41,13 +41,13 @@ def load_truth(value: Any) -> Truth:
     return Partial(**value) if isinstance(value, dict) else value
 
 
-class Block(NamedTuple):
+class PackedBlock(NamedTuple):
     rows: slice
     packed: bytes
 
 
 @dataclass(slots=True)
-class Rows:
+class DocumentColumns:
     """Documents of one partition. Labels are raw: a model applies its own label map."""
 
     ids: Sequence[str] = ()
@@ -56,8 +56,8 @@ class Rows:
     texts: Sequence[str] = ()
     features: Sequence[Features | None] = ()
     truths: Sequence[Truth] = ()
-    _blocks: list[Block] | None = field(default=None, compare=False, repr=False)
-    _packing: Future[list[Block]] | None = field(default=None, compare=False, repr=False)
+    _blocks: list[PackedBlock] | None = field(default=None, compare=False, repr=False)
+    _packing: Future[list[PackedBlock]] | None = field(default=None, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -65,14 +65,14 @@ class Rows:
     def columns(self) -> tuple[Sequence[Any], ...]:
         return self.ids, self.offsets, self.timestamps, self.texts, self.features, self.truths
 
-    def take(self, rows: Sequence[int]) -> "Rows":
+    def take(self, rows: Sequence[int]) -> "DocumentColumns":
         """The given rows, in rising order."""
         if len(rows) == len(self):
             return self
         columns: list[Any] = [[column[row] for row in rows] for column in self.columns()]
-        return Rows(*columns)
+        return DocumentColumns(*columns)
 
-    def labelled(self) -> "Rows":
+    def labelled(self) -> "DocumentColumns":
         return self.take([row for row, truth in enumerate(self.truths) if truth is not None])
 
     def batch(self) -> Batch:
@@ -83,20 +83,20 @@ class Rows:
         if self._packing is None and len(self) > _BLOCK_ROWS:
             self._packing = _packer.submit(self._pack)
 
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[PackedBlock]:
         """Packed once, however often they are asked for."""
         if self._blocks is None:
             self._blocks = self._packing.result() if self._packing and not self._packing.cancel() else self._pack()
         return self._blocks
 
-    def _pack(self) -> list[Block]:
+    def _pack(self) -> list[PackedBlock]:
         blocks, first = [], 0
         while first < len(self):
             count = min(_BLOCK_ROWS, len(self) - first)
             while count > 1 and sum(map(len, self.texts[first : first + count])) > _BLOCK_CHARACTERS:
                 count //= 2
             rows = slice(first, first + count)
-            blocks.append(Block(rows, compress(dump([column[rows] for column in self.columns()]))))
+            blocks.append(PackedBlock(rows, compress(dump([column[rows] for column in self.columns()]))))
             first = rows.stop
         return blocks
 
@@ -104,7 +104,7 @@ class Rows:
         return [block.packed for block in self.blocks()]
 
     @classmethod
-    def unpack(cls, blocks: Iterable[bytes]) -> "Rows":
+    def unpack(cls, blocks: Iterable[bytes]) -> "DocumentColumns":
         unpacked = [orjson.loads(decompress(block)) for block in blocks]
         columns: list[Any] = [list(chain.from_iterable(parts)) for parts in zip(*unpacked, strict=True)]
         rows = cls(*columns)

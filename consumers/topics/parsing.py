@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from consumers.kafka.port import Headers, Partition, Records
-from consumers.topics.document_columns import Rows
+from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Truth
 from streamml.wire.documents import Id, InvalidRecord, Parser, id_key
 
@@ -30,14 +30,14 @@ class Reject(NamedTuple):
 class Documents(NamedTuple):
     """The valid documents of some records, with what their predictions must carry."""
 
-    rows: Rows
+    rows: DocumentColumns
     ids: Sequence[Id]  # as they were sent
     keys: Sequence[bytes | None]
     headers: Sequence[Headers] | None
     rejects: list[Reject]
 
 
-class Note(NamedTuple):
+class FeedbackRecord(NamedTuple):
     """A record of the feedback topic: an id and a truth, or else a problem."""
 
     partition: int
@@ -81,13 +81,13 @@ def read_documents(records: Records, parser: Parser, now_ms: int) -> Documents:
             for sent, key, offset in zip(sent_ids, keys, offsets, strict=True)
         )
         id_keys = tuple(map(id_key, ids))
-    rows = Rows(id_keys, offsets, believable(kept(records.timestamps), now_ms), texts, features, truths)
+    rows = DocumentColumns(id_keys, offsets, believable(kept(records.timestamps), now_ms), texts, features, truths)
     return Documents(rows, ids, keys, headers and kept(headers), rejects)
 
 
-def read_feedback(records: Records, parser: Parser, now_ms: int) -> list[Note]:
+def read_feedback(records: Records, parser: Parser, now_ms: int) -> list[FeedbackRecord]:
     """Tombstones are left out."""
-    notes = []
+    items = []
     timestamps = believable(records.timestamps, now_ms)
     for offset, timestamp, key, value in zip(records.offsets, timestamps, records.keys, records.values, strict=True):
         if value is None:
@@ -97,10 +97,10 @@ def read_feedback(records: Records, parser: Parser, now_ms: int) -> list[Note]:
             sent, truth = parser.feedback(value)
             if (named := _key_as_id(key) if sent is None else id_key(sent)) is None:
                 raise InvalidRecord("feedback names no document: it has no id and no key")
-            notes.append(Note(*place, named, truth, None, key, value))
+            items.append(FeedbackRecord(*place, named, truth, None, key, value))
         except InvalidRecord as error:
-            notes.append(Note(*place, None, None, str(error), key, value))
-    return notes
+            items.append(FeedbackRecord(*place, None, None, str(error), key, value))
+    return items
 
 
 def believable(timestamps: list[int], now_ms: int) -> list[int]:

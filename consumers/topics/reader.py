@@ -19,13 +19,13 @@ _LONG_AGO = -(2**60)
 class _Reading:
     position: int  # the next offset to hand over; records before it are only looked at
     expected: int  # the journal says that the partition reaches this far
-    witness: tuple[int, int] | None  # an offset, and the timestamp that the journal says it has
+    last_seen: tuple[int, int] | None  # an offset, and the timestamp that the journal says it has
     batch_times: tuple[int, int] = (_LONG_AGO, _LONG_AGO)  # the earliest in each of the last two batches
     exhausted_at: int = _LONG_AGO  # everything written before this time has been read
     goal: tuple[int, int] | None = None  # a time, and the end that the partition had then
 
 
-class Inputs:
+class InputReader:
     def __init__(self, cluster: Cluster, reader: Reader, clock: Clock, *, skip_deleted: bool) -> None:
         self._cluster, self._reader, self._clock, self._skip_deleted = cluster, reader, clock, skip_deleted
         self._readings: dict[Partition, _Reading] = {}
@@ -34,10 +34,10 @@ class Inputs:
     def __contains__(self, partition: Partition) -> bool:
         return partition in self._readings
 
-    def start(self, partition: Partition, offset: int, witness: tuple[int, int] | None = None) -> None:
-        self._readings[partition] = _Reading(offset, offset, witness)
-        witness_kept = witness and self.bounds[partition].start <= witness[0] < offset
-        self._reader.start(partition, witness[0] if witness and witness_kept else offset)
+    def start(self, partition: Partition, offset: int, last_seen: tuple[int, int] | None = None) -> None:
+        self._readings[partition] = _Reading(offset, offset, last_seen)
+        still_kept = last_seen and self.bounds[partition].start <= last_seen[0] < offset
+        self._reader.start(partition, last_seen[0] if last_seen and still_kept else offset)
 
     def expect(self, partition: Partition, offset: int) -> None:
         reading = self._readings[partition]
@@ -79,11 +79,11 @@ class Inputs:
 
     def _check(self, records: Records) -> Records:
         reading = self._readings[records.partition]
-        if reading.witness and records.offsets[-1] >= reading.witness[0]:
-            row = bisect_left(records.offsets, reading.witness[0])
-            if records.offsets[row] == reading.witness[0] and records.timestamps[row] != reading.witness[1]:
+        if reading.last_seen and records.offsets[-1] >= reading.last_seen[0]:
+            row = bisect_left(records.offsets, reading.last_seen[0])
+            if records.offsets[row] == reading.last_seen[0] and records.timestamps[row] != reading.last_seen[1]:
                 raise _recreated(records.partition)
-            reading.witness = None
+            reading.last_seen = None
         if 0 <= (earliest := min(records.timestamps)) <= milliseconds(self._clock):
             reading.batch_times = reading.batch_times[1], earliest
         first = bisect_left(records.offsets, reading.position)

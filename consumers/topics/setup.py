@@ -16,7 +16,7 @@ _DEAD_LETTERS_CONFIG = {"max.message.bytes": str(10 * 2**20)}  # room for a full
 _DAY_MS = 86_400_000
 
 
-class Layout(NamedTuple):
+class TopicPartitions(NamedTuple):
     """Each topic's partitions. There are none for feedback while the join is off."""
 
     documents: list[Partition]
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     dead_letters: list[Partition]
 
 
-def prepare(cluster: Cluster, settings: ServeSettings) -> Layout:
+def prepare(cluster: Cluster, settings: ServeSettings) -> TopicPartitions:
     window = settings.join_window_ms
     config = {"retention.ms": str(2 * window + _DAY_MS)} if window > 3 * _DAY_MS else {}
     wanted = {
@@ -50,7 +50,7 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> Layout:
     documents = found[settings.documents_topic]
     journal = prepare_journal(cluster, settings.journal, len(documents))
     outputs = found[settings.predictions_topic], found[settings.dead_letters_topic]
-    return Layout(documents, found.get(settings.feedback_topic, []), journal, *outputs)
+    return TopicPartitions(documents, found.get(settings.feedback_topic, []), journal, *outputs)
 
 
 def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]:
@@ -68,7 +68,7 @@ def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]
     return partitions
 
 
-def refresh(cluster: Cluster, layout: Layout) -> Layout:
+def refresh(cluster: Cluster, layout: TopicPartitions) -> TopicPartitions:
     """Notice partitions that were added to the inputs, and give the journal as many."""
     documents, feedback = (_grown(cluster, partitions) for partitions in (layout.documents, layout.feedback))
     journal = layout.journal

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from consumers.replica.served_model import Learner
+from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
 from consumers.web.gateway import Report
 from consumers.web.health import why_stuck
@@ -33,8 +33,10 @@ class Page:
 
 
 def figures(settings: ServeSettings, status: Status, traffic: Traffic, report: Report | None) -> bytes:
-    learner = status.learner
-    predictions = [_prediction(recent, learner) for recent in list(status.recent_predictions)] if learner else []
+    served_model = status.served_model
+    predictions = (
+        [_prediction(recent, served_model) for recent in list(status.recent_predictions)] if served_model else []
+    )
     return orjson.dumps(
         {
             "time": time.time(),
@@ -58,14 +60,14 @@ def figures(settings: ServeSettings, status: Status, traffic: Traffic, report: R
     )
 
 
-def _prediction(recent: RecentPrediction, learner: Learner) -> dict[str, Any]:
+def _prediction(recent: RecentPrediction, served_model: ServedModel) -> dict[str, Any]:
     message = json.loads(recent.message)  # orjson, like JavaScript, would round a long id
     return {
         "time": recent.time,
         "id": str(message["id"]),
         "text": recent.text,
         "chosen": [(label, message["scores"][label]) for label in message["labels"]],
-        "truth": learner.model.rules.apply(recent.labels),
+        "truth": served_model.model.rules.apply(recent.labels),
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
-from consumers.replica.served_model import Learner
+from consumers.replica.served_model import ServedModel
 from consumers.worker.status import Status
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ _REPORT_SECONDS = 1.0  # the least time between reports, and the longest wait fo
 
 
 class Report(NamedTuple):
-    figures: dict[str, Any]  # `Learner.report()`
+    figures: dict[str, Any]  # `ServedModel.report()`
     json: bytes  # the same
 
 
@@ -36,20 +36,20 @@ class Gateway:
         self._report: Report | None = None
         self._reporting: asyncio.Task[None] | None = None
 
-    async def predict(self, learner: Learner, document: bytes, *, explain: bool) -> bytes:
+    async def predict(self, served_model: ServedModel, document: bytes, *, explain: bool) -> bytes:
         """Raises `InvalidRecord`."""
         async with self._turn:
             while sum(self._status.lag) > _BACKLOG and (rest := self._predict_at - time.monotonic()) > 0:
                 await asyncio.sleep(min(rest, 0.1))
-            message, cost = await self._timed(lambda: learner.try_document(document, explain=explain))
+            message, cost = await self._timed(lambda: served_model.try_document(document, explain=explain))
             self._predict_at = time.monotonic() + min(cost / _PREDICT_SHARE, _LONGEST_REST)
             return message
 
     async def report(self) -> Report | None:
         """One report serves all who ask. When the worker will not let go of the model, it is an older one."""
-        learner = self._status.learner
-        if learner and time.monotonic() >= self._report_at and not self._reporting:
-            self._reporting = asyncio.create_task(self._renew_report(learner))
+        served_model = self._status.served_model
+        if served_model and time.monotonic() >= self._report_at and not self._reporting:
+            self._reporting = asyncio.create_task(self._renew_report(served_model))
         if self._reporting:
             await asyncio.wait([self._reporting], timeout=_REPORT_SECONDS)
         return self._report
@@ -57,9 +57,11 @@ class Gateway:
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def _renew_report(self, learner: Learner) -> None:
+    async def _renew_report(self, served_model: ServedModel) -> None:
         try:
-            self._report, cost = await self._timed(lambda: Report(figures := learner.report(), orjson.dumps(figures)))
+            self._report, cost = await self._timed(
+                lambda: Report(figures := served_model.report(), orjson.dumps(figures))
+            )
             self._report_at = time.monotonic() + max(_REPORT_SECONDS, cost / _REPORT_SHARE)
         finally:
             self._reporting = None

@@ -30,7 +30,7 @@ _ROLLING = {
 
 
 class Metrics(Collector):
-    """`report` is `Learner.report()`, or None while there is no model."""
+    """`report` is `ServedModel.report()`, or None while there is no model."""
 
     def __init__(self, status: Status, report: Mapping[str, Any] | None) -> None:
         self._status, self._report = status, report

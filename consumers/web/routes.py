@@ -87,10 +87,13 @@ class Routes:
         try:
             async with asyncio.timeout(_PREDICT_SECONDS), self._room:
                 document = await _body(request)
-                learner, problem = self._status.learner, why_not_ready(self._status, self._settings.stuck_seconds)
-                if problem or not learner:
+                served_model, problem = (
+                    self._status.served_model,
+                    why_not_ready(self._status, self._settings.stuck_seconds),
+                )
+                if problem or not served_model:
                     raise Refusal(503, f"the worker is {problem}")
-                message = await self._gateway.predict(learner, document, explain=explain)
+                message = await self._gateway.predict(served_model, document, explain=explain)
         except InvalidRecord as error:
             raise Refusal(400, str(error)) from None
         except TimeoutError:

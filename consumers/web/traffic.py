@@ -39,4 +39,4 @@ class Traffic:
         return {name: [sample[place] for sample in self._samples] for place, name in enumerate(Sample._fields)}
 
     def _learned(self) -> int | None:
-        return self._status.learner.learned if self._status.learner else None
+        return self._status.served_model.learned if self._status.served_model else None

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from consumers.errors import Halt
 from consumers.join import store
-from consumers.journal.manifest import Charter
+from consumers.journal.manifest import Manifest
 from consumers.replica.replica import CHECKPOINT_VERSION
-from consumers.replica.snapshot_buffer import Room
+from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.worker.status import Status
 from streamml.errors import ModelFileError
 from streamml.model.atomic_write import sync_folder
@@ -43,7 +43,7 @@ class StateFolder:
         self._database: sqlite3.Connection | None = None
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
-        self._room: Room | None = None
+        self._buffer: SnapshotBuffer | None = None
         path.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds documents
         self._lock = (path / "lock").open("a+")
         self._take_lock()
@@ -69,12 +69,12 @@ class StateFolder:
             return checkpoint
         return None
 
-    def room(self, size: int) -> Room | None:
-        room, self._room = self._room, None
-        if room is None:
-            self._room = Room(size)
-            self._writing = self._writer.submit(self._room.touch)
-        return room
+    def buffer(self, size: int) -> SnapshotBuffer | None:
+        buffer, self._buffer = self._buffer, None
+        if buffer is None:
+            self._buffer = SnapshotBuffer(size)
+            self._writing = self._writer.submit(self._buffer.touch)
+        return buffer
 
     def save(self, checkpoint: Snapshot) -> None:
         self._writing = self._writer.submit(self._write, checkpoint)
@@ -89,14 +89,14 @@ class StateFolder:
         return self._writing is not None
 
     def settle(self) -> None:
-        self._room = None
+        self._buffer = None
         if self._writing:
             self._writing.exception()
             self.busy()
 
-    def open_store(self, charter: Charter) -> store.Store:
+    def open_store(self, manifest: Manifest) -> store.JoinStore:
         """A file that is damaged, of another version or of another journal is made anew."""
-        path = self.path / f"join-{store.VERSION}-{charter.id}.sqlite"
+        path = self.path / f"join-{store.VERSION}-{manifest.id}.sqlite"
         self.delete_store(but=path.name)
         try:
             return self._open_store(path)
@@ -158,12 +158,12 @@ class StateFolder:
         except OSError:  # some volumes have no links
             shutil.copyfile(self._newest, self._previous)
 
-    def _open_store(self, path: Path) -> store.Store:
+    def _open_store(self, path: Path) -> store.JoinStore:
         path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
         self._database = sqlite3.connect(path)
         for pragma in _PRAGMAS:
             self._database.execute(f"PRAGMA {pragma}")
-        return store.Store(self._database)
+        return store.JoinStore(self._database)
 
     def _close_store(self) -> None:
         if self._database:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
-    from consumers.replica.served_model import Learner
-    from consumers.topics.document_columns import Rows
+    from consumers.replica.served_model import ServedModel
+    from consumers.topics.document_columns import DocumentColumns
     from consumers.topics.parsing import Reject
     from streamml.data.batch import Truth
 
@@ -92,9 +92,9 @@ class Status:
         self.checkpoint_time: float | None = None  # seconds since the epoch; the model is saved only when it changed
         self.recent_predictions: deque[RecentPrediction] = deque(maxlen=RECENT)
         self.recent_dead_letters: deque[RecentDeadLetter] = deque(maxlen=RECENT)
-        self.learner: Learner | None = None  # for `try_document` and `report`; None while starting
+        self.served_model: ServedModel | None = None  # for `try_document` and `report`; None while starting
 
-    def note_predictions(self, now: float, rows: "Rows", messages: Sequence[bytes]) -> None:
+    def note_predictions(self, now: float, rows: "DocumentColumns", messages: Sequence[bytes]) -> None:
         latest = zip(rows.texts[-RECENT:], messages[-RECENT:], rows.truths[-RECENT:], strict=True)
         self.recent_predictions.extend(
             [RecentPrediction(now, text[:PREVIEW_CHARACTERS], message, labels) for text, message, labels in latest]

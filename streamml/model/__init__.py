@@ -12,7 +12,7 @@ from streamml.data.predictions import Predictions, Tags
 from streamml.errors import ModelFileError
 from streamml.model.explanation import Explanation, explain
 from streamml.model.file import PathLike, Snapshot, raw_bytes
-from streamml.model.labels import LabelIds, LabelRules, Lessons
+from streamml.model.labels import LabelIds, LabelRules, Targets
 from streamml.model.pipeline import Pipeline
 from streamml.recipe import Recipe
 from streamml.stages.contract import NOTHING, Chunk
@@ -44,12 +44,12 @@ class Model:
 
     def run(self, batch: Batch, *, ranking: bool = False) -> Predictions:
         """Tag every row, and learn each one that has a truth just after tagging it. On an error nothing changes."""
-        pipeline, columns, lessons = self._pipeline, self._columns(batch.numbers), self._ids.encode(batch.truths)
+        pipeline, columns, targets = self._pipeline, self._columns(batch.numbers), self._ids.encode(batch.truths)
         orders = np.empty((len(batch), len(self.labels)), np.float32) if ranking else None
         starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
         labels, probabilities = [np.empty(0, np.int32)], [np.empty(0)]
-        learned = np.cumsum(np.concatenate(([self.learned], lessons.kinds != NOTHING)))
-        for rows, chunk in self._chunks(batch.texts, columns, lessons):
+        learned = np.cumsum(np.concatenate(([self.learned], targets.kinds != NOTHING)))
+        for rows, chunk in self._chunks(batch.texts, columns, targets):
             pipeline.run(chunk)
             self.learned, listing = learned.item(rows.stop), pipeline.listing
             starts[rows.start : rows.stop + 1], chosen[rows] = listing.starts + starts[rows.start], listing.chosen
@@ -59,7 +59,7 @@ class Model:
                 order, known = pipeline.margins if self.recipe.decision.reranks else pipeline.scores[0], chunk.known[-2]
                 orders[rows, :known] = order[:, :known]
         answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
-        return Predictions(self.labels, *answers, learned[:-1], lessons.known[:-1], orders)
+        return Predictions(self.labels, *answers, learned[:-1], targets.known[:-1], orders)
 
     def learn(self, batch: Batch) -> None:
         """Learn each row that has a truth. The decision learns from the scores, so the rows are tagged all the same."""
@@ -99,9 +99,9 @@ class Model:
         """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
         self._pipeline.start_decision()
         for batch in batches:
-            columns, lessons = self._columns(batch.numbers), self._ids.encode(batch.truths)
-            for rows, chunk in self._chunks(batch.texts, columns, lessons._replace(kinds=np.zeros_like(lessons.kinds))):
-                self._pipeline.refit(chunk, lessons.kinds[rows])
+            columns, targets = self._columns(batch.numbers), self._ids.encode(batch.truths)
+            for rows, chunk in self._chunks(batch.texts, columns, targets._replace(kinds=np.zeros_like(targets.kinds))):
+                self._pipeline.refit(chunk, targets.kinds[rows])
 
     def _columns(self, numbers: Numbers | None) -> NumberColumns | None:
         if numbers is None:
@@ -111,11 +111,11 @@ class Model:
 
     def _load_one(self, text: str, features: Features | None, truth: Truth = None) -> Chunk:
         columns = None if features is None else self._columns(Numbers.from_rows([features]))
-        lessons = self._ids.encode_one(truth)
-        return self._pipeline.load((text,), columns or _NO_NUMBERS, lessons, len(self._ids.names))
+        targets = self._ids.encode_one(truth)
+        return self._pipeline.load((text,), columns or _NO_NUMBERS, targets, len(self._ids.names))
 
     def _chunks(
-        self, all_texts: Sequence[str], columns: NumberColumns | None, lessons: Lessons
+        self, all_texts: Sequence[str], columns: NumberColumns | None, targets: Targets
     ) -> Iterator[tuple[slice, Chunk]]:
         most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self.labels) + 1))))
         first = 0
@@ -132,8 +132,8 @@ class Model:
                 starts, keys, values = columns
                 span = slice(starts[rows.start], starts[rows.stop])
                 own_columns = starts[bounds], keys[span], values[span]
-            own_lessons = Lessons(lessons.kinds[rows], lessons.starts[bounds], lessons.labels, lessons.known[bounds])
-            yield rows, self._pipeline.load(texts, own_columns, own_lessons, lessons.known.item(rows.stop))
+            own_targets = Targets(targets.kinds[rows], targets.starts[bounds], targets.labels, targets.known[bounds])
+            yield rows, self._pipeline.load(texts, own_columns, own_targets, targets.known.item(rows.stop))
             first = rows.stop
 
     def _view(self, extra: dict[str, Any] | None = None) -> Snapshot:

@@ -43,7 +43,7 @@ def _follow(label_map: Mapping[str, str | None], label: str) -> str | None:
     return target
 
 
-class Lessons(NamedTuple):
+class Targets(NamedTuple):
     """The label columns of a `Chunk`, for a whole batch."""
 
     kinds: np.ndarray
@@ -64,7 +64,7 @@ class LabelIds:
     def get(self, name: str) -> int | None:
         return self._ids.get(name)
 
-    def encode(self, truths: Sequence[Truth]) -> Lessons:
+    def encode(self, truths: Sequence[Truth]) -> Targets:
         """Number a batch's labels. If one is bad or they do not fit, raise and keep none."""
         before = len(self.names)
         kinds, starts, known = bytearray(), [0], [before]
@@ -78,9 +78,9 @@ class LabelIds:
             self._forget_from(before)
             raise
         arrays = np.array(starts), np.array(labels, np.int32), np.array(known, np.int32)
-        return Lessons(np.frombuffer(kinds, np.uint8), *arrays)
+        return Targets(np.frombuffer(kinds, np.uint8), *arrays)
 
-    def encode_one(self, truth: Truth) -> Lessons:
+    def encode_one(self, truth: Truth) -> Targets:
         """What `encode` gives for one row, in arrays that the next call reuses."""
         before = len(self.names)
         labels: list[int] = []
@@ -95,11 +95,11 @@ class LabelIds:
 
     def _reserve_one(self, labels: int) -> None:
         arrays = np.zeros(2, np.int64), np.empty(labels, np.int32), np.empty(2, np.int32)
-        self._one = Lessons(np.empty(1, np.uint8), *arrays)
+        self._one = Targets(np.empty(1, np.uint8), *arrays)
         self._one_by_item = [array.data for array in self._one]  # a memoryview sets an item faster than NumPy
 
     def _encode(self, truth: Truth, labels: list[int]) -> int:
-        """Append one row's label ids, and return its kind of lesson."""
+        """Append one row's label ids, and return the kind of its labels."""
         if self._rules.active:
             truth = self._rules.apply(truth)
         if truth is None:

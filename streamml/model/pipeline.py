@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamml.kernels.simd import LANES, aligned
-from streamml.model.labels import Lessons
+from streamml.model.labels import Targets
 from streamml.recipe import Recipe
 from streamml.stages.calibration import Calibrator, Listing
 from streamml.stages.contract import Chunk, Context, Decision, Ranker, State
@@ -24,7 +24,7 @@ class Pipeline:
         self.rankers = [ranker.start(self._context(ranker)) for ranker in recipe.rankers]
         self.start_decision()
         self._rows = self._width = 0
-        self._lessons: Lessons | None = None
+        self._targets: Targets | None = None
 
     def _context(self, stage: Ranker | Decision) -> Context:
         recipe = self._recipe
@@ -44,20 +44,20 @@ class Pipeline:
         for stage in (self.decision, *self.rankers):
             stage.check_room(labels)
 
-    def load(self, texts: Sequence[str], columns: NumberColumns, lessons: Lessons, labels: int) -> Chunk:
+    def load(self, texts: Sequence[str], columns: NumberColumns, targets: Targets, labels: int) -> Chunk:
         """Turn rows into a chunk. Its arrays are reused while they fit, since making them costs more than a row."""
         width = (labels // LANES + 1) * LANES
         if len(texts) != self._rows or width != self._width:
             self._reshape(len(texts), width)
-        entries = self.vectoriser.vectorise(texts, columns, lessons.kinds, self._starts, self._has_text)
-        if lessons is not self._lessons or entries.keys is not self._chunk.keys:
-            self._lessons = lessons
-            self._chunk: Chunk = Chunk(self._starts, *entries[:3], *lessons, self._has_text)
+        entries = self.vectoriser.vectorise(texts, columns, targets.kinds, self._starts, self._has_text)
+        if targets is not self._targets or entries.keys is not self._chunk.keys:
+            self._targets = targets
+            self._chunk: Chunk = Chunk(self._starts, *entries[:3], *targets, self._has_text)
         self.scores.fill(0)
         return self._chunk
 
     def _reshape(self, rows: int, width: int) -> None:
-        self._rows, self._width, self._lessons = rows, width, None
+        self._rows, self._width, self._targets = rows, width, None
         self._starts, self._has_text = np.empty(rows + 1, np.int64), np.empty(rows, bool)
         self.scores = aligned(self.channels, rows, width)
         self.margins = aligned(rows, width)
@@ -74,10 +74,10 @@ class Pipeline:
         self.decision.decide(chunk, self.scores, self.margins)
         self.calibrator.list_labels(chunk, self.margins, self.listing)
 
-    def refit(self, chunk: Chunk, lessons: np.ndarray) -> None:
-        """Teach the decision alone the lessons of a chunk that was loaded without any."""
+    def refit(self, chunk: Chunk, targets: np.ndarray) -> None:
+        """Teach the decision alone the labels of a chunk that was loaded without any."""
         for ranker, planes in self._planes:
             ranker.rank_again(chunk, planes)
-        chunk = chunk._replace(lessons=lessons)
+        chunk = chunk._replace(label_kinds=targets)
         self.decision.decide(chunk, self.scores, self.margins)
         self.calibrator.list_labels(chunk, self.margins, self.listing)

@@ -12,7 +12,7 @@ from itertools import chain, groupby
 from streamml.readers import names as usual_names
 from streamml.readers.label_cells import checked
 from streamml.readers.names import listing, not_found, plain, quoted
-from streamml.readers.reader import Reader, Request
+from streamml.readers.reader import FormatReader, Request
 from streamml.readers.source import Source
 from streamml.readers.usage import Usage
 from streamml.wire.documents import InvalidRecord
@@ -47,7 +47,7 @@ _PREDICATES = frozenset(("is", "has"))
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     names: Sequence[str]
     roles: Sequence[Role]
     texts: Sequence[int]  # the text columns, in the order in which they are joined
@@ -82,10 +82,10 @@ class Layout:
         return "; ".join(parts if self.having(Role.LABELS, Role.FLAG) else [*parts, "no labels"])
 
 
-class TableReader(Reader):
+class TableReader(FormatReader):
     """A reader of a format that has named columns."""
 
-    layout: Layout
+    layout: ColumnRoles
 
     def lay_out(self, names: Sequence[str], kinds: Sequence[Kind], *, typed: bool, labels: Sequence[int] = ()) -> None:
         """Choose the roles. A `typed` file declares its columns' kinds, and perhaps which are its `labels`."""
@@ -121,7 +121,7 @@ class _Chooser:
         self._places = {name: column for column, name in reversed(list(enumerate(names)))}
         self._roles: dict[int, Role] = {}
 
-    def follow(self, training: Layout) -> Layout:
+    def follow(self, training: ColumnRoles) -> ColumnRoles:
         """Give columns the roles and names that they have in the training file, in whatever order they come."""
         rest = training.having(Role.ID, Role.NUMBER, Role.CATEGORY, Role.LABELS, Role.FLAG)
         for name, role in ((training.names[column], training.roles[column]) for column in (*training.texts, *rest)):
@@ -131,7 +131,7 @@ class _Chooser:
                 self._names[column] = name
         return self._layout()
 
-    def choose(self, declared_labels: Sequence[int]) -> Layout:
+    def choose(self, declared_labels: Sequence[int]) -> ColumnRoles:
         """What the user named comes first, then what the file declares, what the model learned, and what is usual."""
         settings, trained = self._settings, self._request.trained
         self._assign(Role.ID, self._named([settings.id_field] if settings.id_field else []))
@@ -267,7 +267,7 @@ class _Chooser:
         pattern = wanted.casefold()
         return [column for column, name in enumerate(self._names) if fnmatchcase(name.casefold(), pattern)]
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> ColumnRoles:
         if not self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY):
             raise self._complaint("has nothing to classify: name a column with --text-field or --feature-columns")
         if self._request.labelled and not self._has(Role.LABELS, Role.FLAG):
@@ -282,7 +282,7 @@ class _Chooser:
                 except InvalidRecord as error:
                     raise self._source.error(f"has a column that cannot be a label: {error}") from None
         roles = [self._roles.get(column, Role.IGNORED) for column in range(len(self._names))]
-        return Layout(self._names, roles, [column for column, role in self._roles.items() if role is Role.TEXT])
+        return ColumnRoles(self._names, roles, [column for column, role in self._roles.items() if role is Role.TEXT])
 
     def _complaint(self, reason: str) -> Exception:
         return self._source.error(f"{reason}; its columns are {listing(self._names, 30)}")

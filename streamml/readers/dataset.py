@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from streamml.data.batch import Batch, Partial
 from streamml.readers.formats import reader_for
-from streamml.readers.reader import EMPTY, BadRow, Block, Reader, Request
+from streamml.readers.reader import EMPTY, BadRow, Block, FormatReader, Request
 from streamml.readers.source import open_source
 from streamml.readers.usage import Usage, content_of
 from streamml.settings.groups import FileSettings
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 class Dataset:
     """A file's rows, which can be read once."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: FormatReader) -> None:
         self._reader = reader
         self.description = reader.description  # the format and the columns chosen, on one line
         self.declared_labels = reader.declared_labels

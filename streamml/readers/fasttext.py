@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from streamml.readers.label_cells import checked
-from streamml.readers.reader import EMPTY, BadRow, Block, Reader, Request, filled_lines, parse_each
+from streamml.readers.reader import EMPTY, BadRow, Block, FormatReader, Request, filled_lines, parse_each
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.wire.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
 
@@ -14,7 +14,7 @@ _FEW = 20  # up to this many leading labels, splitting them off is quicker than 
 _ANYWHERE = re.compile(rf"(?<!\S){PREFIX}(\S*)\s*")
 
 
-class FastText(Reader):
+class FastText(FormatReader):
     no_labels = f"has no labels: each is written {PREFIX}name"
 
     def __init__(self, source: Source, request: Request) -> None:

@@ -5,7 +5,7 @@ import re
 from streamml.readers.fasttext import PREFIX, FastText
 from streamml.readers.json_lines import JsonLines
 from streamml.readers.names import DELIMITERS, is_known
-from streamml.readers.reader import Reader, Request
+from streamml.readers.reader import FormatReader, Request
 from streamml.readers.source import Source
 
 _SUFFIXES = {
@@ -25,7 +25,7 @@ _TELLING = rb"^[ \t]*(?:[^%#\s](?:.*\n|.{4096})|\[[ \t]*\{)"
 _LOOKED_AT = 2**16  # bytes
 
 
-def reader_for(source: Source, request: Request) -> Reader:
+def reader_for(source: Source, request: Request) -> FormatReader:
     match request.settings.format or _detect(source, request):
         case "jsonl":
             return JsonLines(source, request)

@@ -8,7 +8,7 @@ import orjson
 
 from streamml.readers import names
 from streamml.readers.label_cells import SEPARATORS, find_separator, is_list
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Reader, Request, filled_lines, parse_each
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, FormatReader, Request, filled_lines, parse_each
 from streamml.readers.source import Source
 from streamml.settings.groups import FieldSettings, FileSettings
 from streamml.wire.documents import InvalidRecord, Parser
@@ -16,7 +16,7 @@ from streamml.wire.documents import InvalidRecord, Parser
 _ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
 
 
-class JsonLines(Reader):
+class JsonLines(FormatReader):
     title = "JSON Lines"
     fields: FileSettings
 

@@ -13,7 +13,7 @@ from streamml.readers import numerals, scanner
 from streamml.readers.cells import Cells, scan
 from streamml.readers.label_cells import checked
 from streamml.readers.names import quoted
-from streamml.readers.reader import BadRow, Block, Reader, Request
+from streamml.readers.reader import BadRow, Block, FormatReader, Request
 from streamml.readers.source import Source
 from streamml.wire.documents import InvalidRecord
 
@@ -31,7 +31,7 @@ _COMPLAINTS = {
 }
 
 
-class Libsvm(Reader):
+class Libsvm(FormatReader):
     """Features and labels are named by their numbers as written, so it does not matter whether these begin at 0."""
 
     no_labels = "has no labels: a row begins with them, as in 1,5 3:0.2"

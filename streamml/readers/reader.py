@@ -33,12 +33,12 @@ class Request:
 
     settings: FileSettings
     labelled: bool  # whether a file without labels is a mistake
-    like: "Reader | None"  # the reader of the training file
+    like: "FormatReader | None"  # the reader of the training file
     label_names: Sequence[str]  # the labels of the model that will tag the file
     trained: Usage  # of its training file, in any format; empty if that is not known
 
 
-class Reader(ABC):
+class FormatReader(ABC):
     """Makes its choices from the start of the source when it is built, then yields rows and bad rows in order."""
 
     description: str

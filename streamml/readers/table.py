@@ -11,7 +11,7 @@ import numpy as np
 from streamml.data.batch import Batch, Numbers, Partial, Truth
 from streamml.readers import numerals, scanner
 from streamml.readers.cells import Cells
-from streamml.readers.columns import Layout, Role
+from streamml.readers.columns import ColumnRoles, Role
 from streamml.readers.label_cells import checked, split_labels
 from streamml.readers.names import listing, quoted
 from streamml.readers.reader import EMPTY, BadRow, Block
@@ -33,7 +33,7 @@ class Spelling:
 
 
 class Table:
-    def __init__(self, layout: Layout, spelling: Spelling) -> None:
+    def __init__(self, layout: ColumnRoles, spelling: Spelling) -> None:
         self._names = tuple(layout.names)
         self._roles = layout.roles
         self._spelling = spelling
@@ -53,7 +53,7 @@ class Table:
         batch = Batch(self._read_texts(cells), self._read_features(cells), self._read_truths(cells))
         return cells.blocks(batch, self._read_ids(cells))
 
-    def _actions(self, layout: Layout, numeric: Role, worded: Role) -> np.ndarray:
+    def _actions(self, layout: ColumnRoles, numeric: Role, worded: Role) -> np.ndarray:
         actions = np.full(len(self._roles), scanner.SKIP, np.uint8)
         actions[layout.having(numeric)], actions[layout.having(worded)] = scanner.NUMBER, scanner.WORD
         return actions

@@ -116,7 +116,7 @@ def _learn(knots: np.ndarray, margins: np.ndarray, listed: np.ndarray, truth: np
 def _list_labels(knots: np.ndarray, examples: np.ndarray, chunk: Chunk, margins: np.ndarray, listing: Listing) -> None:
     starts, labels, probabilities, chosen, scratch, pools = listing
     starts[0] = 0
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         own, positive = margins[row, : chunk.known[row]], np.int32(0)
         for label in range(len(own)):
             positive = np.int32(positive + (own[label] > 0))
@@ -125,7 +125,9 @@ def _list_labels(knots: np.ndarray, examples: np.ndarray, chunk: Chunk, margins:
         select_best(own, listed, scratch)
         for place in range(len(listed)):
             probabilities[starts[row] + place] = _probability(knots, own[listed[place]])
-        if chunk.lessons[row] == WHOLE_SET:  # people correct what looks wrong, so partial feedback is a biased sample
+        if (
+            chunk.label_kinds[row] == WHOLE_SET
+        ):  # people correct what looks wrong, so partial feedback is a biased sample
             _learn(knots, own, listed, chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]])
             examples[0] += 1
             if examples[0] % _REFIT_EVERY == 0:

@@ -26,7 +26,7 @@ class Chunk(NamedTuple):
     keys: np.ndarray  # uint32: well-mixed feature hashes, never 0, distinct within a row, in no order
     values: np.ndarray  # float32: weighted and scaled for linear models; drifts as statistics are learned
     raw: np.ndarray  # float32: the number as given, or a word's count; 0 for derived features such as word pairs
-    lessons: np.ndarray  # uint8[rows]: NOTHING, WHOLE_SET or PARTIAL
+    label_kinds: np.ndarray  # uint8[rows]: NOTHING, WHOLE_SET or PARTIAL
     label_starts: np.ndarray  # int64[rows + 1]: row r owns labels[label_starts[r]:label_starts[r + 1]]
     labels: np.ndarray  # int32: distinct ids of relevant labels; in a PARTIAL row, ~id marks an irrelevant one
     known: np.ndarray  # int32[rows + 1]: row r is scored on labels 0:known[r], and learned on 0:known[r + 1]
@@ -64,7 +64,7 @@ class RankerState(State):
         """Fill `scores`, zeroed float32[channels, rows, width >= known[-1]], and learn."""
 
     def rank_again(self, chunk: Chunk, scores: np.ndarray) -> None:
-        """Score rows that were learned earlier, to refit a decision. Their lessons are all NOTHING."""
+        """Score rows that were learned earlier, to refit a decision. Their label kinds are all NOTHING."""
         self.rank(chunk, scores)
 
     def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray | None:

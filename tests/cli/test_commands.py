@@ -11,8 +11,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from streamml.evaluation import Accuracy
 from streamml.model import Model
-
-from .conftest import WORDS
+from tests.command_line import WORDS
 
 COMMAND = [sys.executable, "-m", "streamml"]
 

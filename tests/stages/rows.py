@@ -11,7 +11,7 @@ from streamml.stages.contract import NOTHING, PARTIAL, WHOLE_SET, Chunk, Context
 class Row(NamedTuple):
     features: dict  # by column number
     labels: list
-    lesson: int = WHOLE_SET
+    label_kind: int = WHOLE_SET
     has_text: bool = False
 
 
@@ -29,9 +29,9 @@ def generate(seed, count, *, columns=12, labels=6, density=0.6, mixed=True):
         x = (rng.normal(size=columns) * (rng.random(columns) < density)).astype(np.float32)
         allowed = 1 + 2 * index * labels // count
         relevant = np.flatnonzero((truth @ x)[:allowed] > 0.5).tolist()
-        lesson = rng.choice([WHOLE_SET, NOTHING, PARTIAL], p=[0.8, 0.1, 0.1]) if mixed else WHOLE_SET
+        label_kind = rng.choice([WHOLE_SET, NOTHING, PARTIAL], p=[0.8, 0.1, 0.1]) if mixed else WHOLE_SET
         features = {column: x[column] for column in np.flatnonzero(x).tolist()}
-        rows.append(Row(features, [] if lesson == NOTHING else relevant, lesson))
+        rows.append(Row(features, [] if label_kind == NOTHING else relevant, label_kind))
     return rows
 
 
@@ -42,7 +42,7 @@ def chunk_of(rows, known=0):
         keys=np.array([key(column) for row in rows for column in row.features], np.uint32),
         values=values,
         raw=values,
-        lessons=np.array([row.lesson for row in rows], np.uint8),
+        label_kinds=np.array([row.label_kind for row in rows], np.uint8),
         label_starts=np.cumsum([0] + [len(row.labels) for row in rows]),
         labels=np.array([label for row in rows for label in row.labels], np.int32),
         known=np.maximum.accumulate([known] + [max(row.labels, default=-1) + 1 for row in rows]).astype(np.int32),
@@ -54,7 +54,7 @@ def part(chunk, first, last):
     rows, bounds = slice(first, last), slice(first, last + 1)
     return chunk._replace(
         starts=chunk.starts[bounds],
-        lessons=chunk.lessons[rows],
+        label_kinds=chunk.label_kinds[rows],
         label_starts=chunk.label_starts[bounds],
         known=chunk.known[bounds],
         has_text=chunk.has_text[rows],
@@ -66,7 +66,7 @@ def start(stage, *, budget=1 << 24, seed=0, channels=1):
 
 
 def rank(method, chunk):
-    scores = np.zeros((1, len(chunk.lessons), chunk.known[-1] + 1), np.float32)
+    scores = np.zeros((1, len(chunk.label_kinds), chunk.known[-1] + 1), np.float32)
     method(chunk, scores)
     return scores[0, :, :-1]
 
@@ -80,7 +80,7 @@ def decide(state, chunk, scores):
 def noisy_scores(seed, chunk, channels=1):
     """Scores that favour the relevant labels, and are zero for labels not yet known."""
     rng = np.random.default_rng(seed)
-    scores = rng.normal(size=(channels, len(chunk.lessons), chunk.known[-1])).astype(np.float32)
+    scores = rng.normal(size=(channels, len(chunk.label_kinds), chunk.known[-1])).astype(np.float32)
     for row, (first, last) in enumerate(pairwise(chunk.label_starts)):
         scores[:, row, chunk.labels[first:last]] += 1.5
         scores[:, row, chunk.known[row] :] = 0

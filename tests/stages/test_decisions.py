@@ -40,7 +40,7 @@ def test_without_forgetting_each_margin_is_the_batch_solution_on_the_earlier_row
     margins = decide(start(decision(memory=None, ridge=0.5), channels=channels), chunk, scores)
 
     inputs = np.hstack([np.ones((len(rows), 1)), *scores])
-    taught = np.flatnonzero((chunk.lessons == WHOLE_SET) & (chunk.known[1:] > 0))
+    taught = np.flatnonzero((chunk.label_kinds == WHOLE_SET) & (chunk.known[1:] > 0))
     if decision is TCRS:
         targets = np.array(
             [naive_threshold(scores[0, row, : chunk.known[row + 1]], rows[row].labels) for row in taught]
@@ -77,7 +77,7 @@ def test_tifs_is_normalised_least_mean_squares():
         x = np.array([row.features.get(column, 0.0) for column in range(12)] + [0.1**0.5])
         before, after = chunk.known[index : index + 2]
         np.testing.assert_allclose(margins[index, :before], scores[0, index, :before] - weights @ x, atol=1e-4)
-        if row.lesson == WHOLE_SET and after:
+        if row.label_kind == WHOLE_SET and after:
             weights += 0.3 * (naive_threshold(scores[0, index, :after], row.labels) - weights @ x) * x / (x @ x)
 
 

@@ -52,7 +52,7 @@ def test_scores_are_the_label_shares_of_the_examples_in_the_same_leaves(rows):
     state, chunk = start(RandomDecisionTrees(trees=5)), chunk_of(rows)
     rank(state.rank, chunk)
     heap, known = state.arrays()["heap"], chunk.known[-1]
-    forest = [leaves(heap, tree, [row for row in rows if row.lesson == WHOLE_SET]) for tree in range(5)]
+    forest = [leaves(heap, tree, [row for row in rows if row.label_kind == WHOLE_SET]) for tree in range(5)]
     expected = [
         np.mean([shares(forest[tree][path(heap, tree, row)], known) for tree in range(5)], axis=0) for row in rows
     ]

@@ -23,7 +23,7 @@ def test_scores_are_summed_cosines_within_the_window(window, density):
     rows = generate(0, 150, columns=30, density=density)
     scores = rank(start(NearestNeighbours(neighbours=7, window=window)).rank, chunk_of(rows))
     for index, row in enumerate(rows):
-        examples = [row for row in rows[:index] if row.lesson == WHOLE_SET][-window:]
+        examples = [row for row in rows[:index] if row.label_kind == WHOLE_SET][-window:]
         np.testing.assert_allclose(scores[index], naive_scores(row, examples, 7, scores.shape[1]), atol=1e-5)
 
 

@@ -7,7 +7,7 @@ from streamml import AROW, MMP
 from streamml.stages.contract import PARTIAL, WHOLE_SET, Chunk, Context
 
 
-def chunk_of(rows, labels, lesson=WHOLE_SET):
+def chunk_of(rows, labels, label_kind=WHOLE_SET):
     """A chunk from (feature numbers, values, relevant labels)."""
     features, values, truths = zip(*rows, strict=True)
     keys = (np.concatenate(features).astype(np.uint64) + 1) * 0x9E3779B1 & 0xFFFFFFFF
@@ -17,7 +17,7 @@ def chunk_of(rows, labels, lesson=WHOLE_SET):
         keys.astype(np.uint32),
         flat,
         flat,
-        np.full(len(rows), lesson, np.uint8),
+        np.full(len(rows), label_kind, np.uint8),
         np.cumsum([0, *map(len, truths)]),
         np.concatenate(truths).astype(np.int32),
         np.full(len(rows) + 1, labels, np.int32),
@@ -33,9 +33,9 @@ def random_rows(count, features, labels, seed=0):
         yield columns, values, np.unique((columns[-2:] * 7 + random.integers(2)) % labels)
 
 
-def scores_of(state, rows, labels, lesson=WHOLE_SET):
+def scores_of(state, rows, labels, label_kind=WHOLE_SET):
     scores = np.zeros((1, len(rows), labels // 16 * 16 + 16), np.float32)
-    state.rank(chunk_of(rows, labels, lesson), scores)
+    state.rank(chunk_of(rows, labels, label_kind), scores)
     return scores[0, :, :labels]
 
 

@@ -51,14 +51,14 @@ def test_cutting_saving_and_restoring_change_nothing(stage):
     assert sum(array.nbytes for array in saved.values()) <= BUDGET
 
 
-@pytest.mark.parametrize("lesson", [NOTHING, PARTIAL])
+@pytest.mark.parametrize("label_kind", [NOTHING, PARTIAL])
 @pytest.mark.parametrize("stage", STAGES, ids=repr)
-def test_only_whole_sets_teach(stage, lesson):
+def test_only_whole_sets_teach(stage, label_kind):
     state, chunk = start(stage), chunk_of(generate(1, 200))
     run(stage, state, chunk, noisy_scores(0, chunk))
     before = copy_of(state)
-    labels = [7, ~0] if lesson == PARTIAL else []
-    chunk = chunk_of([Row(row.features, labels, lesson) for row in generate(2, 50)], known=chunk.known[-1])
+    labels = [7, ~0] if label_kind == PARTIAL else []
+    chunk = chunk_of([Row(row.features, labels, label_kind) for row in generate(2, 50)], known=chunk.known[-1])
     run(stage, state, chunk, noisy_scores(0, chunk))
     np.testing.assert_equal(copy_of(state), before)
 

@@ -37,7 +37,7 @@ def perceptron_steps(scores, relevant, irrelevant):
 def test_scores_equal_the_textbook_updates(ranker):
     rows = generate(0, 200, density=1.0)
     rows = [
-        row if row.lesson in (WHOLE_SET, NOTHING) or 0 in row.labels else row._replace(labels=[*row.labels, ~0])
+        row if row.label_kind in (WHOLE_SET, NOTHING) or 0 in row.labels else row._replace(labels=[*row.labels, ~0])
         for row in rows
     ]
     chunk = chunk_of(rows, known=1)
@@ -50,9 +50,9 @@ def test_scores_equal_the_textbook_updates(ranker):
         np.testing.assert_allclose(found, weights @ x, atol=1e-3)
         relevant = [label for label in row.labels if label >= 0]
         irrelevant = [~label for label in row.labels if label < 0]
-        if row.lesson == WHOLE_SET:
+        if row.label_kind == WHOLE_SET:
             irrelevant = [label for label in range(known) if label not in relevant]
-        lesson = weights @ x, relevant, irrelevant
+        label_kind = weights @ x, relevant, irrelevant
         weights += np.outer(
-            mmp_steps(ranker.loss, *lesson) if isinstance(ranker, MMP) else perceptron_steps(*lesson), x
+            mmp_steps(ranker.loss, *label_kind) if isinstance(ranker, MMP) else perceptron_steps(*label_kind), x
         )

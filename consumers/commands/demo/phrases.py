@@ -67,7 +67,7 @@ SUBJECTS = {
         8,
         6,
         "trade jobs weather",
-        "freight rates|container volumes|port fees|tanker charters|canal tolls",
+        "freight rates|container volumes|port fees|tanker manifests|canal tolls",
         "shipowners|port operators|tanker crews",
         "launched a larger vessel|diverted their cargo|queued outside the harbour|took a longer route",
         "a blocked canal|congestion at the port|a grounded tanker|a shortage of containers",

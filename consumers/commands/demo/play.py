@@ -10,7 +10,7 @@ import orjson
 
 from consumers.commands.demo import news
 from consumers.commands.demo.screen import Screen, say, tags
-from consumers.commands.demo.services import Stage, open_stage
+from consumers.commands.demo.services import Services, open_services
 from consumers.commands.demo.settings import GENERATED_RATE, STORIES, DemoSettings
 from consumers.commands.encoding import document_values, feedback_values
 from consumers.commands.sender import Sender
@@ -43,17 +43,17 @@ def run(settings: DemoSettings) -> None:
                 f"{STORIES:,} generated news briefs",
                 settings.rate or GENERATED_RATE,
             )
-        stage = stack.enter_context(open_stage(settings))
-        say(f"Stream:    {printable(title)}\nBroker:    {stage.broker.address} (embedded; client {settings.client})")
-        while not stage.status.partitions:
-            stage.check()
+        services = stack.enter_context(open_services(settings))
+        say(f"Stream:    {printable(title)}\nBroker:    {services.broker.address} (embedded; client {settings.client})")
+        while not services.status.partitions:
+            services.check()
             time.sleep(0.02)
-        if stage.status.address:
-            say(f"Dashboard: {stage.status.address}")
-        cluster = stack.enter_context(open_cluster(stage.settings))
-        player = _Player(stage, stack.enter_context(closing(cluster.reader())), screen)
+        if services.status.address:
+            say(f"Dashboard: {services.status.address}")
+        cluster = stack.enter_context(open_cluster(services.settings))
+        player = _Player(services, stack.enter_context(closing(cluster.reader())), screen)
         player.play(blocks, stack.enter_context(closing(cluster.writer())), rate)
-        if trimmed := sorted({partition.topic for partition in stage.broker.ledger.trimmed}):
+        if trimmed := sorted({partition.topic for partition in services.broker.unread.trimmed}):
             say("The embedded broker keeps 5 MB a topic, so after they were read it dropped the oldest records of")
             say(f"{', '.join(trimmed)}. A real deployment needs Kafka, which keeps the whole journal.")
         if settings.keep_running:
@@ -73,16 +73,16 @@ def _generated(screen: Screen) -> Iterator[Block]:
 class _Player:
     """A document's key is its row number. Its prediction or dead letter comes back with the same key."""
 
-    def __init__(self, stage: Stage, reader: Reader, screen: Screen) -> None:
-        self._stage, self._reader, self._screen = stage, reader, screen
-        self._topics = stage.settings
+    def __init__(self, services: Services, reader: Reader, screen: Screen) -> None:
+        self._services, self._reader, self._screen = services, reader, screen
+        self._topics = services.settings
         self._unanswered: dict[bytes | None, _Sent] = {}
         for topic in (self._topics.predictions_topic, self._topics.dead_letters_topic):
             reader.start(Partition(topic, 0), 0)
 
     def play(self, blocks: Iterable[Block], writer: Writer, rate: float | None) -> None:
-        assert self._stage.status.learner
-        rules = self._stage.status.learner.model.rules
+        assert self._services.status.served_model
+        rules = self._services.status.served_model.model.rules
         documents = Sender(writer, self._topics.documents_topic, rate, idle=self._collect)
         feedback = Sender(writer, self._topics.feedback_topic, idle=self._collect)
         self._screen.begin()
@@ -109,13 +109,13 @@ class _Player:
         say(
             "\nStill running; Ctrl-C stops it. To have a document tagged, in another terminal:\n"
             """  echo '{"text": "Wheat exports fell after a long drought"}' | """
-            f"streamml produce - --bootstrap-servers {self._stage.broker.address}"
+            f"streamml produce - --bootstrap-servers {self._services.broker.address}"
         )
         while True:
             self._collect()
 
     def _collect(self) -> None:
-        self._stage.check()
+        self._services.check()
         for records in self._reader.poll(0.01, 5000):
             answers = [
                 (self._unanswered.pop(key, None), value)

@@ -19,7 +19,7 @@ from streamml.settings.groups import ModelSettings
 
 
 @dataclass
-class Stage:
+class Services:
     broker: EmbeddedBroker
     settings: ServeSettings
     status: Status
@@ -32,7 +32,7 @@ class Stage:
 
 
 @contextmanager
-def open_stage(demo: DemoSettings) -> Iterator[Stage]:
+def open_services(demo: DemoSettings) -> Iterator[Services]:
     """One partition, so that the predictions are exactly those of `streamml evaluate`."""
     if demo.log_level != "debug":  # its warnings are about the broker's limits, which the summary tells
         logging.getLogger("consumers").setLevel(logging.ERROR)
@@ -45,9 +45,9 @@ def open_stage(demo: DemoSettings) -> Iterator[Stage]:
     ):
         given = demo.model_dump(include=passed_on, exclude_unset=True)
         settings = ServeSettings(bootstrap_servers=(broker.address,), state_dir=Path(folder), **given)
-        stage = Stage(broker, settings, status, executor.submit(serve, settings, stop, status))
+        services = Services(broker, settings, status, executor.submit(serve, settings, stop, status))
         try:
-            yield stage
+            yield services
         finally:
             stop.set()
-    stage.check()
+    services.check()

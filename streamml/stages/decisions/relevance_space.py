@@ -93,7 +93,7 @@ def _decide(
     ridge: float,
 ) -> None:
     channels, gain = len(scores), scratch[0]
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         known = chunk.known[row + 1]
         x, errors = scratch[1, : 1 + known * channels], scratch[2, : known if per_label else 1]
         x[0] = 1.0
@@ -107,7 +107,7 @@ def _decide(
             errors[output] = -rls.predict(weights, output, seen)
         for label in range(chunk.known[row]):
             margins[row, label] = -2 * errors[label] - 1 if per_label else scores[0, row, label] + errors[0]
-        if chunk.lessons[row] != WHOLE_SET or not known:
+        if chunk.label_kinds[row] != WHOLE_SET or not known:
             continue
 
         relevant = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]

@@ -53,7 +53,7 @@ class _TIFSState(DecisionState):
 @kernel
 def _decide(chunk: Chunk, scores: np.ndarray, margins: np.ndarray, weights: np.ndarray, step: float) -> None:
     bias = len(weights) - 1
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         entries = range(chunk.starts[row], chunk.starts[row + 1])
         threshold, energy = np.float64(weights[bias]), _BIAS_ENERGY
         for entry in entries:
@@ -62,7 +62,7 @@ def _decide(chunk: Chunk, scores: np.ndarray, margins: np.ndarray, weights: np.n
         for label in range(chunk.known[row]):
             margins[row, label] = scores[0, row, label] - threshold
 
-        if chunk.lessons[row] == WHOLE_SET and chunk.known[row + 1]:
+        if chunk.label_kinds[row] == WHOLE_SET and chunk.known[row + 1]:
             relevant = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
             change = step * (best_threshold(scores[0, row, : chunk.known[row + 1]], relevant) - threshold) / energy
             weights[bias] += change * _BIAS_ENERGY

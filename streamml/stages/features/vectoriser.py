@@ -37,7 +37,7 @@ class Vectoriser(State):
         self,
         texts: Sequence[str],
         columns: NumberColumns,
-        lessons: np.ndarray,
+        label_kinds: np.ndarray,
         starts: np.ndarray,
         has_text: np.ndarray,
     ) -> Entries:
@@ -46,7 +46,7 @@ class Vectoriser(State):
         most = 2 * len(data) + len(columns[2])
         if most > len(self._entries.keys):
             self._entries = Entries.with_room(2 * most)
-        _vectorise(data, kinds, columns, lessons, self._statistics, self._entries, starts, has_text)
+        _vectorise(data, kinds, columns, label_kinds, self._statistics, self._entries, starts, has_text)
         return self._entries
 
     def arrays(self) -> Arrays:
@@ -74,7 +74,7 @@ def _vectorise(
     data: bytes,
     kinds: np.ndarray,
     columns: NumberColumns,
-    lessons: np.ndarray,
+    label_kinds: np.ndarray,
     statistics: _Statistics,
     entries: Entries,
     starts: np.ndarray,
@@ -82,8 +82,8 @@ def _vectorise(
 ) -> None:
     number_starts, number_keys, number_values = columns
     at = end = starts[0] = signed(0)
-    for row in range(len(lessons)):
-        learn = lessons[row] != NOTHING
+    for row in range(len(label_kinds)):
+        learn = label_kinds[row] != NOTHING
         length, at = text.tokenise(data, kinds, at, entries.tokens)
         has_text[row] = length > 0
         if length:

@@ -30,7 +30,7 @@ _HEAD, _TAIL, _END, _BLOCKS, _FREE = range(5)
 _LOW, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
 
 
-class Store(NamedTuple):
+class WeightStore(NamedTuple):
     pool: np.ndarray  # int32
     cells: np.ndarray  # the same memory as float32
     slots: np.ndarray  # uint64 index with linear probing: a key above its block's position, or 0
@@ -45,11 +45,11 @@ class Blocks:
         self._most = min(budget // (smallest + _INDEX_BYTES), (1 << 33) // smallest)
         self.words = self._most * smallest // 4
         pool = np.zeros(self.words + LANES, np.int32)[:-LANES]  # untouched pages cost nothing
-        self._store = Store(pool, pool.view(np.float32), np.zeros(2, np.uint64), np.zeros(_FREE + 32, np.int64))
+        self._store = WeightStore(pool, pool.view(np.float32), np.zeros(2, np.uint64), np.zeros(_FREE + 32, np.int64))
         self._store.marks[_HEAD] = _FIRST
         self._vacancies = 0
 
-    def store(self, new_keys: int) -> Store:
+    def store(self, new_keys: int) -> WeightStore:
         """The store, with room in its index for this many more keys."""
         self._vacancies -= new_keys
         if self._vacancies < 0:
@@ -120,7 +120,7 @@ def _reindex(slots: np.ndarray, old: np.ndarray) -> None:
 
 
 @kernel
-def _index_pool(store: Store) -> None:
+def _index_pool(store: WeightStore) -> None:
     for block, end in ((_FIRST, store.marks[_HEAD]), (store.marks[_TAIL], store.marks[_END])):
         while block < end:
             if store.pool[block + _USES] != _DEAD:
@@ -129,7 +129,7 @@ def _index_pool(store: Store) -> None:
 
 
 @kernel
-def find(store: Store, keys: np.ndarray, blocks: np.ndarray) -> None:
+def find(store: WeightStore, keys: np.ndarray, blocks: np.ndarray) -> None:
     """Put each key's block in `blocks`, or 0 where it has none."""
     slots = store.slots
     for key in keys:
@@ -141,7 +141,7 @@ def find(store: Store, keys: np.ndarray, blocks: np.ndarray) -> None:
 
 
 @kernel
-def make_room(store: Store, words: int) -> bool:
+def make_room(store: WeightStore, words: int) -> bool:
     """Make sure that blocks of this many words can be added. Return whether any block may have moved or gone."""
     pool, _, slots, marks = store
     swept = False
@@ -168,7 +168,7 @@ def make_room(store: Store, words: int) -> bool:
 
 
 @kernel
-def add(store: Store, key: np.uint32, size: int, old: int) -> int:
+def add(store: WeightStore, key: np.uint32, size: int, old: int) -> int:
     """Give a key a new block, in room that was made. Its `old` one, if any, stays readable until the next call."""
     pool, _, slots, marks = store
     chain = _FREE + lowest_bit(size)

@@ -92,7 +92,7 @@ def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip
     progress, rows = index.progress, index.rows
     products, nearest = np.empty(len(rows), np.float32), np.empty(neighbours, np.int32)
     scratch = selection_scratch(len(rows))
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         start, end = chunk.starts[row], chunk.starts[row + 1]
         keys, values, raw = chunk.keys[start:end], chunk.values[start:end], chunk.raw[start:end].view(np.int32)
         energy, digest = 0.0, 0
@@ -115,7 +115,7 @@ def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip
                 scores[0, row, index.labels[number % len(index.labels)]] += max(by_age[age], 0.0) * scale
 
         labels = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-        if chunk.lessons[row] == WHOLE_SET and max(len(keys), len(labels)) <= len(index.labels):
+        if chunk.label_kinds[row] == WHOLE_SET and max(len(keys), len(labels)) <= len(index.labels):
             _remember(index, keys, values, scale, labels, digest)
             length = progress[_NEXT_POSTING] - progress[_OPEN_SEGMENT]
             if length >= min(_LONGEST_SEGMENT, len(index.postings) // 16):

@@ -8,7 +8,7 @@ import numpy as np
 from streamml.errors import UserError
 from streamml.kernels.jit import direct, kernel
 from streamml.stages.contract import NOTHING, WHOLE_SET, Chunk, Context, Ranker
-from streamml.stages.rankers.blocks import Store
+from streamml.stages.rankers.blocks import WeightStore
 from streamml.stages.rankers.weights import LinearState, Work, score_row, step
 
 _LOSSES = ("is-error", "error-set-size", "average-precision")
@@ -71,15 +71,15 @@ def _steps(loss: int, scores: np.ndarray, relevant: np.ndarray, signs: np.ndarra
 
 @direct
 @kernel
-def _rank(store: Store, work: Work, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
+def _rank(store: WeightStore, work: Work, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
     signs, steps = work.per_label[0], work.per_label[1]
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         length = score_row(store, work, chunk, row, 0.0, scores[0, row])
-        if chunk.lessons[row] == NOTHING:
+        if chunk.label_kinds[row] == NOTHING:
             continue
         labels, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]
         for label in range(known):
-            signs[label], steps[label] = -1 if chunk.lessons[row] == WHOLE_SET else 0, 0
+            signs[label], steps[label] = -1 if chunk.label_kinds[row] == WHOLE_SET else 0, 0
         for label in labels:
             signs[max(label, ~label)] = 1 if label >= 0 else -1
         _steps(loss, scores[0, row], labels, signs, steps[:known])

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamml.kernels.jit import direct, kernel
 from streamml.stages.contract import NOTHING, WHOLE_SET, Chunk, Context, Ranker
-from streamml.stages.rankers.blocks import Store
+from streamml.stages.rankers.blocks import WeightStore
 from streamml.stages.rankers.weights import LinearState, Work, score_row, step
 
 
@@ -28,15 +28,15 @@ class _Perceptrons(LinearState):
 
 @direct
 @kernel
-def _rank(store: Store, work: Work, chunk: Chunk, scores: np.ndarray) -> None:
+def _rank(store: WeightStore, work: Work, chunk: Chunk, scores: np.ndarray) -> None:
     steps = work.per_label[0]
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         length = score_row(store, work, chunk, row, 1.0, scores[0, row])
-        if chunk.lessons[row] == NOTHING:
+        if chunk.label_kinds[row] == NOTHING:
             continue
         known, totals = chunk.known[row + 1], scores[0, row]
         for label in range(known):
-            steps[label] = -1 if chunk.lessons[row] == WHOLE_SET and totals[label] >= 0 else 0
+            steps[label] = -1 if chunk.label_kinds[row] == WHOLE_SET and totals[label] >= 0 else 0
         for label in chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]:
             if label >= 0:
                 steps[label] = totals[label] <= 0

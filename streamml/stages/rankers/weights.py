@@ -14,7 +14,19 @@ from streamml.kernels.jit import direct, kernel, prefetch, signed
 from streamml.kernels.simd import LANES, add_scaled, equal_bits, lowest_bit
 from streamml.kernels.top_k import selection_scratch
 from streamml.stages.contract import Arrays, Chunk, RankerState
-from streamml.stages.rankers.blocks import FILL, HEADER, SIZE, SMALLEST, SPARE, Blocks, Store, add, find, make_room, use
+from streamml.stages.rankers.blocks import (
+    FILL,
+    HEADER,
+    SIZE,
+    SMALLEST,
+    SPARE,
+    Blocks,
+    WeightStore,
+    add,
+    find,
+    make_room,
+    use,
+)
 
 LEAST_ROOM = 256  # features that `Work` always has room for
 GROUP = 32  # labels that are updated together
@@ -62,9 +74,9 @@ class LinearState(RankerState):
         self.most_labels = self._blocks.words // (16 * _ROW_SHARE)
         self._features = self._width = -1
 
-    def prepare(self, chunk: Chunk, scores: np.ndarray, extra: int = 1, copies: int = 1) -> tuple[Store, Work]:
+    def prepare(self, chunk: Chunk, scores: np.ndarray, extra: int = 1, copies: int = 1) -> tuple[WeightStore, Work]:
         """Make room for a chunk whose features, with some `extra` for each row, may each get so many blocks."""
-        features, width = chunk.starts.item(-1) + extra * len(chunk.lessons), scores.shape[2]
+        features, width = chunk.starts.item(-1) + extra * len(chunk.label_kinds), scores.shape[2]
         if features > self._features or width > self._width:
             self._features, self._width = max(features + features // 4, self._features, LEAST_ROOM), width
             self._work = Work.with_room(self._features, width)
@@ -110,7 +122,7 @@ def _sort_by_kind(pool: np.ndarray, work: Work, length: int) -> tuple[int, int]:
 
 
 @kernel
-def add_up(store: Store, work: Work, length: int, totals: np.ndarray) -> None:
+def add_up(store: WeightStore, work: Work, length: int, totals: np.ndarray) -> None:
     """Add the loaded features, times their weights, to `totals`, which has whole lanes for all labels."""
     pool, cells, blocks, width = store.pool, store.cells, work.blocks, len(totals) // LANES * LANES
     find(store, work.keys[:length], blocks)
@@ -130,7 +142,7 @@ def add_up(store: Store, work: Work, length: int, totals: np.ndarray) -> None:
 
 
 @kernel
-def score_row(store: Store, work: Work, chunk: Chunk, row: int, bias: float, totals: np.ndarray) -> int:
+def score_row(store: WeightStore, work: Work, chunk: Chunk, row: int, bias: float, totals: np.ndarray) -> int:
     """Load a chunk's row as it is, and add it up. Return its length."""
     start, end = chunk.starts[row], chunk.starts[row + 1]
     length = load(chunk.keys[start:end], chunk.values[start:end], bias, 0, work)
@@ -144,7 +156,7 @@ def _dense_size(labels: int) -> int:
 
 
 @kernel
-def _move(store: Store, key: np.uint32, old: int, listed: int, labels: int, pruned: bool) -> int:
+def _move(store: WeightStore, key: np.uint32, old: int, listed: int, labels: int, pruned: bool) -> int:
     """Give a feature a new block with room for `listed` of the labels, or for all of them."""
     pool, size = store.pool, SMALLEST
     while size < 2 * (min(listed, _LONGEST_PRUNED) if pruned else listed):
@@ -208,7 +220,7 @@ def _dense_cell(block: int, size: int, label: int) -> int:
 
 @direct
 @kernel
-def _read(store: Store, keys: np.ndarray, labels: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> None:
+def _read(store: WeightStore, keys: np.ndarray, labels: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> None:
     find(store, keys, blocks)
     for entry in range(len(keys)):
         block, size, listed = _header(store.pool, blocks[entry])
@@ -219,7 +231,7 @@ def _read(store: Store, keys: np.ndarray, labels: np.ndarray, blocks: np.ndarray
 
 
 @kernel
-def _enlist(store: Store, work: Work, entry: int, label: int, labels: int, pruned: bool) -> int:
+def _enlist(store: WeightStore, work: Work, entry: int, label: int, labels: int, pruned: bool) -> int:
     """Give a feature that is not dense a weight for a label. Return the words that this took from the pool."""
     block, size, listed = _header(store.pool, work.blocks[entry])
     taken = 0
@@ -232,7 +244,9 @@ def _enlist(store: Store, work: Work, entry: int, label: int, labels: int, prune
 
 
 @kernel
-def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: int, labels: int, lossy: bool) -> None:
+def locate(
+    store: WeightStore, work: Work, length: int, wanted: np.ndarray, required: int, labels: int, lossy: bool
+) -> None:
     """Put in `work.places[i, entry]` the cell of each loaded feature's weight for label `wanted[i]`; `wanted` rises.
 
     A missing weight is made if bit i of `required` is set, unless this row alone would crowd out the others. Any that
@@ -274,7 +288,7 @@ def locate(store: Store, work: Work, length: int, wanted: np.ndarray, required: 
 
 
 @kernel
-def step(store: Store, work: Work, length: int, steps: np.ndarray) -> None:
+def step(store: WeightStore, work: Work, length: int, steps: np.ndarray) -> None:
     """Add the loaded row, times each label's step, to the labels' weights."""
     count = 0
     for label in range(len(steps)):

@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 
 from consumers.errors import Halt
-from consumers.journal.rewrite import Copy
+from consumers.journal.rewrite import Rewrite
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.port import Unavailable
 from tests.service.worker.corpus import checkpoint, documents, trained
@@ -153,7 +153,7 @@ def test_a_rebuild_that_dies_leaves_the_old_journal_open_and_the_new_one_refused
         assert service.command("rebuild", "--new-journal-topic", new) == 130
     assert "has not finished" in service.refusal(state="new", journal_topic=new)
     with service.running() as status:
-        assert status.learner.learned == 5
+        assert status.served_model.learned == 5
 
 
 @pytest.mark.slow
@@ -163,7 +163,7 @@ def test_a_rebuild_that_dies_after_the_seal_is_done_again_once_its_topic_is_dele
         status.until(lambda: status.counters.predictions == 5)
     dead, new = service.broker.name("second"), service.broker.name("third")
     with monkeypatch.context() as patch:
-        patch.setattr(Copy, "finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Rewrite, "finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         assert service.command("rebuild", "--new-journal-topic", dead) == 130
     count = type(service.cluster).partitions
     monkeypatch.setattr(

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from kafka import KafkaProducer
 
-from consumers.dev_broker import ledger
+from consumers.dev_broker import unread
 from consumers.dev_broker.server import EmbeddedBroker
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Outgoing, Partition
@@ -22,7 +22,7 @@ ONLY = Partition("topic", 0)
 
 @pytest.fixture
 def embedded(monkeypatch):
-    monkeypatch.setattr(ledger, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(unread, "PATIENCE_SECONDS", 0.2)
     with EmbeddedBroker(partitions=1, inputs=["input"]) as broker:
         yield broker
 
@@ -52,14 +52,14 @@ def test_writes_wait_for_a_reader_and_lose_nothing(embedded, cluster, caplog):
         receipt = writer.send(Outgoing(*ONLY, [None] * len(values), values))
         eventually(lambda: not receipt.done() and "topic[0] is full" in caplog.text)
         assert cluster.bounds([ONLY])[ONLY].start == 0
-        assert not embedded.ledger.trimmed
+        assert not embedded.unread.trimmed
         reader.start(ONLY, 0)
         assert read_from(reader, len(values)) == values
         eventually(receipt.done)
-    assert embedded.ledger.trimmed == {ONLY}
+    assert embedded.unread.trimmed == {ONLY}
     assert caplog.text.count("topic[0] has passed 5 MB") == 1
     kept = sum(len(value) for value in values[cluster.bounds([ONLY])[ONLY].start :])
-    assert 0 <= embedded.ledger._accounts[ONLY].size - kept < 5000  # the ledger drops just what the mock does
+    assert 0 <= embedded.unread._accounts[ONLY].size - kept < 5000  # the unread drops just what the mock does
 
 
 @pytest.mark.parametrize("client", ["librdkafka"])
@@ -98,7 +98,7 @@ def test_another_protocol_is_hung_up_on(embedded, cluster, caplog):
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_a_write_ends_the_wait_of_a_fetch(embedded, cluster):
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(embedded.ledger.fetch, {ONLY: 0}, 60)
+        waiting = pool.submit(embedded.unread.fetch, {ONLY: 0}, 60)
         send(cluster, "topic", [b"news"])
         assert waiting.result(30)
 

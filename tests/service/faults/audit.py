@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import closing
 
 from consumers.journal.topic import JournalTopic
-from consumers.topics.document_columns import Rows
+from consumers.topics.document_columns import DocumentColumns
 from tests.service.brokers import read_all
 from tests.service.faults.traffic import BAD_RECORDS
 
@@ -39,7 +39,7 @@ class Audit:
 
     def journalled(self):
         with closing(JournalTopic(self._cluster, self._names["journal_topic"])) as journal:
-            parts = [Rows.unpack(entry.blocks) for _, entry in journal.entries()]
+            parts = [DocumentColumns.unpack(entry.blocks) for _, entry in journal.entries()]
         pairs = [pair for rows in parts for pair in zip(rows.ids, rows.truths, strict=True)]
         return Counter((name, tuple(sorted(truth))) for name, truth in pairs)
 

@@ -2,8 +2,8 @@ import weakref
 
 import numpy as np
 
-from consumers.replica.served_model import Learner
-from consumers.replica.snapshot_buffer import Room
+from consumers.replica.served_model import ServedModel
+from consumers.replica.snapshot_buffer import SnapshotBuffer
 from streamml.data.batch import Batch
 from streamml.model import Model
 from streamml.recipe import Recipe
@@ -12,7 +12,7 @@ from streamml.wire.documents import Parser
 
 def test_a_room_copies_any_array_even_past_its_size():
     arrays = [np.arange(3, dtype=np.uint8), np.arange(12.0).reshape(3, 4)[:, :2], np.empty((2, 0)), np.arange(500)]
-    room = Room(100)
+    room = SnapshotBuffer(100)
     room.touch()
     for array, copy in [(array, room.copy(array)) for array in arrays]:
         np.testing.assert_array_equal(copy, array, strict=True)
@@ -20,10 +20,13 @@ def test_a_room_copies_any_array_even_past_its_size():
 
 
 def test_a_restore_frees_the_old_model_before_it_fills_the_new(monkeypatch):
-    learner = Learner(lambda: Model(Recipe.named()), Parser(), explain=False)
-    learner.model.learn(Batch.of(["wheat"], [None], [["grain"]]))
-    fingerprint, checkpoint = learner.model.fingerprint(), learner.snapshot(Room(learner.nbytes))
-    old, restore, alive = weakref.ref(learner.model._pipeline.rankers[0]), Model.restore, []
+    served_model = ServedModel(lambda: Model(Recipe.named()), Parser(), explain=False)
+    served_model.model.learn(Batch.of(["wheat"], [None], [["grain"]]))
+    fingerprint, checkpoint = (
+        served_model.model.fingerprint(),
+        served_model.snapshot(SnapshotBuffer(served_model.nbytes)),
+    )
+    old, restore, alive = weakref.ref(served_model.model._pipeline.rankers[0]), Model.restore, []
     monkeypatch.setattr(Model, "restore", lambda snapshot: alive.append(old()) or restore(snapshot))
-    learner.restore(checkpoint)
-    assert alive == [None] and learner.model.fingerprint() == fingerprint
+    served_model.restore(checkpoint)
+    assert alive == [None] and served_model.model.fingerprint() == fingerprint

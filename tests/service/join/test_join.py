@@ -5,14 +5,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from consumers.join.labels import lesson
+from consumers.join.labels import new_example
 from consumers.join.matching import Join
 from consumers.join.served import outcomes_of
-from consumers.join.store import Store
+from consumers.join.store import JoinStore
 from consumers.journal.format import Match, Progress
 from consumers.replica.live_accuracy import LiveAccuracy
-from consumers.topics.document_columns import Rows
-from consumers.topics.parsing import Note, believable
+from consumers.topics.document_columns import DocumentColumns
+from consumers.topics.parsing import FeedbackRecord, believable
 from streamml.data.batch import Partial
 from streamml.model.labels import LabelRules
 
@@ -21,10 +21,10 @@ LABELS = st.lists(st.sampled_from("abc"), unique=True)
 PARTIAL = st.tuples(LABELS, LABELS).map(lambda sets: Partial(sets[0], [x for x in sets[1] if x not in sets[0]]))
 
 
-def lessons(own, matches, rules=NO_RULES):
+def examples(own, matches, rules=NO_RULES):
     seen = []
     for match in matches:
-        yield lesson(own, sorted(seen, key=lambda each: each[:3], reverse=True), match, rules)[0]
+        yield new_example(own, sorted(seen, key=lambda each: each[:3], reverse=True), match, rules)[0]
         seen.append(match)
 
 
@@ -46,17 +46,17 @@ def in_time(truths):
 @given(st.none() | LABELS, st.lists(LABELS | PARTIAL, max_size=4))
 def test_in_any_order_of_arrival_the_newest_feedback_has_the_last_word(own, truths):
     for matches in permutations(in_time(truths)):
-        assert verdicts([own, *lessons(own, matches)]) == verdicts([own, *truths])
+        assert verdicts([own, *examples(own, matches)]) == verdicts([own, *truths])
 
 
 @given(st.none() | LABELS, LABELS | PARTIAL)
 def test_a_repeat_teaches_nothing(own, truth):
-    assert list(lessons(own, in_time([truth, truth])))[1] is None
+    assert list(examples(own, in_time([truth, truth])))[1] is None
 
 
 def test_feedback_in_a_labels_new_name_corrects_a_document_that_has_the_old():
     removal = Partial([], ["oil"])
-    assert list(lessons(["crude"], in_time([removal, removal]), LabelRules({"crude": "oil"}, None))) == [removal, None]
+    assert list(examples(["crude"], in_time([removal, removal]), LabelRules({"crude": "oil"}, None))) == [removal, None]
 
 
 def test_missing_and_future_timestamps_become_now():
@@ -65,14 +65,17 @@ def test_missing_and_future_timestamps_become_now():
 
 def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_evicted_in_the_end():
     database = sqlite3.connect(":memory:")
-    join = Join(store := Store(database), 100, NO_RULES)
+    join = Join(store := JoinStore(database), 100, NO_RULES)
     store.add_documents(
-        0, Rows(["a", "a", "a"], [0, 1, 2], [0, 50, 500], ["x", "y", "z"], [None] * 3, [None] * 3), None
+        0, DocumentColumns(["a", "a", "a"], [0, 1, 2], [0, 50, 500], ["x", "y", "z"], [None] * 3, [None] * 3), None
     )
-    store.add_notes(
-        [Note(0, offset, time, "a", [str(time)], None, None, b"") for offset, time in enumerate([60, 140, 450])]
+    store.add_feedback(
+        [
+            FeedbackRecord(0, offset, time, "a", [str(time)], None, None, b"")
+            for offset, time in enumerate([60, 140, 450])
+        ]
     )
-    store.notes_end[0] = 3
+    store.feedback_end[0] = 3
     progress, pairs, _ = join.meet_feedback(0, Progress(3, None, 0, (0,), (0,), (0,)))
     assert list(pairs.examples.texts) == ["x", "y", "z"]
 
@@ -84,32 +87,32 @@ def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_ev
 
 
 def test_an_id_in_two_partitions_is_joined_where_it_came_first():
-    join = Join(store := Store(sqlite3.connect(":memory:")), 100, NO_RULES)
+    join = Join(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
     for partition, time in enumerate([20, 10]):
-        store.add_documents(partition, Rows(["a"], [0], [time], ["x"], [None], [None]), None)
-    store.add_notes([Note(0, 0, 30, "a", ["label"], None, None, b"")])
-    store.notes_end[0] = 1
+        store.add_documents(partition, DocumentColumns(["a"], [0], [time], ["x"], [None], [None]), None)
+    store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, b"")])
+    store.feedback_end[0] = 1
     progress = Progress(1, None, 0, (0,), (0,))
     assert [len(join.meet_feedback(partition, progress)[1].examples) for partition in (0, 1)] == [0, 1]
 
 
 def test_a_document_sent_again_to_another_partition_leaves_the_feedback_to_its_first_copy():
-    join = Join(store := Store(sqlite3.connect(":memory:")), 100, NO_RULES)
-    store.add_notes([Note(0, 0, 30, "a", ["label"], None, None, b"")])
+    join = Join(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
+    store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, b"")])
     store.add_matches(1, [Match(30, 0, 0, 0, ["label"])], valid=True)
-    store.add_documents(0, again := Rows(["a"], [0], [40], ["x"], [None], [None]), None)
+    store.add_documents(0, again := DocumentColumns(["a"], [0], [40], ["x"], [None], [None]), None)
     assert not join.meet_documents(0, Progress(1, None, 0, (1,), (0,)), again).matches
 
 
 def test_the_worker_that_served_a_prediction_scores_it_once_wherever_its_feedback_is_joined():
-    rows = Rows(["a", "own", "b"], [0, 1, 2], [0] * 3, ["x"] * 3, [None] * 3, [None, ["y"], None])
-    first, second = Store(sqlite3.connect(":memory:")), Store(sqlite3.connect(":memory:"))
+    rows = DocumentColumns(["a", "own", "b"], [0, 1, 2], [0] * 3, ["x"] * 3, [None] * 3, [None, ["y"], None])
+    first, second = JoinStore(sqlite3.connect(":memory:")), JoinStore(sqlite3.connect(":memory:"))
     first.add_documents(0, rows, [b"for a", b"for own", b"for b"])
     second.add_documents(0, rows, None)
     feedback = [("a", Partial(["p"], [])), ("own", ["z"]), ("a", ["x"]), ("a", ["y"]), ("b", ["x"]), ("b", ["y"])]
-    second.add_notes([Note(0, at, at, *each, None, None, b"") for at, each in enumerate(feedback)])
+    second.add_feedback([FeedbackRecord(0, at, at, *each, None, None, b"") for at, each in enumerate(feedback)])
     progress, scored = Progress(3, None, 0, (0,), (0,)), []
-    for second.notes_end[0] in (5, 6):
+    for second.feedback_end[0] in (5, 6):
         progress, pairs, _ = Join(second, 100, NO_RULES).meet_feedback(0, progress)
         first.add_matches(0, pairs.matches, valid=True)
         scored += outcomes_of(first, 0, pairs.examples, pairs.matches)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import orjson
 
-from consumers.join.store import Store
-from consumers.replica.snapshot_buffer import Room
+from consumers.join.store import JoinStore
+from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.worker.loop import Worker
 from consumers.worker.status import Status
 from streamml.model.file import Snapshot
@@ -29,7 +29,7 @@ def examples_of(rows):
     return [Example(*row) for row in zip(rows.texts, rows.timestamps, rows.truths, strict=True) if row[2] is not None]
 
 
-class RecordingLearner:
+class RecordingModel:
     rules = LabelRules({}, None)
     nbytes = 0
 
@@ -44,7 +44,7 @@ class RecordingLearner:
     def restore(self, checkpoint):
         self.examples = list(checkpoint.description["examples"]) if checkpoint else []
 
-    def snapshot(self, room):
+    def snapshot(self, buffer):
         return Snapshot({"learned": self.learned, "examples": tuple(self.examples)}, {}, {})
 
     def tag(self, partition, documents):
@@ -71,8 +71,8 @@ class Disk:
         self._finish()
         return self.checkpoints[-1] if self.checkpoints else None
 
-    def room(self, size):
-        return Room(size) if self._random.random() < 0.7 else None
+    def buffer(self, size):
+        return SnapshotBuffer(size) if self._random.random() < 0.7 else None
 
     def settle(self):
         self._finish()
@@ -106,17 +106,17 @@ class Machine:
     def __init__(self, world):
         self._world = world
         self.disk = Disk(world.random)
-        self.worker = self.connection = self.learner = self.status = None
+        self.worker = self.connection = self.served_model = self.status = None
         self.frozen = False
 
     def start(self):
         world = self._world
         self.connection = Connection(world.broker, lambda: world.hazard(self))
-        self.learner, self.status = RecordingLearner(world.audit), Status()
-        store = Store(self.disk.database) if world.settings.join_window_ms else None
+        self.served_model, self.status = RecordingModel(world.audit), Status()
+        store = JoinStore(self.disk.database) if world.settings.join_window_ms else None
         self.worker = Worker(
-            *(world.settings, self.connection, world.layout(), world.charter, world.parser),
-            *(self.learner, self.disk, store, self.status, world.clock),
+            *(world.settings, self.connection, world.layout(), world.manifest, world.parser),
+            *(self.served_model, self.disk, store, self.status, world.clock),
         )
         self.worker.start(self.disk.load())
 

@@ -3,14 +3,14 @@ import logging
 import pytest
 
 from consumers.join import matching
-from consumers.join.coordinator import Keeper
-from consumers.join.store import Store
+from consumers.join.coordinator import JoinCoordinator
+from consumers.join.store import JoinStore
 from consumers.journal import format as journal_format
-from consumers.journal.validity import Follower
+from consumers.journal.validity import Validator
 from consumers.replica.replica import Replica
 from consumers.topics import document_columns as rows
-from consumers.topics.reader import Inputs
-from consumers.worker.owned_partition import Tenure
+from consumers.topics.reader import InputReader
+from consumers.worker.owned_partition import OwnedPartition
 from tests.service.simulation.world import World
 
 SCHEDULES_A_TEST = 500
@@ -38,25 +38,25 @@ def test_guarantees_hold_under_random_faults(part):
 
 
 def commit_before_predictions_are_acknowledged(patch):
-    add = Tenure.add
-    patch(Tenure, "add", lambda self, step: (step.parcels.clear(), add(self, step)))
+    add = OwnedPartition.add
+    patch(OwnedPartition, "add", lambda self, step: (step.deliveries.clear(), add(self, step)))
 
 
 def accept_entries_of_older_claims(patch):
-    patch(Follower, "_is_next", lambda self, frame: frame.sequence == self.cursor.sequence + len(self._parts))
+    patch(Validator, "_is_next", lambda self, frame: frame.sequence == self.cursor.sequence + len(self._parts))
 
 
 def accept_any_sequence_number(patch):
-    patch(Follower, "_is_next", lambda self, frame: frame.claim == self.cursor.claim)
+    patch(Validator, "_is_next", lambda self, frame: frame.claim == self.cursor.claim)
 
 
 def keep_the_model_when_fenced(patch):
-    patch(Tenure, "learned_unconfirmed", False)
+    patch(OwnedPartition, "learned_unconfirmed", False)
 
 
 def checkpoint_unconfirmed_examples(patch):
     cut = Replica.cut
-    patch(Replica, "cut", lambda self, unconfirmed, room: cut(self, (), room))
+    patch(Replica, "cut", lambda self, unconfirmed, buffer: cut(self, (), buffer))
     patch(Replica, "confirm_cut", lambda self, number: None)
 
 
@@ -65,25 +65,27 @@ def trust_an_acknowledged_entry_to_arrive(patch):
 
 
 def take_input_without_restoring_documents(patch):
-    rewind = Store.rewind
-    patch(Store, "rewind", lambda self, partition, floor, position: rewind(self, partition, position, position))
+    rewind = JoinStore.rewind
+    patch(JoinStore, "rewind", lambda self, partition, floor, position: rewind(self, partition, position, position))
 
 
 def take_input_without_restoring_feedback(patch):
-    patch(Keeper, "has_feedback", lambda self, progress, layout: len(progress.feedback) == len(layout.feedback))
+    patch(
+        JoinCoordinator, "has_feedback", lambda self, progress, layout: len(progress.feedback) == len(layout.feedback)
+    )
 
 
 def forget_the_feedback_that_others_matched(patch):
-    add = Store.add_matches
-    patch(Store, "add_matches", lambda self, owner, matches, valid: valid or add(self, owner, matches, valid=True))
+    add = JoinStore.add_matches
+    patch(JoinStore, "add_matches", lambda self, owner, matches, valid: valid or add(self, owner, matches, valid=True))
 
 
 def learn_feedback_that_changes_nothing(patch):
-    patch(matching, "lesson", lambda own, history, match, rules: (match.truth, False))
+    patch(matching, "new_example", lambda own, history, match, rules: (match.truth, False))
 
 
 def expire_by_the_clock_despite_a_backlog(patch):
-    patch(Inputs, "time_passed", lambda self, partition: int(1000 * self._clock.time()))
+    patch(InputReader, "time_passed", lambda self, partition: int(1000 * self._clock.time()))
 
 
 def judge_feedback_without_the_other_partitions(patch):

@@ -3,10 +3,10 @@
 from functools import cache
 from random import Random
 
-from consumers.journal.manifest import Charter
+from consumers.journal.manifest import Manifest
 from consumers.kafka.port import Partition
 from consumers.settings import ServeSettings
-from consumers.topics.setup import Layout
+from consumers.topics.setup import TopicPartitions
 from streamml.wire.documents import Parser
 from tests.service.simulation.audit import Audit
 from tests.service.simulation.kafka import Broker
@@ -38,7 +38,7 @@ class World:
         self.random = random = Random(seed)
         self.clock = Clock()
         self.settings, self.parser = _settings(WINDOW_SECONDS if random.random() < 0.9 else 0)
-        self.charter = Charter("streamml", "documents", "feedback", {}, None, "id")
+        self.manifest = Manifest("streamml", "documents", "feedback", {}, None, "id")
         partitions = random.randint(1, 3)
         counts = {"documents": partitions, JOURNAL: partitions, "feedback": random.randint(1, 2)}
         self.broker = Broker(random, self.clock, counts | {"predictions": 2, "dead-letters": 1})
@@ -55,14 +55,16 @@ class World:
 
         self.broker.counts[JOURNAL] = self.broker.counts["documents"]
         feedback = partitions("feedback") if self.settings.join_window_ms else []
-        return Layout(partitions("documents"), feedback, *map(partitions, (JOURNAL, "predictions", "dead-letters")))
+        return TopicPartitions(
+            partitions("documents"), feedback, *map(partitions, (JOURNAL, "predictions", "dead-letters"))
+        )
 
     def run(self):
         """Raises `AssertionError` for a broken guarantee, and `Halt` for a worker that stopped without cause."""
         while self._stormy or not self._settled():
             assert self.clock.now < self._storm_ends + CALM_SECONDS, "the workers never caught up"
             self._tick()
-        self.audit.finish([machine.learner.examples for machine in self.machines])
+        self.audit.finish([machine.served_model.examples for machine in self.machines])
 
     def tick(self, times):
         for _ in range(times):
@@ -127,8 +129,8 @@ class World:
         """What each running worker has read of each partition's progress."""
         numbers = range(self.broker.counts["documents"])
         for machine in self.machines:
-            followers = machine.worker._replica._followers if machine.worker else {}
-            yield [followers[number].cursor.progress if number in followers else None for number in numbers]
+            validators = machine.worker._replica._validators if machine.worker else {}
+            yield [validators[number].cursor.progress if number in validators else None for number in numbers]
 
     def _delete_expired_input(self):
         """Kafka deletes all that the journal says is no longer needed, and that nobody is about to read."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from consumers.kafka.port import Partition, Records
-from consumers.replica.served_model import Learner
+from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
 from consumers.topics.parsing import read_documents
 from consumers.web.server import serving
@@ -59,13 +59,13 @@ class Site:
     def __init__(self, stack, **settings):
         self.settings = ServeSettings(**{"http_port": free_port(), **settings})
         self.status, self._parser = Status(), Parser(self.settings)
-        self.learner = Learner(partial(Model, self.settings.recipe()), self._parser, explain=False)
-        self.learner.warm_up()
+        self.served_model = ServedModel(partial(Model, self.settings.recipe()), self._parser, explain=False)
+        self.served_model.warm_up()
         stack.enter_context(serving(self.settings, self.status))
         self.ask = partial(ask, self.status.address)
 
     def ready(self):
-        self.status.learner, self.status.state, self.status.connected = self.learner, "ready", True
+        self.status.served_model, self.status.state, self.status.connected = self.served_model, "ready", True
         return self
 
     def take(self, values):
@@ -74,7 +74,7 @@ class Site:
         records = Records(partition, list(range(count)), [1] * count, [None] * count, values, [()] * count)
         documents = read_documents(records, self._parser, 1)
         if documents.rows:
-            self.status.note_predictions(1.0, documents.rows, self.learner.tag(partition, documents))
+            self.status.note_predictions(1.0, documents.rows, self.served_model.tag(partition, documents))
         self.status.note_dead_letters(1.0, documents.rejects)
         return self
 

@@ -51,7 +51,7 @@ def test_it_follows_a_worker_from_start_to_end(page):
         expect(page.locator("#answer")).to_have_text("The model has learned nothing yet.")
 
         site.take(news(1000)).take(row | {"labels": [f"not {row['id'] % 7}"]} for row in news(600))
-        report = site.learner.report()
+        report = site.served_model.report()
         expect(page.locator(".tile strong").first).to_have_text(f"{report['rolling']['micro_f1']:.3f}")
         assert page.locator("#accuracy path.dashed").count() == len(report["drifts"]) > 0
         assert page.locator("#labels td.text").all_text_contents() == [row["label"] for row in report["per_label"]]
@@ -74,7 +74,7 @@ def test_the_box_shows_why_each_tag_was_chosen(page, start):
     expect(page.locator(".chosen > bdi")).to_have_text(["grain"])
     try_text(page, '{"story": {"body": 7}}')
     expect(page.locator("#answer")).to_have_text("story.body must be a string")
-    assert site.learner.learned == 300
+    assert site.served_model.learned == 300
 
 
 def test_documents_and_labels_are_text_and_fit_a_phone(page, start):
@@ -120,8 +120,10 @@ def test_it_says_how_to_open_a_closed_dashboard(page, start):
 
 def test_another_site_may_link_to_it_and_nothing_more(page, site, monkeypatch):
     tried = []
-    real = site.learner.try_document
-    monkeypatch.setattr(site.learner, "try_document", lambda value, **more: tried.append(value) or real(value, **more))
+    real = site.served_model.try_document
+    monkeypatch.setattr(
+        site.served_model, "try_document", lambda value, **more: tried.append(value) or real(value, **more)
+    )
     address = site.status.address
     page.goto(address.replace("127.0.0.1", "localhost") + "/healthz")  # to a browser, another site
     page.evaluate(

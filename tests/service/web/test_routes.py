@@ -44,7 +44,7 @@ def test_health_and_readiness_follow_the_worker(site, state, silence, healthy, r
 def test_a_worker_that_holds_the_model_blocks_neither_health_nor_metrics(site, monkeypatch):
     monkeypatch.setattr(routes, "_PREDICT_SECONDS", 0.2)
     monkeypatch.setattr(gateway, "_REPORT_SECONDS", 0.05)
-    with site.learner._lock:
+    with site.served_model._lock:
         assert site.ask("/predict", {"text": "wheat"}).status == 503
         site.status.heartbeat -= 100
         assert samples(site.ask("/metrics"))["heartbeat_age_seconds"] >= 100
@@ -72,7 +72,7 @@ def test_metrics_hold_the_workers_figures_and_no_names(site):
         "latency_seconds_bucket 0.5": 2,
         "latency_seconds_count": 3,
         "learned_examples": 300,
-        "rolling_micro_f1": site.learner.report()["rolling"]["micro_f1"],
+        "rolling_micro_f1": site.served_model.report()["rolling"]["micro_f1"],
     }
     assert {name: found[name] for name in expected} == expected
     assert 40 <= found["checkpoint_age_seconds"] < 100
@@ -98,8 +98,8 @@ def test_there_is_no_accuracy_until_something_is_scored(start):
 
 def test_many_watchers_share_one_report(site, monkeypatch):
     monkeypatch.setattr(gateway, "_REPORT_SECONDS", 60)
-    calls, report = [], site.learner.report
-    monkeypatch.setattr(site.learner, "report", lambda: calls.append(1) or report())
+    calls, report = [], site.served_model.report
+    monkeypatch.setattr(site.served_model, "report", lambda: calls.append(1) or report())
     with ThreadPoolExecutor(8) as pool:
         assert {answer.status for answer in pool.map(site.ask, ["/metrics", "/status"] * 20)} == {200}
     assert len(calls) == 1
@@ -107,9 +107,9 @@ def test_many_watchers_share_one_report(site, monkeypatch):
 
 def test_predict_answers_as_the_topic_would_and_learns_nothing(site):
     document = {"id": 2**70, "text": "wheat harvest in port", "labels": ["new"]}
-    before = site.learner.model.fingerprint(), site.learner.report()
+    before = site.served_model.model.fingerprint(), site.served_model.report()
     answer = site.ask("/predict", document).json()
-    assert (site.learner.model.fingerprint(), site.learner.report()) == before
+    assert (site.served_model.model.fingerprint(), site.served_model.report()) == before
     served = json.loads(site.take([document]).status.recent_predictions[-1].message)
     assert answer | {"source": served["source"]} == served
     assert "grain" in answer["labels"]

@@ -13,20 +13,24 @@ from pkgutil import resolve_name
 
 # name: the method, whether the signal comes before or after it, and a condition on its arguments
 BATCH_STEPS = {
-    "read": ("consumers.replica.served_model:Learner.tag", "before", None),
-    "tagged": ("consumers.replica.served_model:Learner.tag", "after", None),
-    "predictions-sent": ("consumers.worker.owned_partition:Tenure.add", "before", lambda tenure, step: step.parcels),
-    "predictions-acknowledged": ("consumers.worker.processor:Desk.keep", "before", None),
-    "join-saved": ("consumers.worker.owned_partition:Tenure.send_entry", "before", None),
-    "entry-sent": ("consumers.worker.owned_partition:Tenure.send_entry", "after", None),
-    "entry-read-back": ("consumers.worker.owned_partition:Tenure.confirm", "before", None),
+    "read": ("consumers.replica.served_model:ServedModel.tag", "before", None),
+    "tagged": ("consumers.replica.served_model:ServedModel.tag", "after", None),
+    "predictions-sent": (
+        "consumers.worker.owned_partition:OwnedPartition.add",
+        "before",
+        lambda owned, step: step.deliveries,
+    ),
+    "predictions-acknowledged": ("consumers.worker.processor:Processor.keep", "before", None),
+    "join-saved": ("consumers.worker.owned_partition:OwnedPartition.send_entry", "before", None),
+    "entry-sent": ("consumers.worker.owned_partition:OwnedPartition.send_entry", "after", None),
+    "entry-read-back": ("consumers.worker.owned_partition:OwnedPartition.confirm", "before", None),
     "offsets-committed": ("consumers.worker.loop:Worker._confirm", "after", None),
-    "feedback-learned": ("consumers.replica.served_model:Learner.score", "after", None),
+    "feedback-learned": ("consumers.replica.served_model:ServedModel.score", "after", None),
     "claim-sent": ("consumers.worker.loop:Worker._claim", "after", None),
-    "claim-read-back": ("consumers.worker.owned_partition:Tenure.begin", "after", None),
+    "claim-read-back": ("consumers.worker.owned_partition:OwnedPartition.begin", "after", None),
 }
 CHECKPOINT_STEPS = {
-    "model-copied": ("consumers.replica.served_model:Learner.snapshot", "after", None),
+    "model-copied": ("consumers.replica.served_model:ServedModel.snapshot", "after", None),
     "draft-unsynced": ("streamml.model.file:Snapshot._write", "after", None),
     "draft-written": ("streamml.model.file:Snapshot.write", "after", None),
     "previous-kept": ("consumers.worker.state_folder:StateFolder._keep_as_previous", "after", None),

@@ -106,7 +106,7 @@ def test_late_feedback_scores_what_was_served_before_a_restart(service, tmp_path
     service.send("feedback", feedback, partition=1, keys=[None, None, None, b"b", None])
     with service.running(**start) as status:
         status.until(lambda: status.counters.matched_feedback == 4 and status.counters.dead_letters == 1)
-        report = status.learner.report()
+        report = status.served_model.report()
     assert report["learned"] == model.learned + 3  # not the repeat
     scored = report["cumulative"]  # not the correction, nor the partial feedback
     assert (scored["documents"], scored["micro_precision"], scored["micro_recall"]) == (1, 1, 0.5)

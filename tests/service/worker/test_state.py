@@ -4,12 +4,12 @@ import pytest
 
 from consumers.errors import Halt
 from consumers.journal.format import Frame, Kind
-from consumers.journal.manifest import Charter
+from consumers.journal.manifest import Manifest
 from consumers.worker.state_folder import StateFolder
 from consumers.worker.status import Status
 from streamml.model.file import Snapshot
 
-CHARTER = Charter("group", "documents", "feedback", {}, None)
+MANIFEST = Manifest("group", "documents", "feedback", {}, None)
 
 
 def save(path, *numbers):
@@ -41,12 +41,12 @@ def test_a_plain_model_is_not_taken_for_a_checkpoint(tmp_path):
 
 def test_a_damaged_join_file_is_made_anew_and_another_journals_is_deleted(tmp_path):
     with closing(StateFolder(tmp_path, Status())) as folder:
-        folder.open_store(CHARTER).commit()
+        folder.open_store(MANIFEST).commit()
     [file] = tmp_path.glob("join-*")
     file.write_bytes(b"damaged" * 1000)
     (tmp_path / "join-1-other.sqlite").touch()
     with closing(StateFolder(tmp_path, Status())) as folder:
-        assert folder.open_store(CHARTER).cursors == {}
+        assert folder.open_store(MANIFEST).cursors == {}
     assert list(tmp_path.glob("join-*")) == [file]
 
 

@@ -92,7 +92,7 @@ class _Operator(DecisionState):
 def _decide(
     learned: Learned, work: _Work, aims_at_f1: bool, chunk: Chunk, scores: np.ndarray, margins: np.ndarray
 ) -> None:
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         ranked = scores[0, row, : chunk.known[row]]
         count = min(int(_SPARE_CANDIDATES + 2 * learned.totals[at.SET_SIZE]), len(ranked))
         while count:
@@ -104,7 +104,9 @@ def _decide(
                 break
             count = min(2 * count, len(ranked))  # the list must never cap the set
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-        if chunk.lessons[row] == WHOLE_SET:  # people correct what looks wrong, so partial feedback is a biased sample
+        if (
+            chunk.label_kinds[row] == WHOLE_SET
+        ):  # people correct what looks wrong, so partial feedback is a biased sample
             candidates, hits = work.best[:count], 0.0
             for place in range(count):
                 work.table[place, at.TRUTH] = among(truth, candidates[place])
@@ -117,5 +119,5 @@ def _decide(
                 suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), _COLLAPSE)
                 if suspicion == _COLLAPSE and trust_in_past(learned.totals) > 0:
                     start_over(learned)
-        if chunk.lessons[row] != NOTHING:
+        if chunk.label_kinds[row] != NOTHING:
             track_histories(learned, truth)

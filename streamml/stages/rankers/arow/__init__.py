@@ -13,7 +13,7 @@ from streamml.stages.rankers.arow import rehearsal, trial
 from streamml.stages.rankers.arow.rehearsal import Sample
 from streamml.stages.rankers.arow.trial import CHALLENGER, INCUMBENT
 from streamml.stages.rankers.arow.update import BIAS, START, learn
-from streamml.stages.rankers.blocks import Store
+from streamml.stages.rankers.blocks import WeightStore
 from streamml.stages.rankers.weights import GROUP, LinearState, Work, add_up, load
 
 _HINTS, _HINT_WEIGHT = 6, 0.25
@@ -71,13 +71,17 @@ def _answering_salt(contest: np.ndarray) -> int:
 
 @direct
 @kernel
-def _rank(store: Store, work: Work, record: _Record, sample: Sample, chunk: Chunk, scores: np.ndarray) -> None:
-    for row in range(len(chunk.lessons)):
-        lesson, known, contested = chunk.lessons[row], signed(chunk.known[row + 1]), trial.under_way(record.contest)
+def _rank(store: WeightStore, work: Work, record: _Record, sample: Sample, chunk: Chunk, scores: np.ndarray) -> None:
+    for row in range(len(chunk.label_kinds)):
+        label_kind, known, contested = (
+            chunk.label_kinds[row],
+            signed(chunk.known[row + 1]),
+            trial.under_way(record.contest),
+        )
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         keys, values = chunk.keys[chunk.starts[row] : chunk.starts[row + 1]], chunk.values[chunk.starts[row] :]
-        run = rehearsal.run_length(sample, truth, record.examples[INCUMBENT]) if lesson != NOTHING else 0.0
-        judged, hints, incumbent_hits, hits = lesson == WHOLE_SET and len(truth) > 0, signed(0), 0.0, 0.0
+        run = rehearsal.run_length(sample, truth, record.examples[INCUMBENT]) if label_kind != NOTHING else 0.0
+        judged, hints, incumbent_hits, hits = label_kind == WHOLE_SET and len(truth) > 0, signed(0), 0.0, 0.0
         for side in range(1 + contested):
             totals = scores[0, row] if side == trial.leader(record.contest) else work.per_label[1]
             for label in range(known):
@@ -90,13 +94,13 @@ def _rank(store: Store, work: Work, record: _Record, sample: Sample, chunk: Chun
             if judged:
                 hits = _hits(totals[:known], truth)
                 incumbent_hits = hits if side == INCUMBENT else incumbent_hits
-            if lesson != NOTHING:
+            if label_kind != NOTHING:
                 record.labels[0] = known
-                learn(store, work, length, totals[:known], truth, lesson, record.examples[side])
-                doubts = rehearsal.doubted(truth, lesson, record.examples[side], run, record.doubted)
+                learn(store, work, length, totals[:known], truth, label_kind, record.examples[side])
+                doubts = rehearsal.doubted(truth, label_kind, record.examples[side], run, record.doubted)
                 if doubts:
                     rehearsal.rehearse(store, work, sample, keys, record.doubted[:doubts], salt, known)
-        if lesson == WHOLE_SET:
+        if label_kind == WHOLE_SET:
             rehearsal.offer(sample, keys, values, truth)
         if judged:
             _settle(trial.judge(record.contest, incumbent_hits, hits), record.examples, known)

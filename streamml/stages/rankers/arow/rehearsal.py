@@ -14,7 +14,7 @@ from streamml.kernels.top_k import among
 from streamml.stages import drift
 from streamml.stages.contract import PARTIAL
 from streamml.stages.rankers.arow.update import BIAS, push_down
-from streamml.stages.rankers.blocks import Store
+from streamml.stages.rankers.blocks import WeightStore
 from streamml.stages.rankers.weights import LEAST_ROOM, Work, load
 
 _LONGEST = LEAST_ROOM - 1  # features kept of a row
@@ -65,7 +65,7 @@ def run_length(sample: Sample, truth: np.ndarray, examples: np.ndarray) -> float
 
 @kernel
 def rehearse(
-    store: Store, work: Work, sample: Sample, taught: np.ndarray, labels: np.ndarray, salt: int, known: int
+    store: WeightStore, work: Work, sample: Sample, taught: np.ndarray, labels: np.ndarray, salt: int, known: int
 ) -> None:
     """Push down some labels of the row `taught`, until a few sampled rows in turn have not scored them."""
     rows, clear = min(int(sample.counts[_OFFERED]), _ROWS), 0
@@ -84,9 +84,9 @@ def rehearse(
 
 
 @kernel
-def doubted(truth: np.ndarray, lesson: int, examples: np.ndarray, run: float, labels: np.ndarray) -> int:
+def doubted(truth: np.ndarray, label_kind: int, examples: np.ndarray, run: float, labels: np.ndarray) -> int:
     """Put in `labels` those of a row that need rehearsing, and return how many."""
-    count, unopposed = 0, run > 1 or lesson == PARTIAL  # else the rows in between push a new label down
+    count, unopposed = 0, run > 1 or label_kind == PARTIAL  # else the rows in between push a new label down
     for label in truth:
         if label >= 0 and (run >= _LONG_RUN or (unopposed and examples[label] <= _YOUNG)) and count < len(labels):
             labels[count] = label

@@ -5,7 +5,7 @@ import numpy as np
 from streamml.kernels.jit import dot, kernel, signed
 from streamml.kernels.top_k import above, among, select_best
 from streamml.stages.contract import WHOLE_SET
-from streamml.stages.rankers.blocks import SPARE, Store, find
+from streamml.stages.rankers.blocks import SPARE, WeightStore, find
 from streamml.stages.rankers.weights import GROUP, Work, locate
 
 # Irrelevant labels are pushed down to START, where all begin, and relevant ones up to 1 and a margin. A label with few
@@ -31,10 +31,20 @@ _ROUNDING = np.int32(0x400)
 
 @kernel
 def learn(
-    store: Store, work: Work, length: int, scores: np.ndarray, truth: np.ndarray, lesson: int, examples: np.ndarray
+    store: WeightStore,
+    work: Work,
+    length: int,
+    scores: np.ndarray,
+    truth: np.ndarray,
+    label_kind: int,
+    examples: np.ndarray,
 ) -> None:
     """Update the weights from a row's scores. `examples` counts how often each label was relevant."""
-    count, errors, values = _mistakes(scores, truth, lesson, examples, work), work.per_label[0], work.values[:length]
+    count, errors, values = (
+        _mistakes(scores, truth, label_kind, examples, work),
+        work.per_label[0],
+        work.values[:length],
+    )
     dither = np.float32((work.keys[0] >> 8 ^ length * 97) & 255) / np.float32(256)  # gains are often under one unit
     for entry in range(length if count else 0):
         gain = min(_PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
@@ -49,7 +59,7 @@ def learn(
 
 
 @kernel
-def push_down(store: Store, work: Work, length: int, labels: np.ndarray, known: int) -> bool:
+def push_down(store: WeightStore, work: Work, length: int, labels: np.ndarray, known: int) -> bool:
     """Learn that the loaded row has none of up to GROUP labels, making no new weights. Return whether any was high."""
     find(store, work.keys[:length], work.blocks)
     locate(store, work, length, labels, signed(0), known, True)
@@ -66,11 +76,11 @@ def push_down(store: Store, work: Work, length: int, labels: np.ndarray, known: 
 
 
 @kernel
-def _mistakes(scores: np.ndarray, truth: np.ndarray, lesson: int, examples: np.ndarray, work: Work) -> int:
+def _mistakes(scores: np.ndarray, truth: np.ndarray, label_kind: int, examples: np.ndarray, work: Work) -> int:
     """Put in `work.wanted`, rising, the labels to update, and return how many. `per_label[0]` gets their errors."""
     errors = work.per_label[0, : len(scores)]
     for label in range(len(scores)):
-        errors[label] = scores[label] - START if lesson == WHOLE_SET else np.float32(0)
+        errors[label] = scores[label] - START if label_kind == WHOLE_SET else np.float32(0)
     for label in truth:
         errors[max(label, ~label)] = scores[~label] - START if label < 0 else np.inf
     count, most = above(errors, _TOLERANCE, work.wanted), _MOST_PUSHED + 2 * len(truth)

@@ -31,11 +31,11 @@ def rank(
 ) -> None:
     """Score each row, then learn it if its whole label set is known. `features` and `present` are left zeroed."""
     links = paths[0]
-    for row in range(len(chunk.lessons)):
+    for row in range(len(chunk.label_kinds)):
         if dense_only and chunk.has_text[row]:
             continue
         start, end, wanted = chunk.starts[row], chunk.starts[row + 1], not dense_only or are_dense(progress)
-        if chunk.lessons[row] == WHOLE_SET:
+        if chunk.label_kinds[row] == WHOLE_SET:
             observe(progress, seen, chunk.keys[start:end], chunk.raw[start:end])
         if not wanted:
             continue
@@ -52,7 +52,7 @@ def rank(
         # The most that learning can allocate, given that a leaf's capacity at most doubles.
         labels = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         words = ROW_HEADER + 2 * min(len(entries), SLOTS) + len(labels) + len(links) * (10 * COUNTS + 12 * len(labels))
-        if chunk.lessons[row] == WHOLE_SET and words < len(heap) // 4:
+        if chunk.label_kinds[row] == WHOLE_SET and words < len(heap) // 4:
             for link in links:
                 words += 12 * heap[SIZE - heap[link]] if heap[link] else 0
             make_room(heap, progress, births, links, words)

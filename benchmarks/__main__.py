@@ -42,7 +42,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--stream", action="append", choices=STREAMS, help="only this text stream; may be repeated")
     parser.add_argument("--runs", type=int, default=3, help="how often each timing is repeated (default: 3)")
     parser.add_argument("--search", action="store_true", help=f"search the peers' settings again: empties {CACHE}")
-    parser.add_argument("--write", action="store_true", help="also put the tables into docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="also put the tables into docs/reference/benchmarks.md")
     options = parser.parse_args()
     if unknown := set(options.names) - {*SECTIONS, *PARTS}:
         parser.error(f"no section or part is called {min(unknown)}; there are\n{listing}")
@@ -51,7 +51,9 @@ def parse() -> argparse.Namespace:
     if options.write and options.stream:
         parser.error("--write needs every stream, so it cannot go with --stream")
     if not (DATA / "streams").is_dir():
-        parser.error(f"{DATA} has no streams folder: set STREAMML_DATA to the data described in docs/benchmarks.md")
+        parser.error(
+            f"{DATA} has no streams folder: set STREAMML_DATA to the data described in docs/reference/benchmarks.md"
+        )
     if not find_spec("vowpalwabbit"):
         parser.error("Vowpal Wabbit is not installed: pip install -e '.[bench]'")
     return options

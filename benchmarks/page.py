@@ -1,4 +1,4 @@
-"""Keeps the figures in docs/benchmarks.md, each between `<!-- name -->` and `<!-- /name -->`."""
+"""Keeps the figures in docs/reference/benchmarks.md, each between `<!-- name -->` and `<!-- /name -->`."""
 
 import os
 import platform
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.tables import MISSED, PEER_WINS, rows_marked
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "benchmarks.md"
 _PACKAGES = ("streamml", "numba", "numpy", "vowpalwabbit", "river", "kafka-python", "confluent-kafka")
 
 

@@ -155,7 +155,7 @@ def main() -> int:
         try:
             table = str(make())
         except UserError as error:
-            print(f"{error}. Set STREAMML_DATA to the folder that docs/papers.md describes.", file=sys.stderr)
+            print(f"{error}. Set STREAMML_DATA to the folder that docs/reference/papers.md describes.", file=sys.stderr)
             return 2
         print(table, end="\n\n", flush=True)
         missed += table.count(MISSED)

@@ -1,4 +1,4 @@
-# One Apache Kafka broker and two workers, open to this machine only. See docs/container.md.
+# One Apache Kafka broker and two workers, open to this machine only. See docs/guide/container.md.
 name: streamml
 
 x-worker: &worker

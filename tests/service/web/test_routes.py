@@ -82,7 +82,7 @@ def test_metrics_hold_the_workers_figures_and_no_names(site):
 
 def test_the_manual_lists_every_metric(site):
     site.status.checkpoint_time = time.time()
-    manual = (Path(__file__).parents[3] / "docs" / "http.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "reference" / "http.md").read_text("utf-8")
     first_column = " ".join(re.findall(r"^\| (.*?) \|", manual.partition("## Metrics")[2], re.MULTILINE))
     served = re.findall(r"# TYPE streamml_(\w+)", site.ask("/metrics").body.decode())
     assert set(re.findall(r"`(\w+)", first_column)) - {"streamml_"} == set(served)

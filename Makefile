@@ -1,7 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-SOURCES := $(shell find streamml -name '*.py')
 
 .PHONY: demo test test-slow lint chaos bench soak reproduce image-test lock clean
 
@@ -49,11 +48,6 @@ $(BIN)/pip:
 
 EXTRAS.dev := [dev]
 EXTRAS.bench := [bench]
-$(VENV)/.base $(VENV)/.dev $(VENV)/.bench: $(VENV)/%: pyproject.toml constraints.txt | $(BIN)/pip $(VENV)/.kernels
+$(VENV)/.base $(VENV)/.dev $(VENV)/.bench: $(VENV)/%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS$*)'
-	@touch $@
-
-# Numba's cache misses an edit to a kernel that another file calls.
-$(VENV)/.kernels: $(SOURCES) | $(BIN)/pip
-	@find streamml -name '*.nb[ci]' -delete
 	@touch $@

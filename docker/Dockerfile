@@ -27,7 +27,8 @@ RUN export NUMBA_CACHE_DIR=/opt/streamml/kernels NUMBA_CPU_FEATURES= \
     && for family in generic $(ld.so --help | awk '/x86-64-v3 .supported/ { print $1 }'); do \
         export NUMBA_CPU_NAME=$family; \
         python docker/compile_kernels.py && python docker/compile_kernels.py || exit; \
-    done
+    done \
+    && chmod -R a+rX $NUMBA_CACHE_DIR
 RUN install -D docker/launch.sh /image/usr/local/bin/streamml \
     && install docker/healthcheck.py /image/usr/local/bin/streamml-healthcheck \
     && install /usr/bin/tini /image/usr/local/bin/tini

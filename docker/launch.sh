@@ -10,11 +10,6 @@ if [ -z "${NUMBA_CPU_NAME:-}" ]; then
     esac
 fi
 
-# Numba will not read a cache that it cannot write to, and /dev/shm is writable under a read-only root.
-if [ -z "${NUMBA_CACHE_DIR:-}" ]; then
-    NUMBA_CACHE_DIR=$(mktemp --directory --tmpdir=/dev/shm 2>/dev/null || mktemp --directory)
-    export NUMBA_CACHE_DIR
-    cp --recursive --symbolic-link /opt/streamml/kernels/* "$NUMBA_CACHE_DIR"
-fi
+export NUMBA_CACHE_DIR="${NUMBA_CACHE_DIR:-/opt/streamml/kernels}"
 
 exec /opt/streamml/bin/streamml "$@"

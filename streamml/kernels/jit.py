@@ -10,6 +10,8 @@ from numba import njit, typeof, types
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
+from streamml.kernels.cache import SourceCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -31,8 +33,11 @@ event.register("numba:compile", _Notice())
 
 
 def _compile(function: Function, **flags: Any) -> Function:
-    defaults: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": False, "_nrt": False}
-    return cast(Function, njit(function, **defaults | flags))
+    defaults: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": False, "_nrt": False}
+    compiled: Any = njit(function, **defaults | flags)
+    if compiled is not function:  # it is under NUMBA_DISABLE_JIT
+        compiled._cache = SourceCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -42,7 +42,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--stream", action="append", choices=STREAMS, help="only this text stream; may be repeated")
     parser.add_argument("--runs", type=int, default=3, help="how often each timing is repeated (default: 3)")
     parser.add_argument("--search", action="store_true", help=f"search the peers' settings again: empties {CACHE}")
-    parser.add_argument("--write", action="store_true", help="also put the tables into docs/reference/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="also put the tables into the manual")
     options = parser.parse_args()
     if unknown := set(options.names) - {*SECTIONS, *PARTS}:
         parser.error(f"no section or part is called {min(unknown)}; there are\n{listing}")
@@ -75,7 +75,7 @@ def main() -> None:
             print(results[-1], end="\n\n", flush=True)
             print(f"({part.__name__} took {time.perf_counter() - started:.0f} s)\n", file=sys.stderr)
             if options.write:
-                page.write(part.__name__, results[-1])
+                page.write(SECTIONS, part.__name__, results[-1])
     print(page.setbacks("\n\n".join(results)))
 
 

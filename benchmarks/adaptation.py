@@ -41,6 +41,11 @@ def _examples(count: float) -> str:
 
 
 def new_label(bench: Bench) -> Iterator[Table]:
+    """Each of a stream's 11th to 15th commonest labels is held back in turn: its rows are left out until 10,000
+    others have been learned, and then arrive at their natural rate. A hit is one of its own documents being given
+    the label. Early recall is over its 6th to 20th examples. Beside it stands the recall on those same documents of
+    a model that has had the label all along.
+    """
     table = Table(
         f"A label that first appears after {BEFORE_NEW_LABEL:,} documents: examples learned before its first hit",
         ("stream", "five labels", "median", "at most", "early recall", "recall if never held back", ""),
@@ -80,6 +85,12 @@ def _rows_to_reach(goal: float, model: Model, stream: Stream) -> float:
 
 
 def recovery(bench: Bench) -> Iterator[Table]:
+    """A model learns 100,000 documents, and then every label takes another's name. No real stream is that long, so
+    the model learns a stream's first quarter over and over, and the change comes with the unseen rest. The generated
+    stream repeats nothing. "The F1" is what the same model scores on the next 5,000 documents with no change. The
+    count stops when micro-F1 over the latest 500 documents reaches 90% of it. The target is to need no more
+    documents than a fresh model.
+    """
     table = Table(
         f"Labels permuted after {BEFORE_CHANGE:,} documents: documents until {RECOVERED:.0%} of the F1 is back",
         ("stream", "F1 with no change", "the changed model", "a fresh model", ""),

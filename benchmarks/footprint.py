@@ -12,6 +12,9 @@ from benchmarks.vowpal import FASTEST, vowpal_on
 
 
 def memory(bench: Bench) -> Iterator[Table]:
+    """The memory budget covers the model. The process also holds Python, NumPy and Numba's compiler, which a ten-row
+    run shows.
+    """
     table = Table(
         "Peak memory of the whole process, in MB",
         ("stream", "`streamml evaluate`", "VW", "above a ten-row run", "budget", ""),

@@ -1,14 +1,20 @@
-"""Keeps the figures in docs/reference/benchmarks.md, each between `<!-- name -->` and `<!-- /name -->`."""
+"""Writes the page of full tables."""
 
 import os
 import platform
 import re
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
+from inspect import getdoc
 from pathlib import Path
 
 from benchmarks.tables import MISSED, PEER_WINS, rows_marked
 
-PAGE = Path(__file__).parents[1] / "docs" / "reference" / "benchmarks.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "benchmark-tables.md"
+_INTRODUCTION = """# Benchmark tables
+
+`python -m benchmarks --write` generates this page, and `python -m benchmarks NAME` runs one part of it.
+[Benchmarks](benchmarks.md) has the main results and the method that all parts share."""
 _PACKAGES = ("streamml", "numba", "numpy", "vowpalwabbit", "river", "kafka-python", "confluent-kafka")
 
 
@@ -35,14 +41,23 @@ def setbacks(markdown: str) -> str:
     )
 
 
-def with_block(page: str, name: str, content: str) -> str:
-    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
-    if opening not in page or closing not in page:
-        raise ValueError(f"{PAGE.name} needs the markers {opening} and {closing}")
-    return f"{page.partition(opening)[0]}{opening}\n\n{content}\n\n{closing}{page.partition(closing)[2]}"
+def render(sections: Mapping[str, Sequence[Callable[..., object]]], figures: Mapping[str, str]) -> str:
+    """The whole page: for each part that has figures, its docstring as the method, and then its tables."""
+    body = []
+    for section, parts in sections.items():
+        body.append(f"## {section.capitalize()}")
+        for part in parts:
+            if (name := part.__name__) in figures:
+                body += [f"### `{name}`", getdoc(part), f"<!-- {name} -->", figures[name], f"<!-- /{name} -->"]
+    tables = "\n\n".join(filter(None, body))
+    return "\n\n".join([_INTRODUCTION, machine(), tables, "## Where a peer wins", setbacks(tables)]) + "\n"
 
 
-def write(name: str, tables: str) -> None:
-    """Replace one part's tables, and bring the page's summary up to date with all of them."""
-    page = with_block(with_block(PAGE.read_text(encoding="utf-8"), name, tables), "machine", machine())
-    PAGE.write_text(with_block(page, "setbacks", setbacks(page)), encoding="utf-8")
+def figures_in(page: str) -> dict[str, str]:
+    return dict(re.findall(r"<!-- (\w+) -->\n\n(.*?)\n\n<!-- /\1 -->", page, re.DOTALL))
+
+
+def write(sections: Mapping[str, Sequence[Callable[..., object]]], name: str, tables: str) -> None:
+    """Replace one part's tables, and keep the others'."""
+    figures = figures_in(PAGE.read_text(encoding="utf-8")) | {name: tables}
+    PAGE.write_text(render(sections, figures), encoding="utf-8")

@@ -51,6 +51,9 @@ def _reaching(ours: float, theirs: float, target: float) -> tuple[str, str, str,
 
 
 def text(bench: Bench) -> Iterator[Table]:
+    """All figures are prequential: each row is tagged, scored and then learned, from the first row on. VW's figure
+    in each table is its best for that measure, so its three figures for a stream may come from three settings.
+    """
     micro = Table("Micro-F1 on text", ("stream", "streamml", "VW's best", "target", ""))
     macro = Table("Macro-F1 on text, to be above VW's", ("stream", "streamml", "VW's best", ""))
     hamming = Table(
@@ -72,6 +75,9 @@ def text(bench: Bench) -> Iterator[Table]:
 
 
 def vectors(bench: Bench) -> Iterator[Table]:
+    """Feature vectors are read in file order. "Best published" is the best of 17 stream learners in the MLHAT
+    authors' results (arXiv 2410.20242). It is quoted, not run, and their row order may differ.
+    """
     table = Table("Micro-F1 on feature vectors", ("data set", "streamml", "best published", "target", ""))
     for name, (file, published, target) in VECTOR_SETS.items():
         table.add(name, *_reaching(_results(load(file))["micro_f1"], published, target))
@@ -79,6 +85,9 @@ def vectors(bench: Bench) -> Iterator[Table]:
 
 
 def scarce(bench: Bench) -> Iterator[Table]:
+    """Every row is still scored. With one row in ten labelled, VW's whole grid is searched again; with late labels,
+    its three best settings are.
+    """
     columns = "stream", "streamml", "VW's best", ""
     few = Table("Micro-F1 with one document in ten labelled, to be above VW's", columns)
     late = Table("Micro-F1 with labels 1,000 documents late, to be above VW's", columns)
@@ -98,6 +107,9 @@ def _river_score(rows: Stream, step: float) -> Score:
 
 
 def rivers(bench: Bench) -> Iterator[Table]:
+    """river's `PerOutputClassifier(LogisticRegression)` on tf-idf takes milliseconds a document, so it is scored on
+    the start of each stream only, with the better of two AdaGrad step sizes.
+    """
     title = f"Micro-F1 on the first {RIVER_ROWS:,} documents, to be above river's"
     table = Table(title, ("stream", "streamml", "river's best", ""))
     for stream in bench.streams():
@@ -125,6 +137,7 @@ def _variants() -> list[Recipe]:
 
 
 def parts(bench: Bench) -> Iterator[Table]:
+    """The rows lead from the papers' pipeline to the default. The cost is one run over all of a table's rows."""
     texts = {stream.name: stream.batch() for stream in bench.streams()}
     numbers = {name: load(file) for name, (file, _, _) in VECTOR_SETS.items()}
     notes = {0: " (`--preset papers`)", len(_variants()) - 1: " (the default)"}

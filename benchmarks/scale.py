@@ -31,6 +31,13 @@ def _growth(seconds: list[float], peer_wins: bool = False) -> tuple[str, str, st
 
 
 def labels(bench: Bench) -> Iterator[Table]:
+    """No public stream has these sizes, so `benchmarks/generated.py` makes them. Words and labels follow Zipf's law,
+    labels come in families that share words, and a fifth of a document's words depend on its labels. Its F1 compares
+    models with each other, and says nothing about real text. "Growth" is the time against the row above, at a tenth
+    of the size.
+
+    The first table has 30,000 documents of 60 words. At 10,000 labels VW gets the best of eight label-tree settings.
+    """
     table = Table("The batch call against the number of labels", ("labels", "micro-F1", "CPU µs a document", *GROWTH))
     seconds = []
     for count in LABEL_COUNTS:

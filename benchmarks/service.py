@@ -60,6 +60,15 @@ def _figures(first: Cost, second: Cost) -> list[str]:
 
 
 def throughput(bench: Bench) -> Iterator[Table]:
+    """`streamml serve` runs with its defaults, so with the journal, checkpoints and the feedback join on. The broker
+    is the embedded one, with eight partitions a topic. It shares the machine's cores with the workers and with the
+    process that writes documents and reads predictions. Nothing here was run on Apache Kafka.
+
+    For throughput, a warmed-up worker is paused while reuters is written to the topic three times over. The clock
+    runs from when it resumes until the last prediction has been read, and each document must be answered exactly
+    once. The bare loop (`benchmarks/bare_loop.py`) consumes, tokenises, calls VW once and produces. It has no
+    consumer group, commits nothing and saves nothing.
+    """
     table = Table(
         "The service on labelled reuters against a bare loop of the client and VW, in documents a second",
         ("client", "streamml", "bare loop", "streamml's CPU µs", "the loop's CPU µs", *RATIO),
@@ -73,6 +82,9 @@ def throughput(bench: Bench) -> Iterator[Table]:
 
 
 def workers(bench: Bench) -> Iterator[Table]:
+    """Workers share out the tagging, but each one learns every label. So a second worker helps with unlabelled
+    documents, and only where it has a core to itself.
+    """
     table = Table(
         "Two workers against one, on kafka-python, in documents a second",
         ("documents", "two", "one", "CPU µs of two", "CPU µs of one", "ratio"),
@@ -99,6 +111,11 @@ def _full_model(path: Path) -> Path:
 
 
 def latency(bench: Bench) -> Iterator[Table]:
+    """Latency runs from the moment a document is due to be sent until its prediction has been read, so it includes
+    two trips through the broker. The run lasts 20 seconds, with a checkpoint every 5 instead of every 30. It has one
+    partition: with eight, the embedded broker would be answering over a thousand requests a second on the worker's
+    own cores.
+    """
     table = Table(
         f"From document to prediction at {PACE:,} labelled documents a second, in ms",
         ("client and model", "median", "99th percentile", "worst", "checkpoints", "peak MB", "under", ""),
@@ -133,6 +150,9 @@ def _post_each(port: int, documents: Sequence[bytes]) -> list[float]:
 
 
 def http(bench: Bench) -> Iterator[Table]:
+    """Each HTTP connection is kept alive and sends its next document when the last is answered. The stream is idle
+    meanwhile.
+    """
     table = Table(
         "`POST /predict` on a worker that has learned reuters",
         ("connections", "requests a second", "median ms", "99th percentile ms", "worst ms"),

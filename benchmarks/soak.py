@@ -23,6 +23,9 @@ def _peak_megabytes() -> float:
 
 
 def soak(bench: Bench) -> Iterator[Table]:
+    """One model learns ten million generated documents with 100 labels. A tenth of their words have never occurred
+    before. Memory is the process's peak resident size above where it began.
+    """
     course = Table(
         "The soak, a million documents at a time", ("documents", "CPU µs a document", "micro-F1", "MB added")
     )

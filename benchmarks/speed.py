@@ -23,6 +23,12 @@ def _add_mean(table: Table, ratios: list[float], target: float | None) -> None:
 
 
 def batch(bench: Bench) -> Iterator[Table]:
+    """A ratio above 1 means that streamml is faster. streamml starts from raw text and VW from ready-made tokens.
+
+    The batch call is `Tagger().tag_many(texts, labels)` on a whole stream, which answers in arrays; VW reads a file
+    and writes its label sets to another. VW parses on a second thread, so its time by the clock is shown too. "At
+    its fastest" is `--multilabel_oaa K -b 18 --loss_function hinge`, whose small weight table costs accuracy.
+    """
     tuned = Table(
         "The batch call against VW's native driver at its most accurate, in CPU µs a document",
         ("stream", "streamml", "VW", "VW by the clock", *RATIO),
@@ -68,6 +74,9 @@ def _binding_cost(peer: Vowpal, setting: str) -> Cost:
 
 
 def single(bench: Bench) -> Iterator[Table]:
+    """The single calls run on the first 5,000 rows; VW's are `predict` and `learn` on ready-made lines. river is
+    timed on every hundredth of those rows.
+    """
     title = "`predict_one` then `learn_one` against {}, in CPU µs a document"
     binding = Table(title.format("VW's Python binding"), ("stream", "streamml", "VW", *RATIO))
     river = Table(title.format("river"), ("stream", "streamml", "river", *RATIO))
@@ -87,6 +96,9 @@ def single(bench: Bench) -> Iterator[Table]:
 
 
 def command(bench: Bench) -> Iterator[Table]:
+    """The command's time includes reading plain JSON Lines, every metric and the baseline, less the time of a ten-
+    row run.
+    """
     table = Table(
         "`streamml evaluate` against VW's native driver, in CPU µs a document",
         ("stream", "streamml", "VW", *RATIO),

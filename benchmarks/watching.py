@@ -46,6 +46,7 @@ def _cost(clients: Sequence[Client]) -> Cost:
 
 
 def watching(bench: Bench) -> Iterator[Table]:
+    """The other way round, this is what HTTP clients cost a busy stream. They run on the same cores."""
     table = Table(
         "A worker on a backlog of labelled reuters, while it answers HTTP",
         ("clients", "documents a second", "CPU µs", "CPU against none"),

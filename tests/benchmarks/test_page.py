@@ -1,5 +1,5 @@
 from benchmarks import page
-from benchmarks.__main__ import PARTS
+from benchmarks.__main__ import PARTS, SECTIONS
 from benchmarks.tables import RATIO, Table, speed_up
 
 
@@ -16,10 +16,10 @@ def test_the_summary_lists_each_miss_and_each_win_of_a_peer():
     ]
 
 
-def test_every_part_has_a_place_on_the_page_and_replaces_only_its_own():
-    text = page.PAGE.read_text(encoding="utf-8")
-    for content in ("earlier figures", "later figures"):
-        for name in PARTS:
-            text = page.with_block(text, name, content)
-    assert (text.count("earlier figures"), text.count("later figures")) == (0, len(PARTS))
-    assert text.count("\n#") == page.PAGE.read_text(encoding="utf-8").count("\n#")
+def test_a_part_replaces_only_its_own_figures_and_brings_its_method(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "PAGE", tmp_path / "tables.md")
+    page.PAGE.touch()
+    for name, tables in (("batch", "earlier"), ("soak", "kept"), ("batch", "later")):
+        page.write(SECTIONS, name, tables)
+    assert page.figures_in(text := page.PAGE.read_text()) == {"batch": "later", "soak": "kept"}
+    assert PARTS["soak"].__doc__.splitlines()[0] in text

@@ -136,6 +136,8 @@ class Accuracy:
             "example_f1": _ratio(f1, rows),
             "hamming_loss": _ratio(chosen + true - 2 * hits, rows * len(self.index)),
             "subset_accuracy": _ratio(exact, rows),
+            "tags_per_document": _ratio(chosen, rows),
+            "true_tags_per_document": _ratio(true, rows),
         }
 
 

@@ -15,7 +15,8 @@ from streamml.evaluation.baseline import FrequentLabels
 from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
 from streamml.evaluation.ranking import RankingQuality
 from streamml.evaluation.reliability import Reliability
-from streamml.evaluation.steps import Step, delayed
+from streamml.evaluation.reviewers import Reviewers
+from streamml.evaluation.steps import Step, prequential_steps
 
 if TYPE_CHECKING:
     from streamml.model import Model
@@ -74,10 +75,11 @@ class Evaluation:
         self._index = LabelIndex()
         self._ids = np.zeros(0, np.int64)  # in the index, of each of the model's labels
         self._columns = np.zeros(0, np.int64)  # in the model, of each of the index's labels
-        self.accuracy, self._ranking, self._reliability = Accuracy(window, self._index), RankingQuality(), Reliability()
+        self.accuracy = Accuracy(window, self._index)
+        self._ranking, self._reliability = RankingQuality(), Reliability(window)
         self._baseline = FrequentLabels()
         self._baseline_accuracy, self._baseline_ranking = Accuracy(window, self._index), RankingQuality()
-        self._tagged = self._trained = 0
+        self._tagged = self._trained = self._warm = 0
         self._seconds = 0.0
 
     def declare(self, labels: Iterable[str]) -> None:
@@ -85,11 +87,31 @@ class Evaluation:
         corrected: Any = self._model.rules.apply(list(labels))
         self._index.ids(corrected)
 
-    def prequential(self, batches: Iterable[Batch], *, delay: int = 0) -> None:
-        """Tag and score each row, then learn it: at once, or after `delay` more rows have been tagged."""
-        if delay < 0:
-            raise ValueError("the delay cannot be negative")
-        self._run(delayed(batches, delay) if delay else (Step.of(rows, tagged=True, learned=True) for rows in batches))
+    def prequential(
+        self,
+        batches: Iterable[Batch],
+        *,
+        delay: int = 0,
+        feedback: str = "whole",
+        feedback_rate: float = 1.0,
+        warm: int = 0,
+    ) -> None:
+        """Tag each row, score it against its true labels, and then learn what reviewers would send about it.
+
+        Parameters
+        ----------
+        delay
+            How many more rows are tagged before a row's feedback is learned.
+        feedback
+            What reviewers send: `"whole"` sets, `"corrections"`, only `"additions"`, only `"removals"`,
+            `"corrections-as-sets"` or `"additions-as-sets"`.
+        feedback_rate
+            The share of rows that they look at.
+        warm
+            How many rows at the start are learned whole and at once, and not scored.
+        """
+        reviewers = Reviewers(self._model, feedback, feedback_rate)
+        self._run(prequential_steps(batches, delay=delay, warm=warm, apart=reviewers.need_answers), reviewers)
 
     def train(self, batches: Iterable[Batch], *, passes: int = 1, refit: bool = False) -> None:
         """Learn without scoring."""
@@ -98,14 +120,14 @@ class Evaluation:
 
     def test(self, batches: Iterable[Batch]) -> None:
         """Tag and score without learning."""
-        self._run(Step.of(batch, tagged=True, learned=False) for batch in batches)
+        self._run((Step.of(batch, tagged=True, learned=False) for batch in batches), Reviewers(self._model))
 
     def results(self) -> dict[str, Any]:
         """Every figure, as JSON values."""
         labels = len(self._index)
         return {
             "documents": self.accuracy.documents,
-            "unscored": self._tagged - self.accuracy.documents,
+            "unscored": self._tagged - self._warm - self.accuracy.documents,
             "labels": labels,
             "learned": self._model.learned,
             **self.accuracy.cumulative(),
@@ -113,7 +135,7 @@ class Evaluation:
             "calibration_error": self._reliability.error(),
             "seconds": self._seconds,
             "docs_per_second": (self._tagged + self._trained) / self._seconds if self._seconds else 0.0,
-            "rolling": self.accuracy.rolling(),
+            "rolling": self.accuracy.rolling() | {"calibration_error": self._reliability.rolling_error()},
             "baseline": {
                 **self._baseline_accuracy.cumulative(),
                 **self._baseline_ranking.figures(labels),
@@ -144,24 +166,24 @@ class Evaluation:
             yield
         self._seconds += perf_counter() - started - sum(compiling)
 
-    def _run(self, steps: Iterable[Step]) -> None:
+    def _run(self, steps: Iterable[Step], reviewers: Reviewers) -> None:
         with self._timed():
             for step in steps:
-                self._take(step)
+                self._take(step, reviewers)
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: Step, reviewers: Reviewers) -> None:
         true, whole = self._true_sets(step.batch)
-        scored, learned, batch = whole & step.tagged, whole & step.learned, step.for_model()
+        scored, learned = whole & step.tagged & (not step.warm), whole & step.learned
         at_once = max(_SCORES_AT_ONCE // (len(self._index) + 1), 1)
-        for start in range(0, len(batch), at_once):
+        for start in range(0, len(step.batch), at_once):
             rows = slice(start, start + at_once)
-            part = batch if len(batch) <= at_once else batch.take(range(len(batch))[rows])
-            predictions = self._model.run(part, ranking=True)
+            predictions = reviewers.run(step.part(rows))
             self._score_model(predictions, true.part(rows), scored[rows])
             self._score_baseline(true.part(rows), scored[rows], learned[rows])
             if self._on_predictions:
                 self._on_predictions(_only(predictions, step.tagged[rows]))
         self._tagged += int(step.tagged.sum())
+        self._warm += step.warm * len(step.batch)
 
     def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray) -> None:
         assert predictions.ranking is not None

@@ -10,18 +10,25 @@ _COUNT, _SCORE, _HITS = range(3)
 
 
 class Reliability:
-    def __init__(self) -> None:
+    def __init__(self, window: int = 1000) -> None:
         self._bins = np.zeros((BINS, 3))
+        self._latest = np.zeros((window, BINS + 1), np.float32)  # a ring: each bin's gap, then the number of scores
+        self._rows = 0
 
     def add(
         self, starts: np.ndarray, labels: np.ndarray, probabilities: np.ndarray, true: LabelSets, scored: np.ndarray
     ) -> None:
         """Row r reported `labels[starts[r]:starts[r + 1]]`, numbered as in `true`."""
-        _add(starts, labels, probabilities, *true, scored, self._bins)
+        self._rows = _add(starts, labels, probabilities, *true, scored, self._bins, self._latest, self._rows)
 
     def error(self) -> float:
         """The expected calibration error: the mean gap between a score's bin and how often that bin is right."""
         return float(np.abs(self._bins[:, _SCORE] - self._bins[:, _HITS]).sum() / max(self._bins[:, _COUNT].sum(), 1))
+
+    def rolling_error(self) -> float:
+        """The same over the latest rows."""
+        *gaps, scores = self._latest[: self._rows].sum(axis=0, dtype=float).tolist()
+        return sum(map(abs, gaps)) / max(scores, 1)
 
     def bins(self) -> list[dict[str, float]]:
         """The bins that hold any score."""
@@ -42,13 +49,24 @@ def _add(
     true: np.ndarray,
     scored: np.ndarray,
     bins: np.ndarray,
-) -> None:
+    latest: np.ndarray,
+    rows: int,
+) -> int:
     for row in range(len(scored)):
         if not scored[row]:
             continue
+        gaps = latest[rows % len(latest)]
+        for place in range(BINS):
+            gaps[place] = 0
+        gaps[BINS] = starts[row + 1] - starts[row]
+        rows += 1
         for entry in range(starts[row], starts[row + 1]):
             place = max(0, min(int(probabilities[entry] * BINS), BINS - 1))
+            hit = 0
+            for other in range(true_starts[row], true_ends[row]):
+                hit += true[other] == labels[entry]
             bins[place, _COUNT] += 1
             bins[place, _SCORE] += probabilities[entry]
-            for other in range(true_starts[row], true_ends[row]):
-                bins[place, _HITS] += true[other] == labels[entry]
+            bins[place, _HITS] += hit
+            gaps[place] += probabilities[entry] - hit
+    return rows

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +14,44 @@ class Step(NamedTuple):
     batch: Batch  # with every truth, also those that the model must not see
     tagged: np.ndarray  # bool: the row's answer counts
     learned: np.ndarray  # bool: the model gets the row's truth, after tagging it
+    warm: bool = False  # the rows are learned as they stand, and not scored
 
     @classmethod
-    def of(cls, batch: Batch, *, tagged: bool, learned: bool) -> "Step":
-        return cls(batch, np.full(len(batch), tagged), np.full(len(batch), learned))
+    def of(cls, batch: Batch, *, tagged: bool, learned: bool, warm: bool = False) -> "Step":
+        return cls(batch, np.full(len(batch), tagged), np.full(len(batch), learned), warm)
 
-    def for_model(self) -> Batch:
-        if self.learned.all():
+    def part(self, rows: slice) -> "Step":
+        taken = range(len(self.batch))[rows]
+        if len(taken) == len(self.batch):
+            return self
+        return Step(self.batch.take(taken), self.tagged[rows], self.learned[rows], self.warm)
+
+    def showing(self, shown: np.ndarray) -> Batch:
+        """The rows, with only the flagged truths."""
+        if shown.all():
             return self.batch
-        truths = [truth if shown else None for truth, shown in zip(self.batch.truths, self.learned, strict=True)]
+        truths = [truth if flag else None for truth, flag in zip(self.batch.truths, shown.tolist(), strict=True)]
         return Batch(self.batch.texts, self.batch.numbers, truths)
 
 
-def delayed(batches: Iterable[Batch], delay: int) -> Iterator[Step]:
+def prequential_steps(batches: Iterable[Batch], *, delay: int, warm: int, apart: bool) -> Iterator[Step]:
+    """Learn the first `warm` rows at once. With `apart`, each later row comes twice: to be tagged, then learned."""
+    if delay < 0 or warm < 0:
+        raise ValueError("the delay and the warm start cannot be negative")
+    rest = iter(batches)
+    while warm and (batch := next(rest, None)) is not None:
+        if len(batch) > warm:
+            rest = chain([batch.take(range(warm, len(batch)))], rest)
+            batch = batch.take(range(warm))
+        warm -= len(batch)
+        yield Step.of(batch, tagged=True, learned=True, warm=True)
+    if delay or apart:
+        yield from _delayed(rest, delay)
+    else:
+        yield from (Step.of(batch, tagged=True, learned=True) for batch in rest)
+
+
+def _delayed(batches: Iterable[Batch], delay: int) -> Iterator[Step]:
     """Tag each row, and learn it once `delay` more rows have been tagged, or at the end."""
     waiting: deque[Batch] = deque()
     count = 0

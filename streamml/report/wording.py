@@ -8,6 +8,15 @@ Results = Mapping[str, Any]
 
 BASELINE = "The baseline ignores the document and answers with the most frequent labels so far."
 
+_FEEDBACK = {
+    "whole": "its labels",
+    "corrections": "which tags to add and to remove",
+    "additions": "which tags to add",
+    "removals": "which tags to remove",
+    "corrections-as-sets": "its labels if the tags were wrong",
+    "additions-as-sets": "its tags and any missing labels as one set",
+}
+
 
 class Metric(NamedTuple):
     key: str
@@ -34,6 +43,8 @@ METRICS = {
         Metric("example_f1", "Example-F1", "Mean F1 of the documents"),
         Metric("subset_accuracy", "Subset accuracy", "Share of documents with exactly the true set"),
         Metric("hamming_loss", "Hamming loss", "Share of document and label pairs that are wrong", False, 5),
+        Metric("tags_per_document", "Tags a document", "Mean number of labels chosen", decimals=2),
+        Metric("true_tags_per_document", "  in truth", "Mean number of true labels", decimals=2),
     ),
     "Ranking": (
         Metric("average_precision", "Average precision", "Share of true labels at or above each true label"),
@@ -70,7 +81,13 @@ def summary(results: Results) -> list[str]:
         protocol = f"Learned {settings['file']}{times}{refit}, then tagged {settings['test']}."
     else:
         late = f" {counted(settings['delay'], 'document')} later" if settings["delay"] else ""
-        protocol = f"Tagged each document of {settings['file']}, then learned its labels{late}."
+        protocol = f"Tagged each document of {settings['file']}, then learned {_FEEDBACK[settings['feedback']]}{late}."
+        if settings["feedback_rate"] < 1:
+            protocol += f" Feedback was given on {100 * settings['feedback_rate']:g}% of the documents."
+        if settings["warm"]:
+            protocol += f" The first {counted(settings['warm'], 'row')} were learned whole and not scored."
+    if "started_from" in settings:
+        protocol = f"Started from {settings['started_from']}. {protocol}"
     left_out = {"unscored": "without a whole set of labels not scored", "skipped": "skipped as empty or bad"}
     return [
         protocol,

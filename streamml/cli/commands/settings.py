@@ -1,7 +1,7 @@
 """The settings of the commands that work on files."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -25,11 +25,28 @@ class OutputSettings(Settings):
     as_json: bool = Field(False, alias="json", description="Print one JSON object instead of a table.")
 
 
-class EvaluateSettings(InputSettings, OutputSettings, TrainingSettings, ModelSettings, FileSettings, LogSettings):
+class StreamSettings(Settings):
+    delay: int = Field(0, ge=0, description="Learn each row's labels only after this many more rows have been tagged.")
+    feedback: Literal["whole", "corrections", "additions", "removals", "corrections-as-sets", "additions-as-sets"] = (
+        Field("whole", description="What simulated reviewers send about a tagged row. The model learns nothing else.")
+    )
+    feedback_rate: float = Field(1.0, ge=0, le=1, description="The share of rows that the reviewers look at.")
+    warm: int = Field(0, ge=0, description="Learn this many rows whole at the start, and score only those after them.")
+
+    def protocol(self) -> dict[str, Any]:
+        """As `Evaluation.prequential` takes them."""
+        return {key: getattr(self, key) for key in StreamSettings.model_fields}
+
+
+class EvaluateSettings(
+    InputSettings, OutputSettings, StreamSettings, TrainingSettings, ModelSettings, FileSettings, LogSettings
+):
+    model: Path | None = Field(
+        None, description="Start from this model file or state folder, which is not changed. Unset, start from nothing."
+    )
     test: Path | None = Field(
         None, description="Learn all of FILE, then score this file. Unset, each row of FILE is scored and then learned."
     )
-    delay: int = Field(0, ge=0, description="Learn each row's labels only after this many more rows have been tagged.")
     window: int = Field(1000, ge=1, le=1_000_000, description="How many of the latest rows the rolling figures cover.")
     predictions: Path | None = Field(None, description="Write a prediction message for each row to this file.")
     report: Path | None = Field(None, description="Write a self-contained HTML report to this file.")
@@ -39,8 +56,9 @@ class EvaluateSettings(InputSettings, OutputSettings, TrainingSettings, ModelSet
     def _one_protocol(self) -> Self:
         if self.test is None and (self.passes > 1 or self.refit):
             raise ValueError("--passes and --refit need --test FILE: without it each row is seen once")
-        if self.test is not None and self.delay:
-            raise ValueError("--delay cannot go with --test, whose rows are never learned")
+        for key, field in StreamSettings.model_fields.items():
+            if self.test is not None and getattr(self, key) != field.default:
+                raise ValueError(f"--{key.replace('_', '-')} cannot go with --test, whose rows are never learned")
         return self
 
 

@@ -1,35 +1,13 @@
 """The dashboard, in a real browser."""
 
-import shutil
 from contextlib import ExitStack
 
-import pytest
+from playwright.sync_api import expect
 
 from tests.service.web.conftest import Site, news
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
 MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><b>$style</b>"
 ODD_LABELS = [MARKUP, "__proto__", "小麦 \u202e", "x" * 500]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        expect.set_options(timeout=20_000)
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_page() as page:
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors
 
 
 def try_text(page, text):

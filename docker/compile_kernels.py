@@ -9,7 +9,8 @@ from pathlib import Path
 from consumers.replica.served_model import ServedModel
 from streamml.cli.app import main
 from streamml.model import Model
-from streamml.recipe import DECISIONS, RANKERS, Recipe
+from streamml.recipe import Recipe
+from streamml.stages.registry import BUILT_IN
 from streamml.wire.documents import Parser
 
 SAMPLES = {
@@ -33,8 +34,8 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path(name).write_text(content)
         run("evaluate", name)
     for stage in [
-        *({"ranker": name} for name in RANKERS),
-        *({"ranker": "rdt", "decision": name} for name in DECISIONS),
+        *({"ranker": name} for name in BUILT_IN["ranker"]),
+        *({"ranker": "rdt", "decision": name} for name in BUILT_IN["decision"]),
     ]:
         ServedModel(partial(Model, Recipe.named(**stage)), Parser(), explain=False).warm_up()
         flags = [f"--{kind}={name}" for kind, name in stage.items()]

@@ -3,11 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from streamml.stages.registry import BUILT_IN
+
 if TYPE_CHECKING:
     from streamml.data.batch import Partial as Partial
     from streamml.data.predictions import Tags as Tags
     from streamml.errors import UserError as UserError
     from streamml.estimator.tagger import Tagger as Tagger
+    from streamml.stages.contract import Ranker as Ranker
+    from streamml.stages.contract import RankerState as RankerState
     from streamml.stages.decisions.count import Count as Count
     from streamml.stages.decisions.lorm import LORM as LORM
     from streamml.stages.decisions.shared import SharedLORM as SharedLORM
@@ -27,18 +31,9 @@ _MODULES = {
     "Partial": "data.batch",
     "Tags": "data.predictions",
     "UserError": "errors",
-    "AROW": "stages.rankers.arow",
-    "MMP": "stages.rankers.mmp",
-    "Perceptron": "stages.rankers.perceptron",
-    "NearestNeighbours": "stages.rankers.knn",
-    "RandomDecisionTrees": "stages.rankers.forest",
-    "DenseTrees": "stages.rankers.forest",
-    "SharedLORM": "stages.decisions.shared",
-    "Zero": "stages.decisions.zero",
-    "Count": "stages.decisions.count",
-    "TIFS": "stages.decisions.tifs",
-    "TCRS": "stages.decisions.tcrs",
-    "LORM": "stages.decisions.lorm",
+    "Ranker": "stages.contract",
+    "RankerState": "stages.contract",
+    **{stage: f"stages.{module}" for stages in BUILT_IN.values() for module, stage in stages.values()},
 }
 __all__ = list(_MODULES)
 

@@ -2,40 +2,25 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Any, Self, get_args
 
-import streamml
 from streamml.errors import UserError
+from streamml.stages import registry
 from streamml.stages.contract import Decision, Objective, Ranker
 
 DEFAULT_RANKER, DEFAULT_DECISION = "arow,dense-rdt", "shared"
 SMALLEST_MEMORY_MB = 8
 
-RANKERS = {
-    "arow": "AROW",
-    "mmp": "MMP",
-    "perceptron": "Perceptron",
-    "knn": "NearestNeighbours",
-    "rdt": "RandomDecisionTrees",
-    "dense-rdt": "DenseTrees",
-}
-DECISIONS = {"shared": "SharedLORM", "zero": "Zero", "count": "Count", "tifs": "TIFS", "tcrs": "TCRS", "lorm": "LORM"}
-
-
-def _stage(kind: str, known: Mapping[str, str], name: str, **settings: Any) -> Any:
-    if name not in known:
-        raise UserError(f"unknown {kind} {name!r}: choose from {', '.join(known)}")
-    return getattr(streamml, known[name])(**settings)
-
 
 def rankers_named(names: str) -> tuple[Ranker, ...]:
     """The rankers in a list such as "mmp,rdt", with their default settings."""
-    return tuple(_stage("ranker", RANKERS, name.strip().lower()) for name in names.split(","))
+    return tuple(registry.create("ranker", name) for name in names.split(","))
 
 
 def decision_named(name: str) -> Decision:
-    return _stage("decision", DECISIONS, name.strip().lower())
+    decision: Decision = registry.create("decision", name)
+    return decision
 
 
 @dataclass(frozen=True)
@@ -53,6 +38,9 @@ class Recipe:
             raise UserError(f"expected one or more rankers, such as MMP(), not {self.rankers!r}")
         if not isinstance(self.decision, Decision):
             raise UserError(f"expected a decision, such as LORM(), not {self.decision!r}")
+        for stage in (*self.rankers, self.decision):
+            if "name" not in vars(type(stage)) or not is_dataclass(stage):  # or a saved model would load as another
+                raise UserError(f"{type(stage).__name__} must be a dataclass with a `name` of its own")
         if self.decision.name == "count" and self.rankers[0].name not in ("rdt", "dense-rdt"):
             raise UserError("the decision count adds up probabilities, so the first ranker must be rdt")
         if self.objective not in get_args(Objective):
@@ -78,8 +66,8 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
-        rankers = tuple(_stage("ranker", RANKERS, **ranker) for ranker in settings["rankers"])
-        decision = _stage("decision", DECISIONS, **settings["decision"])
+        rankers = tuple(registry.create("ranker", **ranker) for ranker in settings["rankers"])
+        decision = registry.create("decision", **settings["decision"])
         return cls(**{**settings, "rankers": rankers, "decision": decision})
 
     def difference(self, other: "Recipe") -> str | None:

@@ -1,18 +1,17 @@
 """A model: the stages of a recipe, joined, with everything that they have learned."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from xxhash import xxh3_128
 
 from streamml.data.batch import Batch, Features, Numbers, Truth
 from streamml.data.predictions import Predictions, Tags
 from streamml.errors import ModelFileError
 from streamml.model.explanation import Explanation, explain
-from streamml.model.file import PathLike, Snapshot, raw_bytes
+from streamml.model.file import PathLike, Section, Snapshot, fingerprint
 from streamml.model.labels import LabelIds, LabelRules, Targets
+from streamml.model.migrations import migrate_stage
 from streamml.model.pipeline import Pipeline
 from streamml.recipe import Recipe
 from streamml.stages.contract import NOTHING, Chunk
@@ -136,11 +135,16 @@ class Model:
             yield rows, self._pipeline.load(texts, own_columns, own_targets, targets.known.item(rows.stop))
             first = rows.stop
 
-    def _view(self, extra: dict[str, Any] | None = None) -> Snapshot:
-        description = {"recipe": self.recipe.as_dict(), "learned": self.learned, "labels": list(self.labels)}
+    @property
+    def revisions(self) -> dict[str, int]:
+        """Each stage's revision. Models with the same recipe and revisions learn alike."""
+        return {stage: state.revision for stage, state in self._pipeline.stages().items()}
+
+    def _view(self) -> Snapshot:
         stages = self._pipeline.stages().items()
         arrays = {f"{stage}.{name}": array for stage, state in stages for name, array in state.arrays().items()}
-        return Snapshot(description, arrays, extra or {})
+        settings = {"recipe": self.recipe.as_dict(), "revisions": self.revisions}
+        return Snapshot(settings | {"learned": self.learned, "labels": list(self.labels)}, arrays)
 
     @property
     def nbytes(self) -> int:
@@ -149,39 +153,39 @@ class Model:
 
     def fingerprint(self) -> str:
         """A hash of the learned state."""
-        digest = xxh3_128(json.dumps([self.learned, self.labels]).encode())
-        for name, array in self._view().arrays.items():
-            digest.update(f"{name}{array.shape}".encode())
-            digest.update(raw_bytes(array))
-        return digest.hexdigest()
+        view = self._view()
+        return fingerprint(view.description, view.arrays)
 
-    def snapshot(
-        self, extra: dict[str, Any] | None = None, copy: Callable[[np.ndarray], np.ndarray] = np.ndarray.copy
-    ) -> Snapshot:
+    def snapshot(self, *sections: Any, copy: Callable[[np.ndarray], np.ndarray] = np.ndarray.copy) -> Snapshot:
         """A copy that another thread may write while the model learns on."""
-        view = self._view(extra)
-        return Snapshot(view.description, {name: copy(array) for name, array in view.arrays.items()}, view.extra)
+        if sections and callable(sections[-1]):
+            sections, copy = sections[:-1], sections[-1]
+        view = self._view()
+        return Snapshot(view.description, {name: copy(array) for name, array in view.arrays.items()}).put(*sections)
 
     @classmethod
-    def restore(cls, snapshot: Snapshot) -> Self:
-        model = cls(Recipe.from_dict(snapshot.description["recipe"]))
-        model.learned = snapshot.description["learned"]
-        model._ids = LabelIds(snapshot.description["labels"], model.rules, model._pipeline.check_room)
-        for stage, state in model._pipeline.stages().items():
-            own = (name.partition(".") for name in snapshot.arrays)
-            state.restore({name: snapshot.arrays[f"{stage}.{name}"] for owner, _, name in own if owner == stage})
+    def restore(cls, snapshot: Snapshot, source: PathLike = "the file") -> Self:
+        """The model in a snapshot. A stage that is newer than the snapshot starts empty."""
+        try:
+            description = snapshot.description
+            model = cls(Recipe.from_dict(description["recipe"]))
+            model.learned = description["learned"]
+            model._ids = LabelIds(description["labels"], model.rules, model._pipeline.check_room)
+            stages = model._pipeline.stages()
+            for stage, revision in description["revisions"].items():
+                own = (name.partition(".") for name in snapshot.arrays)
+                arrays = {name: snapshot.arrays[f"{stage}.{name}"] for owner, _, name in own if owner == stage}
+                stages[stage].restore(migrate_stage(stage, stages[stage], revision, arrays))
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelFileError(f"{source} holds a model that this streamml cannot use: {error}") from error
         return model
 
-    def save(self, path: PathLike, extra: dict[str, Any] | None = None) -> None:
-        self._view(extra).write(path)
+    def save(self, path: PathLike, *sections: Section | Any) -> None:
+        self._view().put(*sections).write(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        snapshot = Snapshot.read(path)
-        try:
-            return cls.restore(snapshot)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ModelFileError(f"{path} holds a model that this streamml cannot use: {error}") from error
+        return cls.restore(Snapshot.read(path), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).restore, (self._view(),)

@@ -55,9 +55,6 @@ class Calibrator(State):
     def arrays(self) -> Arrays:
         return {"knots": self._knots, "examples": self._examples}
 
-    def restore(self, arrays: Arrays) -> None:
-        self._knots[:], self._examples[:] = arrays["knots"], arrays["examples"]
-
 
 @kernel
 def _position(margin: float) -> tuple[int, float]:
@@ -125,9 +122,7 @@ def _list_labels(knots: np.ndarray, examples: np.ndarray, chunk: Chunk, margins:
         select_best(own, listed, scratch)
         for place in range(len(listed)):
             probabilities[starts[row] + place] = _probability(knots, own[listed[place]])
-        if (
-            chunk.label_kinds[row] == WHOLE_SET
-        ):  # people correct what looks wrong, so partial feedback is a biased sample
+        if chunk.label_kinds[row] == WHOLE_SET:  # partial feedback is a biased sample
             _learn(knots, own, listed, chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]])
             examples[0] += 1
             if examples[0] % _REFIT_EVERY == 0:

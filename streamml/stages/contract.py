@@ -6,11 +6,14 @@ where chunks are cut never matters, and a row that is only scored changes nothin
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+
+from streamml.errors import UserError
+from streamml.stages import registry
 
 Objective = Literal["f1", "hamming"]
 Arrays = Mapping[str, np.ndarray]
@@ -46,6 +49,14 @@ class Context:
 class State(ABC):
     """What a stage has learned."""
 
+    # Step n turns the arrays of revision n into those of revision n + 1. Any change to what a stage stores or to how
+    # it learns adds a step, which is `dict` if the arrays stay as they are.
+    migrations: ClassVar[Sequence[Callable[[Arrays], Arrays]]] = ()
+
+    @property
+    def revision(self) -> int:
+        return len(self.migrations) + 1
+
     def check_room(self, labels: int) -> None:  # noqa: B027
         """Raise `CapacityError`, changing nothing, if this many labels cannot fit."""
 
@@ -53,9 +64,10 @@ class State(ABC):
     def arrays(self) -> Arrays:
         """The learned state, as views where possible, without spare capacity or anything else that chunking moves."""
 
-    @abstractmethod
     def restore(self, arrays: Arrays) -> None:
-        """Copy what `arrays` returned into a state that has just started."""
+        """Copy what `arrays` returned into a state that has just started. Override it if the arrays can grow."""
+        for name, array in self.arrays().items():
+            array[...] = arrays[name]
 
 
 class RankerState(State):
@@ -78,21 +90,44 @@ class DecisionState(State):
         """Fill `margins[r, :known[r]]` (float32, as wide as `scores`), positive for the chosen labels, and learn."""
 
 
-class Ranker(ABC):
-    """Settings of a stage that scores every label. Subclasses are frozen dataclasses of JSON values."""
+class Stage(ABC):
+    """A stage's settings. Subclasses are frozen dataclasses of JSON values, and one with a `name` is registered."""
 
+    kind: ClassVar[registry.Kind]
     name: ClassVar[str]
+    share: ClassVar[float]  # of the memory budget, beside the other stages' shares
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            registry.register(cls.kind, cls)
+
+    @abstractmethod
+    def start(self, context: Context) -> State: ...
+
+    def check_range(self, setting: str, low: float, high: float) -> None:
+        """Refuse a setting outside its range, which holds only whole numbers if `low` is an int."""
+        value, whole = getattr(self, setting), isinstance(low, int)
+        if not isinstance(value, int if whole else int | float) or not low <= value <= high:
+            kind = "a whole number" if whole else "a number"
+            raise UserError(f"{self.name}: {setting} must be {kind} from {low:,} to {high:,}, not {value!r}")
+
+
+class Ranker(Stage):
+    """Settings of a stage that scores every label."""
+
+    kind: ClassVar[registry.Kind] = "ranker"
     channels: ClassVar[int] = 1  # scores that it gives each label
-    share: ClassVar[float] = 1.0  # of the memory budget, beside the other stages' shares
+    share: ClassVar[float] = 1.0
 
     @abstractmethod
     def start(self, context: Context) -> RankerState: ...
 
 
-class Decision(ABC):
-    """Settings of a stage that turns scores into a label set. Subclasses are frozen dataclasses of JSON values."""
+class Decision(Stage):
+    """Settings of a stage that turns scores into a label set."""
 
-    name: ClassVar[str]
+    kind: ClassVar[registry.Kind] = "decision"
     reranks: ClassVar[bool] = False  # whether ranking metrics judge its margins, or else the first ranker's scores
     share: ClassVar[float] = 0.5
 

@@ -1,5 +1,6 @@
 import pickle
 import struct
+from dataclasses import dataclass
 from itertools import pairwise
 
 import pytest
@@ -85,9 +86,23 @@ def test_a_newer_format_is_refused_as_such(tmp_path):
         Model.load(tmp_path / "model")
 
 
-def test_extra_data_comes_back(tmp_path):
-    new().save(tmp_path / "model", {"positions": [3, 4]})
-    assert Snapshot.read(tmp_path / "model").extra == {"positions": [3, 4]}
+@dataclass
+class Positions:
+    section = "positions"
+    offsets: list
+
+    def as_dict(self):
+        return {"offsets": self.offsets}
+
+    @classmethod
+    def from_dict(cls, saved):
+        return cls(**saved)
+
+
+def test_a_section_comes_back_as_its_type(tmp_path):
+    new().save(tmp_path / "model", Positions([3, 4]))
+    assert Snapshot.read(tmp_path / "model").get(Positions) == Positions([3, 4])
+    assert new().snapshot().get(Positions) is None
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from streamml.kernels.jit import direct, kernel
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.threshold import best_threshold
-from streamml.stages.ranges import check_range
 
 _MOST_SCORES = 4096  # here one example already takes about ten milliseconds, and the cost grows with the square
 
@@ -22,9 +21,9 @@ class RelevanceSpaceDecision(Decision):
     ridge: float = 1.0
 
     def __post_init__(self) -> None:
-        check_range(self, "ridge", 1e-6, 10**6)
+        self.check_range("ridge", 1e-6, 10**6)
         if self.memory is not None:
-            check_range(self, "memory", 1, 10**12)
+            self.check_range("memory", 1, 10**12)
 
 
 class RelevanceSpaceState(DecisionState):

@@ -8,7 +8,6 @@ import numpy as np
 from streamml.kernels.jit import direct, kernel
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 from streamml.stages.decisions.threshold import best_threshold
-from streamml.stages.ranges import check_range
 
 _MOST_WEIGHTS = 1 << 20
 _BIAS_ENERGY = 0.1  # the square of the constant input: a larger one lets every error jolt all thresholds
@@ -28,7 +27,7 @@ class TIFS(Decision):
     step: float = 0.1
 
     def __post_init__(self) -> None:
-        check_range(self, "step", 1e-6, 1)
+        self.check_range("step", 1e-6, 1)
 
     def start(self, context: Context) -> DecisionState:
         return _TIFSState(self.step, min(_MOST_WEIGHTS, context.budget // 4))
@@ -44,9 +43,6 @@ class _TIFSState(DecisionState):
 
     def arrays(self) -> Arrays:
         return {"weights": self._weights}
-
-    def restore(self, arrays: Arrays) -> None:
-        self._weights[:] = arrays["weights"]
 
 
 @direct

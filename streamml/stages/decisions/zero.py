@@ -24,9 +24,6 @@ class FixedRule(DecisionState):
     def arrays(self) -> Arrays:
         return {}
 
-    def restore(self, arrays: Arrays) -> None:
-        pass
-
 
 class _ZeroState(FixedRule):
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from streamml.kernels.jit import allocating_kernel, direct, kernel, prefetch
 from streamml.kernels.top_k import select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, Context, Ranker, RankerState
-from streamml.stages.ranges import check_range
 
 _POSTINGS_PER_ROW = 512  # with longer rows than this on average, the window holds fewer
 _LONGEST_SEGMENT = 1 << 17  # postings
@@ -47,8 +46,8 @@ class NearestNeighbours(Ranker):
     window: int = 20_000
 
     def __post_init__(self) -> None:
-        check_range(self, "neighbours", 1, 10_000)
-        check_range(self, "window", 1, 4_000_000)
+        self.check_range("neighbours", 1, 10_000)
+        self.check_range("window", 1, 4_000_000)
 
     def start(self, context: Context) -> RankerState:
         return _NeighboursState(self, context.budget)

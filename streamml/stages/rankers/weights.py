@@ -96,8 +96,7 @@ class LinearState(RankerState):
 
     def restore(self, arrays: Arrays) -> None:
         self._blocks.reserve(arrays)
-        for name, array in self.arrays().items():
-            array[:] = arrays[name]
+        super().restore(arrays)
         self._blocks.index()
 
 

@@ -17,10 +17,10 @@ from streamml.stages import drift
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
+from streamml.stages.decisions.shared import tuning
 from streamml.stages.decisions.shared.assessment import assess, fill_margins, scale, standardise, trust_in_past
 from streamml.stages.decisions.shared.layout import Learned
 from streamml.stages.decisions.shared.learning import (
-    RIDGE,
     fit,
     start_over,
     track_channels,
@@ -29,9 +29,7 @@ from streamml.stages.decisions.shared.learning import (
     track_sets,
 )
 
-_SPARE_CANDIDATES = 2  # beyond twice the usual number of labels
 _MOST_LABELS = 200_000  # far past any real scheme: more means ids or free text in the label field
-_COLLAPSE = 16.0  # log odds of a change of meaning, at which what was learned about each label is dropped
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class _Operator(DecisionState):
         self._aims_at_f1 = context.objective == "f1"
         self._width = 0
         self._learned = Learned(
-            *rls.start(at.SCORES + 2 * context.channels, 1, RIDGE),
+            *rls.start(at.SCORES + 2 * context.channels, 1, tuning.RIDGE),
             totals=at.FIRST_TOTALS.copy(),
             channels=np.tile(at.FIRST_CHANNEL, (context.channels, 1)),
             histories=np.zeros((min(context.budget // 64, _MOST_LABELS), 4)),
@@ -83,8 +81,7 @@ class _Operator(DecisionState):
 
     def restore(self, arrays: Arrays) -> None:
         self._learned.totals[:] = arrays["totals"]
-        for name, array in self.arrays().items():
-            array[...] = arrays[name]
+        super().restore(arrays)
 
 
 @direct
@@ -94,7 +91,7 @@ def _decide(
 ) -> None:
     for row in range(len(chunk.label_kinds)):
         ranked = scores[0, row, : chunk.known[row]]
-        count = min(int(_SPARE_CANDIDATES + 2 * learned.totals[at.SET_SIZE]), len(ranked))
+        count = min(int(tuning.SPARE_CANDIDATES + 2 * learned.totals[at.SET_SIZE]), len(ranked))
         while count:
             select_best(ranked, work.best[:count], work.selection)
             standardise(learned.channels, scores, row, work.best[:count], work.table)
@@ -104,9 +101,7 @@ def _decide(
                 break
             count = min(2 * count, len(ranked))  # the list must never cap the set
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
-        if (
-            chunk.label_kinds[row] == WHOLE_SET
-        ):  # people correct what looks wrong, so partial feedback is a biased sample
+        if chunk.label_kinds[row] == WHOLE_SET:  # partial feedback is a biased sample
             candidates, hits = work.best[:count], 0.0
             for place in range(count):
                 work.table[place, at.TRUTH] = among(truth, candidates[place])
@@ -116,8 +111,8 @@ def _decide(
             track_sets(learned.totals, truth, work.table[:count])
             if len(truth):
                 track_runs(learned.totals, truth)
-                suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), _COLLAPSE)
-                if suspicion == _COLLAPSE and trust_in_past(learned.totals) > 0:
+                suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), tuning.COLLAPSE)
+                if suspicion == tuning.COLLAPSE and trust_in_past(learned.totals) > 0:
                     start_over(learned)
         if chunk.label_kinds[row] != NOTHING:
             track_histories(learned, truth)

@@ -7,13 +7,8 @@ import numpy as np
 from streamml.kernels.jit import kernel
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
+from streamml.stages.decisions.shared import tuning
 from streamml.stages.decisions.shared.layout import Learned
-
-MEMORY = 1000.0  # examples
-RECENT = 100.0
-NEIGHBOURS = 6  # best candidates whose presence bears on the others
-_YOUTH_GAP, _YOUTH_BOOST = 200.0, 8.0
-_RARITY_BONUS = 0.5  # log odds; for F1, a rare label is worth a little more risk
 
 
 @kernel
@@ -24,7 +19,8 @@ def standardise(channels: np.ndarray, scores: np.ndarray, row: int, candidates: 
         middle, factor = (channels[channel, at.HIGH] + channels[channel, at.LOW]) / 2, scale(channels, channel)
         column = at.SCORES + 2 * channel
         for place in range(count):
-            table[place, column] = min(max((scores[channel, row, candidates[place]] - middle) * factor, -9.0), 7.0)
+            odds = (scores[channel, row, candidates[place]] - middle) * factor
+            table[place, column] = min(max(odds, tuning.LOWEST_ODDS), tuning.HIGHEST_ODDS)
         for place in range(count):
             table[place, column + 1] = table[0 if place else min(1, count - 1), column]
 
@@ -36,35 +32,37 @@ def assess(learned: Learned, aims_at_f1: bool, candidates: np.ndarray, table: np
     trust = trust_in_past(learned.totals)
     crowd, floor = 0.0, table[count - 1, at.SCORES]
     for place in range(count):
-        table[place, at.PRESENCE] = sigmoid(table[place, at.SCORES] + 1)
+        table[place, at.PRESENCE] = sigmoid(table[place, at.SCORES] + tuning.PRESENCE_SHIFT)
         crowd += table[place, at.PRESENCE]
     log_crowd, cut = math.log(np.float32(crowd)), _f1_cut(learned.totals) if aims_at_f1 else 0.0
     for place in range(count):
         label, x, history = candidates[place], table[place], learned.histories[candidates[place]]
         score, seen, gap = x[at.SCORES], history[at.COUNT], examples - history[at.LAST]
-        novelty, share = 1 / math.sqrt(seen + 1), (seen + 1) / (max(examples, seen) + 10)
-        lately = history[at.LATELY] * math.exp(np.float32(-gap / RECENT))
+        novelty, share = 1 / math.sqrt(seen + 1), (seen + 1) / (max(examples, seen) + tuning.PRIOR_EXAMPLES)
+        lately = history[at.LATELY] * math.exp(np.float32(-gap / tuning.RECENT))
         x[at.CONSTANT], x[at.CROWD] = 1, log_crowd
         x[at.OWN_PRESENCE], x[at.CROWD_SHARE] = x[at.PRESENCE], x[at.PRESENCE] / crowd
-        x[at.FREQUENCY] = 0.3 * math.log(np.float32(share))
-        x[at.NOVELTY], x[at.NOVEL_SCORE] = novelty, novelty * (score + 1)
-        x[at.LATELY_SEEN] = math.log(np.float32((lately + 0.3) / (share * min(RECENT, examples) + 0.3)))
-        x[at.JUST_SEEN] = 1 / ((1 + gap) * (1 + 6 * share)) if seen else 0
-        x[at.CERTAINTY] = max(score - 2, 0.0)  # odds level off, since even the surest answers are sometimes wrong
+        x[at.FREQUENCY] = tuning.FREQUENCY_SCALE * math.log(np.float32(share))
+        x[at.NOVELTY], x[at.NOVEL_SCORE] = novelty, novelty * (score + tuning.PRESENCE_SHIFT)
+        expected = share * min(tuning.RECENT, examples)
+        x[at.LATELY_SEEN] = math.log(np.float32((lately + tuning.LATELY_PRIOR) / (expected + tuning.LATELY_PRIOR)))
+        x[at.JUST_SEEN] = 1 / ((1 + gap) * (1 + tuning.JUST_SEEN_DAMPING * share)) if seen else 0
+        x[at.CERTAINTY] = max(score - tuning.CERTAIN_ODDS, 0.0)
 
         # A label that came late and keeps coming has a weak score so far. Too few do that to learn the remedy from.
         usual_gap = (examples - history[at.FIRST]) / (seen + 1)
-        youth = novelty * history[at.FIRST] * _YOUTH_GAP / ((examples + MEMORY) * (_YOUTH_GAP + usual_gap))
-        lift = _YOUTH_BOOST * youth * (score - floor)
+        span = (examples + tuning.MEMORY) * (tuning.YOUTH_GAP + usual_gap)
+        youth = novelty * history[at.FIRST] * tuning.YOUTH_GAP / span
+        lift = tuning.YOUTH_BOOST * youth * (score - floor)
         lift += pairs[pair_cell(pairs, label, label), at.WEIGHT] * x[at.PRESENCE]
-        for other in range(min(NEIGHBOURS, count)):
+        for other in range(min(tuning.NEIGHBOURS, count)):
             if other != place:
                 lift += pairs[pair_cell(pairs, candidates[other], label), at.WEIGHT] * table[other, at.PRESENCE]
         for column in range(at.FREQUENCY, at.JUST_SEEN + 1):
             x[column] *= trust
         x[at.OFFSET] = score + trust * lift
         x[at.ODDS] = x[at.OFFSET] + rls.predict(learned.weights, 0, x[: at.PRESENCE])
-        x[at.MARGIN] = x[at.ODDS] - cut + aims_at_f1 * _RARITY_BONUS * novelty
+        x[at.MARGIN] = x[at.ODDS] - cut + aims_at_f1 * tuning.RARITY_BONUS * novelty
 
 
 @kernel
@@ -75,7 +73,7 @@ def fill_margins(
     lowest = 0.0
     for place in range(len(candidates)):
         lowest = min(lowest, table[place, at.MARGIN])
-    ceiling, slope, last = np.float32(lowest - 0.1), np.float32(scale), ranked[candidates[-1]]
+    ceiling, slope, last = np.float32(lowest - tuning.OTHERS_GAP), np.float32(scale), ranked[candidates[-1]]
     for label in range(len(ranked)):
         margins[label] = ceiling + slope * (ranked[label] - last)
     for place in range(len(candidates)):
@@ -85,7 +83,7 @@ def fill_margins(
 @kernel
 def _f1_cut(totals: np.ndarray) -> float:
     """F1 is highest when a label is chosen from a probability of half the F1 itself. Return its log odds."""
-    probability = min(max(totals[at.HITS] / max(totals[at.CLAIMS], 1e-9), 0.1), 0.5)
+    probability = min(max(totals[at.HITS] / max(totals[at.CLAIMS], 1e-9), tuning.LOWEST_CUT), tuning.HIGHEST_CUT)
     return math.log(np.float32(probability / (1 - probability)))
 
 
@@ -98,7 +96,7 @@ def trust_in_past(totals: np.ndarray) -> float:
 @kernel
 def scale(channels: np.ndarray, channel: int) -> float:
     """Roughly, the log odds that one unit of a channel's score is worth."""
-    return 2.5 / max(channels[channel, at.SPREAD], 1e-6)
+    return tuning.ODDS_PER_SPREAD / max(channels[channel, at.SPREAD], 1e-6)
 
 
 @kernel

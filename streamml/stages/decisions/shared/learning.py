@@ -8,15 +8,9 @@ from streamml.kernels.jit import kernel
 from streamml.stages import drift
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
-from streamml.stages.decisions.shared.assessment import MEMORY, NEIGHBOURS, RECENT, pair_cell, sigmoid, trust_in_past
+from streamml.stages.decisions.shared import tuning
+from streamml.stages.decisions.shared.assessment import pair_cell, sigmoid, trust_in_past
 from streamml.stages.decisions.shared.layout import Learned
-
-RIDGE = 1.0
-_FOREGONE = 0.01  # a smaller residual is not worth an update
-_PAIR_STEP = 0.25
-_MOST_PAIR_EVIDENCE = 1000.0
-_LONG_RUN = 32  # examples in a row with one label set, which mark input as sorted by label
-_SORTED_MEMORY = 500.0  # examples for which that mark lasts
 
 
 @kernel
@@ -27,33 +21,37 @@ def fit(learned: Learned, candidates: np.ndarray, table: np.ndarray, scratch: np
         label, x = candidates[place], table[place]
         probability = sigmoid(x[at.OFFSET] + rls.predict(learned.weights, 0, x[: at.PRESENCE]))
         residual = x[at.TRUTH] - probability
-        if abs(residual) < _FOREGONE:
+        if abs(residual) < tuning.FOREGONE:
             continue
-        curvature = max(probability * (1 - probability), 0.2 * abs(residual), 0.01)  # a surprise must not overshoot
+        curvature = max(probability * (1 - probability), tuning.CURVATURE_PER_RESIDUAL * abs(residual))
+        curvature = max(curvature, tuning.LEAST_CURVATURE)
         error[0] = residual / curvature
         rls.update(learned.covariance, learned.weights, x[: at.PRESENCE], error, curvature, gain)
         residual *= trust_in_past(learned.totals)
         _teach_pair(pairs[pair_cell(pairs, label, label)], residual * x[at.PRESENCE])
-        for other in range(min(NEIGHBOURS, len(candidates))):
+        for other in range(min(tuning.NEIGHBOURS, len(candidates))):
             if other != place:
                 _teach_pair(pairs[pair_cell(pairs, candidates[other], label)], residual * table[other, at.PRESENCE])
     clock = int(learned.totals[at.EXAMPLES]) + 1
-    rls.forget(learned.covariance, learned.weights, len(learned.covariance), 1, clock, MEMORY, RIDGE, gain)
+    rls.forget(
+        learned.covariance, learned.weights, len(learned.covariance), 1, clock, tuning.MEMORY, tuning.RIDGE, gain
+    )
 
 
 @kernel
 def _teach_pair(pair: np.ndarray, gradient: float) -> None:
-    pair[at.EVIDENCE] = min(pair[at.EVIDENCE] + gradient * gradient, _MOST_PAIR_EVIDENCE)
-    pair[at.WEIGHT] += _PAIR_STEP * gradient / math.sqrt(np.float32(1) + pair[at.EVIDENCE])
+    pair[at.EVIDENCE] = min(pair[at.EVIDENCE] + gradient * gradient, tuning.MOST_PAIR_EVIDENCE)
+    pair[at.WEIGHT] += tuning.PAIR_STEP * gradient / math.sqrt(np.float32(1) + pair[at.EVIDENCE])
 
 
 @kernel
 def track_channels(learned: Learned, scores: np.ndarray, row: int, candidates: np.ndarray, table: np.ndarray) -> None:
     totals = learned.totals
     for place in range(len(candidates)):
-        side, counter, memory = (
-            (at.HIGH, at.RELEVANT, 2000) if table[place, at.TRUTH] else (at.LOW, at.IRRELEVANT, 10_000)
-        )
+        if table[place, at.TRUTH]:
+            side, counter, memory = at.HIGH, at.RELEVANT, tuning.RELEVANT_MEMORY
+        else:
+            side, counter, memory = at.LOW, at.IRRELEVANT, tuning.IRRELEVANT_MEMORY
         totals[counter] = min(totals[counter] + 1, memory)
         rate, spread_rate = 1 / totals[counter], 1 / (totals[at.RELEVANT] + totals[at.IRRELEVANT])
         for channel in range(len(scores)):
@@ -67,10 +65,10 @@ def track_sets(totals: np.ndarray, truth: np.ndarray, table: np.ndarray) -> None
     for place in range(len(table)):
         totals[at.HITS] += (table[place, at.MARGIN] > 0) * table[place, at.TRUTH]
         totals[at.CLAIMS] += table[place, at.MARGIN] > 0
-    totals[at.HITS] *= 1 - 1 / MEMORY
-    totals[at.CLAIMS] = (totals[at.CLAIMS] + len(truth)) * (1 - 1 / MEMORY)
+    totals[at.HITS] *= 1 - 1 / tuning.MEMORY
+    totals[at.CLAIMS] = (totals[at.CLAIMS] + len(truth)) * (1 - 1 / tuning.MEMORY)
     totals[at.EXAMPLES] += 1
-    totals[at.SET_SIZE] += (len(truth) - totals[at.SET_SIZE]) / min(totals[at.EXAMPLES], MEMORY)
+    totals[at.SET_SIZE] += (len(truth) - totals[at.SET_SIZE]) / min(totals[at.EXAMPLES], tuning.MEMORY)
 
 
 @kernel
@@ -81,7 +79,7 @@ def track_histories(learned: Learned, truth: np.ndarray) -> None:
         if label < 0:
             continue
         history, now = learned.histories[label], totals[at.EXAMPLES]
-        history[at.LATELY] = 1 + history[at.LATELY] * math.exp(np.float32((history[at.LAST] - now) / RECENT))
+        history[at.LATELY] = 1 + history[at.LATELY] * math.exp(np.float32((history[at.LAST] - now) / tuning.RECENT))
         history[at.FIRST] = history[at.FIRST] if history[at.COUNT] else now
         history[at.COUNT], history[at.LAST] = history[at.COUNT] + 1, now
         totals[at.LABELS] = max(totals[at.LABELS], label + 1)
@@ -89,8 +87,8 @@ def track_histories(learned: Learned, truth: np.ndarray) -> None:
 
 @kernel
 def track_runs(totals: np.ndarray, truth: np.ndarray) -> None:
-    long_run = drift.run_length(totals[at.RUN :], truth) >= _LONG_RUN
-    totals[at.SORTED] = 1 if long_run else max(totals[at.SORTED] - 0.5 / _SORTED_MEMORY, 0.0)
+    long_run = drift.run_length(totals[at.RUN :], truth) >= tuning.LONG_RUN
+    totals[at.SORTED] = 1 if long_run else max(totals[at.SORTED] - 0.5 / tuning.SORTED_MEMORY, 0.0)
 
 
 @kernel
@@ -99,7 +97,7 @@ def start_over(learned: Learned) -> None:
     covariance, _, totals, channels, histories, pairs = learned
     for i in range(len(covariance)):
         for j in range(len(covariance)):
-            covariance[i, j] = (i == j) / RIDGE
+            covariance[i, j] = (i == j) / tuning.RIDGE
     for channel, column in np.ndindex(channels.shape):
         channels[channel, column] = at.FIRST_CHANNEL[column]
     for label, column in np.ndindex((int(totals[at.LABELS]), histories.shape[1])):

@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 
 from streamml.stages.contract import Arrays, Chunk, Context, Ranker, RankerState
-from streamml.stages.ranges import check_range
 from streamml.stages.rankers.forest.heap import HEAD, ROWS_MET
 from streamml.stages.rankers.forest.rows import SLOTS
 from streamml.stages.rankers.forest.trees import rank
@@ -31,8 +30,8 @@ class RandomDecisionTrees(Ranker):
     memory_mb: int = 256
 
     def __post_init__(self) -> None:
-        check_range(self, "trees", 1, 1000)
-        check_range(self, "memory_mb", 1, 8000)
+        self.check_range("trees", 1, 1000)
+        self.check_range("memory_mb", 1, 8000)
 
     def start(self, context: Context) -> RankerState:
         return _ForestState(self, context)
@@ -76,5 +75,4 @@ class _ForestState(RankerState):
 
     def restore(self, arrays: Arrays) -> None:
         self._progress[:] = arrays["progress"]
-        for name, array in self.arrays().items():
-            array[:] = arrays[name]
+        super().restore(arrays)

@@ -1,0 +1,37 @@
+"""The shared decision's constants. They are the same for all data; changing one is a new revision of the stage."""
+
+# Candidates
+SPARE_CANDIDATES = 2  # beyond twice the usual number of labels
+NEIGHBOURS = 6  # best candidates whose presence bears on the others
+OTHERS_GAP = 0.1  # log odds between the last candidate and the best of the other labels
+
+# Scores as rough log odds
+ODDS_PER_SPREAD = 2.5  # for a score at the usual distance from halfway between relevant and irrelevant ones
+LOWEST_ODDS, HIGHEST_ODDS = -9.0, 7.0
+PRESENCE_SHIFT = 1  # log odds; it lets a near miss count as partly present
+CERTAIN_ODDS = 2  # above this the odds may level off, since even the surest answers are sometimes wrong
+RELEVANT_MEMORY, IRRELEVANT_MEMORY = 2000, 10_000  # candidates that a channel's two means remember
+
+# A label's history
+MEMORY = 1000.0  # examples that the shared weights, the running F1 and the usual set size remember
+RECENT = 100.0  # examples over which a label's recent count fades
+PRIOR_EXAMPLES = 10  # added to the examples, so that the first labels do not look universal
+FREQUENCY_SCALE = 0.3  # brings the logarithm of a label's share to the size of the other inputs
+LATELY_PRIOR = 0.3  # added to the recent count and to the expected one, so that their ratio is steady
+JUST_SEEN_DAMPING = 6  # having just been seen says less of a common label
+YOUTH_BOOST = 8.0  # lifts a label that came late and keeps coming, while its score is still weak
+YOUTH_GAP = 200.0  # examples between its appearances at which that lift is halved
+
+# The cut
+LOWEST_CUT, HIGHEST_CUT = 0.1, 0.5  # probabilities
+RARITY_BONUS = 0.5  # log odds; for F1, a rare label is worth a little more risk
+
+# Learning
+RIDGE = 1.0
+FOREGONE = 0.01  # a smaller residual is not worth an update
+LEAST_CURVATURE, CURVATURE_PER_RESIDUAL = 0.01, 0.2  # floors, so that a surprise does not overshoot
+PAIR_STEP = 0.25  # AdaGrad's, for the table of label pairs
+MOST_PAIR_EVIDENCE = 1000.0  # so that those steps never die out
+LONG_RUN = 32  # examples in a row with one label set, which mark input as sorted by label
+SORTED_MEMORY = 500.0  # examples for which that mark lasts
+COLLAPSE = 16.0  # log odds of a change of meaning, at which what was learned about each label is dropped

@@ -2,6 +2,6 @@
 
 from streamml.readers.dataset import Dataset, open_dataset
 from streamml.readers.reader import Block
-from streamml.readers.usage import Usage
+from streamml.wire.usage import Usage
 
 __all__ = ["Block", "Dataset", "Usage", "open_dataset"]

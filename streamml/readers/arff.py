@@ -10,13 +10,12 @@ import numpy as np
 from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
-from streamml.readers.columns import Kind, Role, TableReader
-from streamml.readers.label_cells import STRING_LITERAL
-from streamml.readers.names import quoted
-from streamml.readers.reader import BadRow, Block, Request
+from streamml.readers.columns import ColumnKind, Role, Schema, TableReader
+from streamml.readers.reader import BadRow, Block, ReadOptions
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.readers.table import Spelling, Table
-from streamml.wire.documents import InvalidRecord
+from streamml.wire.labels import STRING_LITERAL
+from streamml.wire.values import InvalidRecord, quoted
 
 MAX_ATTRIBUTES = 2_000_000
 
@@ -28,7 +27,11 @@ _VALUE = re.compile(rf"\s*({STRING_LITERAL}|[^,]+)")
 _LABEL_COUNT = re.compile(r"""[\s:'"]-[Cc]\s*(-?\d{1,9})\b""")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
-_KINDS = {**dict.fromkeys(("numeric", "real", "integer"), Kind.NUMBER), "string": Kind.PROSE, "date": Kind.CODE}
+_KINDS = {
+    **dict.fromkeys(("numeric", "real", "integer"), ColumnKind.NUMBER),
+    "string": ColumnKind.PROSE,
+    "date": ColumnKind.CODE,
+}
 
 
 def unquote(cell: str) -> str:
@@ -43,30 +46,30 @@ def unquote(cell: str) -> str:
     return _ESCAPE.sub(lambda m: chr(int(m[1][1:], 16)) if len(m[1]) > 1 else _ESCAPED.get(m[1], m[1]), inside)
 
 
-_Attribute = tuple[str, Kind, Sequence[str]]  # the last holds a nominal attribute's values
+_Attribute = tuple[str, ColumnKind, Sequence[str]]  # the last holds a nominal attribute's values
 
 
 class Arff(TableReader):
-    def __init__(self, source: Source, request: Request) -> None:
-        super().__init__(source, request)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        super().__init__(source, options)
         self._relation = ""
         self._attributes: list[_Attribute] = []
         self._read_header()
         names, kinds, _ = zip(*self._attributes, strict=True)
         title, labels = self._declared_labels()
-        self.lay_out(names, kinds, typed=True, labels=labels)
-        self.description = f"{title}; {self.layout.describe()}"
+        self.choose_roles(Schema(names, kinds, typed=True, labels=labels))
+        self.description = f"{title}; {self.columns.describe()}"
 
     def read(self) -> Iterator[Block | BadRow]:
-        source, width, separator = self.source, len(self._attributes), self.request.settings.label_separator
+        source, width, separator = self.source, len(self._attributes), self.options.settings.label_separator
         declared = {column: values for column, (_, _, values) in enumerate(self._attributes) if values}
-        table = Table(self.layout, Spelling(unquote, ".", separator, not separator, declared=declared))
+        table = Table(self.columns, Spelling(unquote, ".", separator, not separator, declared=declared))
         # What a sparse row omits is the first value, which for a nominal attribute need not mean nothing.
         worded = (Role.CATEGORY, Role.LABELS)
-        implied = [c for c, values in declared.items() if values[0] != "0" or self.layout.roles[c] in worded]
+        implied = [c for c, values in declared.items() if values[0] != "0" or self.columns.roles[c] in worded]
         first = source.look_for(rb"^[ \t]*[^%\s].*\n")
         delimiter = "\t" if first and b"\t" in first[0].strip() and not re.search(rb"[,{]", first[0]) else ","
-        options = ord(delimiter), np.array(implied, np.int64), np.empty(width, np.int64)
+        scanning = ord(delimiter), np.array(implied, np.int64), np.empty(width, np.int64)
         complaints = {
             scanner.WRONG_WIDTH: f"the row does not have a value for each of the {width:,} attributes",
             scanner.OPEN_QUOTE: "a quote is not closed",
@@ -77,7 +80,7 @@ class Arff(TableReader):
             scanner.OPEN_BRACE: "a comma or the closing brace is missing",
             scanner.TRAILING: "something follows the last value, or a quoted one; weights are not supported",
         }
-        for cells in scan(source, lambda: Cells(source, scanner.split_arff, *options, spare=width), complaints):
+        for cells in scan(source, lambda: Cells(source, scanner.split_arff, *scanning, spare=width), complaints):
             yield from table.blocks(cells)
 
     def _read_header(self) -> None:
@@ -85,7 +88,7 @@ class Arff(TableReader):
             lines = self.source.whole_lines().splitlines(keepends=True)
             for place, line in enumerate(lines):
                 if (plain := _NUMERIC_ATTRIBUTE.fullmatch(line)) and len(self._attributes) < MAX_ATTRIBUTES:
-                    self._attributes.append((plain[1].decode(), Kind.NUMBER, ()))
+                    self._attributes.append((plain[1].decode(), ColumnKind.NUMBER, ()))
                     continue
                 if line.lstrip()[:5].lower() == b"@data" and self._attributes:
                     self.source.consume(sum(map(len, lines[: place + 1])), place + 1)
@@ -115,11 +118,11 @@ class Arff(TableReader):
             self._attributes.append((name, _KINDS[match[3].lower()], ()))
             return
         values = [unquote(value.strip()).strip() for value in _VALUE.findall(match[2])]
-        self._attributes.append((name, Kind.BINARY if {*values} <= {"0", "1"} else Kind.CATEGORY, values))
+        self._attributes.append((name, ColumnKind.BINARY if {*values} <= {"0", "1"} else ColumnKind.CATEGORY, values))
 
     def _declared_labels(self) -> tuple[str, list[int]]:
         """The flavour of ARFF, and the attributes that it says are labels."""
-        width, settings = len(self._attributes), self.request.settings
+        width, settings = len(self._attributes), self.options.settings
         if not settings.labels_xml and (match := _LABEL_COUNT.search(self._relation)):
             count = int(match[1])
             if abs(count) >= width:
@@ -130,7 +133,7 @@ class Arff(TableReader):
         places = {name: column for column, (name, _, _) in enumerate(self._attributes)}
         labels = _labels_in(xml)
         absent = [label for label in labels if label not in places]
-        if absent and (self.request.labelled or len(absent) < len(labels)):
+        if absent and (self.options.labelled or len(absent) < len(labels)):
             raise self.source.error(f"has no attribute {quoted(absent[0])}, which {xml} names as a label")
         return f"Mulan ARFF with {xml.name}", sorted(places[label] for label in labels if label in places)
 

@@ -9,7 +9,7 @@ from streamml.data.batch import Batch, Numbers
 from streamml.readers.reader import BadRow, Block
 from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, empty_slots, read_cells
 from streamml.readers.source import NOT_UTF8, Source
-from streamml.wire.documents import InvalidRecord
+from streamml.wire.values import InvalidRecord
 
 Splitter = Callable[..., tuple[int, int, int]]
 

@@ -1,24 +1,26 @@
-"""Which column of a table plays which role."""
+"""Which column of a table, or which field of a record, plays which role."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain, groupby
+from typing import NamedTuple
 
 from streamml.readers import names as usual_names
-from streamml.readers.label_cells import checked
-from streamml.readers.names import listing, not_found, plain, quoted
-from streamml.readers.reader import FormatReader, Request
+from streamml.readers.names import not_found, plain
+from streamml.readers.reader import FormatReader, ReadOptions
 from streamml.readers.source import Source
-from streamml.readers.usage import Usage
-from streamml.wire.documents import InvalidRecord
+from streamml.wire import numerals
+from streamml.wire.labels import checked
+from streamml.wire.usage import Usage
+from streamml.wire.values import InvalidRecord, listing, quoted
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
     """What a column holds, as declared or as seen in the first rows."""
 
     PROSE = auto()
@@ -26,12 +28,14 @@ class Kind(Enum):
     CODE = auto()  # dates, addresses and other words that seldom repeat
     NUMBER = auto()
     BINARY = auto()
+    NESTED = auto()  # lists or objects
     EMPTY = auto()
 
 
 class Role(StrEnum):
     ID = "id"
     TEXT = "text"
+    FEATURES = "features"  # the field holds many numbers
     NUMBER = "numbers"
     CATEGORY = "categories"
     LABELS = "labels"  # the cell names labels
@@ -39,11 +43,24 @@ class Role(StrEnum):
     IGNORED = "ignored"
 
 
-_NUMERIC = (Kind.NUMBER, Kind.BINARY)
+DISTINCT_CELLS = 20  # of each column, which tell its kind
+
+_PROSE = re.compile(r"[^\W\d_]\W*\s[^\W\d_]|[^\x00-\u2e7f]{6}")  # two words, or a script that has no spaces
+_NUMERIC = (ColumnKind.NUMBER, ColumnKind.BINARY)
 _NUMBERED_LABEL = re.compile(rf"({'|'.join(usual_names.LABELS)})\d+")
 _NOT_A_FEATURE = re.compile(r"(?i)|unnamed: \d+|index|.*[_ ]id|labels?[_ ].*")
 _LABEL_STEMS = frozenset((*usual_names.LABELS, "y"))
 _PREDICATES = frozenset(("is", "has"))
+
+
+class Schema(NamedTuple):
+    """What a file shows of itself before it is read."""
+
+    names: Sequence[str]
+    kinds: Sequence[ColumnKind]
+    typed: bool = False  # whether it declares the kinds
+    labels: Sequence[int] = ()  # the columns that it declares to be labels
+    records: bool = False  # whether the names are only those seen so far, and are dotted paths
 
 
 @dataclass(frozen=True)
@@ -63,21 +80,23 @@ class ColumnRoles:
         return columns
 
     def usage(self) -> Usage:
-        ids, labels, numbers, categories = (
+        ids, labels, features, numbers, categories = (
             [self.names[column] for column in self.having(role)]
-            for role in (Role.ID, Role.LABELS, Role.NUMBER, Role.CATEGORY)
+            for role in (Role.ID, Role.LABELS, Role.FEATURES, Role.NUMBER, Role.CATEGORY)
         )
         fields = {
             "id_field": next(iter(ids), None),
             "text_field": [self.names[column] for column in self.texts],
             "label_field": labels[0] if len(labels) == 1 else None,
+            "features_field": next(iter(features), None),
         }
         return Usage(fields, numbers, categories)
 
-    def describe(self) -> str:
+    def describe(self, *omitted: Role) -> str:
         parts = []
         for role in Role:
-            if columns := self.texts if role is Role.TEXT else self.having(role):
+            columns = self.texts if role is Role.TEXT else self.having(role)
+            if columns and role not in omitted:
                 parts.append(f"{role.value}: {listing((self.names[column] for column in columns), 6)}")
         return "; ".join(parts if self.having(Role.LABELS, Role.FLAG) else [*parts, "no labels"])
 
@@ -85,16 +104,42 @@ class ColumnRoles:
 class TableReader(FormatReader):
     """A reader of a format that has named columns."""
 
-    layout: ColumnRoles
+    columns: ColumnRoles
+    has_records = False
 
-    def lay_out(self, names: Sequence[str], kinds: Sequence[Kind], *, typed: bool, labels: Sequence[int] = ()) -> None:
-        """Choose the roles. A `typed` file declares its columns' kinds, and perhaps which are its `labels`."""
-        chooser = _Chooser(self.source, self.request, names, kinds, typed)
-        like = self.request.like
-        self.layout = chooser.follow(like.layout) if isinstance(like, TableReader) else chooser.choose(labels)
-        self.usage = self.layout.usage()
-        if not self.layout.having(Role.LABELS):
-            self.declared_labels = [self.layout.names[column] for column in self.layout.having(Role.FLAG)] or None
+    def choose_roles(self, schema: Schema) -> None:
+        chooser, like = _Chooser(self.source, self.options, schema), self.options.like
+        if isinstance(like, TableReader) and not (schema.records or like.has_records):
+            self.columns = chooser.follow(like.columns)
+        else:
+            self.columns = chooser.choose(schema.labels)
+        self.usage = self.columns.usage()
+        if not self.columns.having(Role.LABELS):
+            self.declared_labels = [self.columns.names[column] for column in self.columns.having(Role.FLAG)] or None
+
+
+def _is_binary_but_for_slips(cells: Sequence[str]) -> bool:
+    """One mistyped cell must be named as a bad row, and not quietly stop its column from being a label."""
+    ones = cells.count("1")
+    slips = len(cells) - ones - cells.count("0") - cells.count("")
+    return ones > 0 and slips <= (len(cells) > 3) + len(cells) // 200
+
+
+def kind_of(cells: Sequence[str], unquote: Callable[[str], str] = str) -> ColumnKind:
+    """What a column holds, by its first cells."""
+    distinct = [unquote(cell).strip() for cell in list(dict.fromkeys(cells))[:DISTINCT_CELLS]]
+    words = [word for word in distinct if word.casefold() not in numerals.MISSING]
+    if not words:
+        return ColumnKind.EMPTY
+    if all(map(numerals.is_yes_or_no, words)) or _is_binary_but_for_slips(cells):
+        return ColumnKind.BINARY
+    if 2 * sum(map(numerals.is_number, words)) >= len(words):
+        return ColumnKind.NUMBER
+    if 2 * len(set(cells)) <= len(cells):
+        return ColumnKind.CATEGORY
+    if 2 * sum(bool(_PROSE.search(word)) for word in words) >= len(words):
+        return ColumnKind.PROSE
+    return ColumnKind.CODE if len(cells) >= DISTINCT_CELLS else ColumnKind.CATEGORY
 
 
 def _stem(name: str) -> str:
@@ -115,28 +160,29 @@ def _has_odd_one(stems: Sequence[str], of_features: Collection[str]) -> bool:
 
 
 class _Chooser:
-    def __init__(self, source: Source, request: Request, names: Sequence[str], kinds: Sequence[Kind], typed: bool):
-        self._source, self._request, self._settings = source, request, request.settings
-        self._names, self._kinds, self._typed = list(names), kinds, typed
-        self._places = {name: column for column, name in reversed(list(enumerate(names)))}
+    def __init__(self, source: Source, options: ReadOptions, schema: Schema) -> None:
+        self._source, self._options, self._settings = source, options, options.settings
+        self._names, self._kinds = list(schema.names), schema.kinds
+        self._typed, self._records = schema.typed, schema.records
+        self._places = {name: column for column, name in reversed(list(enumerate(schema.names)))}
         self._roles: dict[int, Role] = {}
 
     def follow(self, training: ColumnRoles) -> ColumnRoles:
         """Give columns the roles and names that they have in the training file, in whatever order they come."""
         rest = training.having(Role.ID, Role.NUMBER, Role.CATEGORY, Role.LABELS, Role.FLAG)
         for name, role in ((training.names[column], training.roles[column]) for column in (*training.texts, *rest)):
-            optional = role is Role.ID or (role in (Role.LABELS, Role.FLAG) and not self._request.labelled)
+            optional = role is Role.ID or (role in (Role.LABELS, Role.FLAG) and not self._options.labelled)
             for column in self._named([name], optional=optional):
                 self._roles[column] = role
                 self._names[column] = name
-        return self._layout()
+        return self._result()
 
     def choose(self, declared_labels: Sequence[int]) -> ColumnRoles:
         """What the user named comes first, then what the file declares, what the model learned, and what is usual."""
-        settings, trained = self._settings, self._request.trained
+        settings, trained = self._settings, self._options.trained
         self._assign(Role.ID, self._named([settings.id_field] if settings.id_field else []))
         self._assign(Role.TEXT, self._named(settings.text_field))
-        predicting = bool(self._request.label_names)  # so the settings may name labels that this file lacks
+        predicting = bool(self._options.label_names)  # so the settings may name labels that this file lacks
         self._assign(Role.LABELS, self._named([settings.label_field] if settings.label_field else [], predicting))
         self._assign_labels(self._named(settings.label_columns, predicting))
         labels_are_named = bool(settings.label_field or settings.label_columns)
@@ -145,20 +191,25 @@ class _Chooser:
             self._assign(Role.ID, self._named(trained.names("id_field"), optional=True) or self._usual_id())
         if not (labels_are_named or declared_labels):
             self._assign(Role.LABELS, self._named(trained.names("label_field"), optional=True) or self._usual_labels())
-            known = frozenset(self._request.label_names)
-            self._assign(Role.FLAG, [c for c in self._free(Kind.BINARY, Kind.EMPTY) if self._names[c] in known])
+            known = frozenset(() if self._records else self._options.label_names)
+            self._assign(
+                Role.FLAG, [c for c in self._free(ColumnKind.BINARY, ColumnKind.EMPTY) if self._names[c] in known]
+            )
         self._assign_features(self._named(settings.feature_columns))
-        if not settings.feature_columns:
+        if not (settings.feature_columns or self._records):
             self._assign(Role.NUMBER, self._learned_from(trained.numbers))
             self._assign(Role.CATEGORY, self._learned_from(trained.categories))
         if not settings.text_field:
             self._assign(Role.TEXT, self._likely_texts())
+        if self._records:
+            self._assign(Role.FEATURES, self._likely_features())
+            return self._result()
         if not (self._has(Role.LABELS, Role.FLAG) or predicting):
             self._assign(Role.FLAG, self._likely_flags())
         features_are_known = settings.feature_columns or trained.numbers or trained.categories
         if not features_are_known and (self._typed or not self._has(Role.TEXT)):
             self._assign_features(self._left_over())
-        return self._layout()
+        return self._result()
 
     def _assign(self, role: Role, columns: Iterable[int]) -> None:
         for column in columns:
@@ -167,18 +218,18 @@ class _Chooser:
     def _assign_labels(self, columns: Sequence[int]) -> None:
         flagged = any(self._kinds[column] in _NUMERIC for column in columns)
         for column in columns:
-            is_flag = self._kinds[column] in _NUMERIC or (flagged and self._kinds[column] is Kind.EMPTY)
+            is_flag = self._kinds[column] in _NUMERIC or (flagged and self._kinds[column] is ColumnKind.EMPTY)
             self._assign(Role.FLAG if is_flag else Role.LABELS, [column])
 
     def _assign_features(self, columns: Sequence[int]) -> None:
-        numeric = (*_NUMERIC, Kind.EMPTY)
+        numeric = (*_NUMERIC, ColumnKind.EMPTY)
         self._assign(Role.NUMBER, [column for column in columns if self._kinds[column] in numeric])
         self._assign(Role.CATEGORY, columns)
 
     def _has(self, *roles: Role) -> bool:
         return any(role in self._roles.values() for role in roles)
 
-    def _free(self, *kinds: Kind) -> list[int]:
+    def _free(self, *kinds: ColumnKind) -> list[int]:
         return [column for column, kind in enumerate(self._kinds) if kind in kinds and column not in self._roles]
 
     def _usual(self, wanted: Sequence[str], columns: Sequence[int]) -> list[int]:
@@ -186,15 +237,17 @@ class _Chooser:
 
     def _usual_id(self) -> list[int]:
         # In a bag of words, "id" is a word like any other.
-        free = self._free(*Kind)
+        free = self._free(*set(ColumnKind) - {ColumnKind.NESTED})
         if self._typed:
-            free = [column for column in free[:1] if self._kinds[column] is Kind.NUMBER] + self._free(Kind.PROSE)
+            free = [column for column in free[:1] if self._kinds[column] is ColumnKind.NUMBER] + self._free(
+                ColumnKind.PROSE
+            )
         return self._usual(usual_names.IDS, free)[:1]
 
     def _usual_labels(self) -> list[int]:
-        free = self._free(Kind.PROSE, Kind.CATEGORY) if self._typed else self._free(*Kind)
+        free = self._free(ColumnKind.PROSE, ColumnKind.CATEGORY) if self._typed else self._free(*ColumnKind)
         numbered = [column for column in free if _NUMBERED_LABEL.fullmatch(plain(self._names[column]))]
-        if any(self._kinds[column] is Kind.BINARY for column in numbered):
+        if self._records or any(self._kinds[column] is ColumnKind.BINARY for column in numbered):
             numbered = []
         return self._usual(usual_names.LABELS, free)[:1] or numbered
 
@@ -213,23 +266,30 @@ class _Chooser:
         return columns
 
     def _likely_texts(self) -> list[int]:
-        words = self._free(Kind.PROSE, Kind.CATEGORY, Kind.CODE, Kind.EMPTY)
-        usual = self._free(Kind.PROSE) if self._typed else self._usual(usual_names.TEXTS, words)
-        names = self._request.trained.texts_in(self._source.name, self._matching, [self._names[c] for c in usual])
+        words = self._free(ColumnKind.PROSE, ColumnKind.CATEGORY, ColumnKind.CODE, ColumnKind.EMPTY)
+        usual = self._free(ColumnKind.PROSE) if self._typed else self._usual(usual_names.TEXTS, words)
+        names = self._options.trained.texts_in(self._source.name, self._matching, [self._names[c] for c in usual])
         return self._named(names)
+
+    def _likely_features(self) -> list[int]:
+        if given := self._settings.features_field:
+            return self._named([given])
+        wanted = usual_names.FEATURES[:1] if self._has(Role.TEXT) else usual_names.FEATURES
+        trained = self._named(self._options.trained.names("features_field"), optional=True)
+        return trained or self._usual(wanted, self._free(ColumnKind.NESTED))[:1]
 
     def _likely_flags(self) -> list[int]:
         """The 0/1 columns that are named as labels, else all, if they stand together and apart from the features."""
-        free = [column for column in self._free(*_NUMERIC, Kind.EMPTY) if self._names[column]]
-        flags = [column for column in free if self._kinds[column] in (Kind.BINARY, Kind.EMPTY)]
-        if not self._free(Kind.BINARY) or not flags:
+        free = [column for column in self._free(*_NUMERIC, ColumnKind.EMPTY) if self._names[column]]
+        flags = [column for column in free if self._kinds[column] in (ColumnKind.BINARY, ColumnKind.EMPTY)]
+        if not self._free(ColumnKind.BINARY) or not flags:
             return []
         stems = {column: _stem(self._names[column]) for column in free}
         called = [column for column in flags if stems[column] in _LABEL_STEMS]
         if len(called) > 1 and called in (flags[: len(called)], flags[-len(called) :]) and not self._typed:
             return called
         first, last = free.index(flags[0]), free.index(flags[-1])
-        has_content = self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY) or self._free(Kind.PROSE)
+        has_content = self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY) or self._free(ColumnKind.PROSE)
         together = last - first + 1 == len(flags) and (has_content or (first == 0) != (last == len(free) - 1))
         if together and not _has_odd_one([stems.pop(column) for column in flags], set(stems.values())):
             return flags
@@ -240,13 +300,13 @@ class _Chooser:
         )
 
     def _left_over(self) -> list[int]:
-        free = self._free(*_NUMERIC, Kind.CATEGORY, Kind.EMPTY)
+        free = self._free(*_NUMERIC, ColumnKind.CATEGORY, ColumnKind.EMPTY)
         if self._typed:
             return free
-        if prose := self._free(Kind.PROSE):
+        if prose := self._free(ColumnKind.PROSE):
             raise self._complaint(f"seems to have text in {quoted(self._names[prose[0]])}: say so with --text-field")
         # A second spelling of the labels would give the answer away.
-        words = self._usual(usual_names.LABELS, self._free(Kind.CATEGORY)) if self._has(Role.LABELS) else []
+        words = self._usual(usual_names.LABELS, self._free(ColumnKind.CATEGORY)) if self._has(Role.LABELS) else []
         return [column for column in free if column not in words and not _NOT_A_FEATURE.fullmatch(self._names[column])]
 
     def _named(self, wanted: Iterable[str], optional: bool = False) -> list[int]:
@@ -254,7 +314,7 @@ class _Chooser:
         for name in wanted:
             found += (matches := self._matching(name))
             if not matches and not optional:
-                raise self._source.error(not_found("column", name, self._names))
+                raise self._source.error(not_found("field" if self._records else "column", name, self._names))
         return found
 
     def _matching(self, wanted: str) -> list[int]:
@@ -267,10 +327,10 @@ class _Chooser:
         pattern = wanted.casefold()
         return [column for column, name in enumerate(self._names) if fnmatchcase(name.casefold(), pattern)]
 
-    def _layout(self) -> ColumnRoles:
-        if not self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY):
+    def _result(self) -> ColumnRoles:
+        if not (self._records or self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY)):
             raise self._complaint("has nothing to classify: name a column with --text-field or --feature-columns")
-        if self._request.labelled and not self._has(Role.LABELS, Role.FLAG):
+        if self._options.labelled and not (self._records or self._has(Role.LABELS, Role.FLAG)):
             raise self._complaint("has no labels: name their column with --label-field, or --label-columns for 0/1")
         uses = Counter(self._names)
         for column, role in self._roles.items():

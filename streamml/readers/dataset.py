@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from streamml.data.batch import Batch, Partial
 from streamml.readers.formats import reader_for
-from streamml.readers.reader import EMPTY, BadRow, Block, FormatReader, Request
+from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
 from streamml.readers.source import open_source
-from streamml.readers.usage import Usage, content_of
 from streamml.settings.groups import FileSettings
+from streamml.wire.documents import EMPTY
+from streamml.wire.usage import Usage, content_of
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Dataset:
 
     def blocks(self) -> Iterator[Block]:
         """Yield the rows in order, in blocks that are never empty. A bad row raises after the rows before it."""
-        source, request = self._reader.source, self._reader.request
+        source, options = self._reader.source, self._reader.options
         number = 1
         has_labels = False
         for item in self._reader.read():
@@ -50,14 +51,14 @@ class Dataset:
             yield Block(batch, ids)
         if self.skipped:
             log.warning("%s: skipped %d of %d rows", source.name, self.skipped, number - 1)
-        if self.skipped == number - 1 and (self.skipped or request.labelled):
+        if self.skipped == number - 1 and (self.skipped or options.labelled):
             raise source.error("has no rows" + " that can be used" * bool(self.skipped))
-        if request.labelled and not has_labels:
+        if options.labelled and not has_labels:
             raise source.error(self._reader.no_labels)
 
     def _note_content(self, batch: Batch) -> None:
         """Refuse a file whose first rows are of no kind that the model has learned from."""
-        content, learned = content_of(batch), self._reader.request.trained.content
+        content, learned = content_of(batch), self._reader.options.trained.content
         if content and learned and not self.usage.content and set(content).isdisjoint(learned):
             raise self._reader.source.error(
                 f"holds {' and '.join(content)}, but the model learned from {' and '.join(learned)}"
@@ -66,7 +67,7 @@ class Dataset:
 
     def _reject(self, row: BadRow) -> None:
         error = self._reader.source.error(row.reason, row.line)
-        if not (self._reader.request.settings.skip_bad_rows or row.reason.startswith(EMPTY)):
+        if not (self._reader.options.settings.skip_bad_rows or row.reason.startswith(EMPTY)):
             raise self._reader.source.error(f"{row.reason} (--skip-bad-rows goes on without it)", row.line)
         self.skipped += 1
         log.warning("skipped %s", error)
@@ -98,4 +99,4 @@ def open_dataset(
     settings = settings or FileSettings()
     with open_source(path, settings.encoding) as source:
         reader, trained = (like._reader, like.usage) if like else (None, trained or Usage())
-        yield Dataset(reader_for(source, Request(settings, labelled, reader, label_names, trained)))
+        yield Dataset(reader_for(source, ReadOptions(settings, labelled, reader, label_names, trained)))

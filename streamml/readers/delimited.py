@@ -1,6 +1,5 @@
 """CSV and TSV: finding the delimiter, the header and what each column holds."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import mode
@@ -9,19 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from streamml.errors import UserError
-from streamml.readers import numerals, scanner
+from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
-from streamml.readers.columns import Kind, Role, TableReader
-from streamml.readers.label_cells import find_separator
-from streamml.readers.names import DELIMITERS, is_known, listing, quoted
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Request
+from streamml.readers.columns import DISTINCT_CELLS, Role, Schema, TableReader, kind_of
+from streamml.readers.names import DELIMITERS, is_known
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, ReadOptions
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.readers.table import Spelling, Table
-from streamml.wire.documents import MAX_BYTES, InvalidRecord
+from streamml.wire import numerals
+from streamml.wire.labels import find_separator
+from streamml.wire.values import MAX_BYTES, InvalidRecord, listing, quoted
 
 _HEADER_ROWS = 30  # in which the header is looked for
-_DISTINCT_CELLS = 20  # of each column, which tell its kind
-_PROSE = re.compile(r"[^\W\d_]\W*\s[^\W\d_]|[^\x00-\u2e7f]{6}")  # two words, or a script that has no spaces
 
 
 def unquote(cell: str) -> str:
@@ -49,21 +47,22 @@ class _Header(NamedTuple):
 class Delimited(TableReader):
     spelling: Spelling
 
-    def __init__(self, source: Source, request: Request, *, tabs: bool) -> None:
-        super().__init__(source, request)
+    def __init__(self, source: Source, options: ReadOptions, *, tabs: bool) -> None:
+        super().__init__(source, options)
         self._await_rows()
         header = max(map(self._header_under, self._delimiters(tabs)), key=lambda header: header[:4])
         self._delimiter, self._width = header.delimiter, header.width
         self._header_cells: list[bytes] = []
-        skipped = "" if request.settings.header else self._consume_header(header)
+        skipped = "" if options.settings.header else self._consume_header(header)
         while not len(sample := self._split(self._delimiter, self._width)) and source.fill():
             pass
         sample.explain(self._complaints())
         rows = [sample.row(row) for row in range(min(len(sample), SAMPLE_ROWS)) if row not in sample.faults]
-        if not rows and (sample.faults or request.labelled):
+        if not rows and (sample.faults or options.labelled):
             raise source.error(sample.faults[0], int(sample.lines[0])) if sample.faults else source.error("has no rows")
-        columns = list(zip(*(row for row in rows if row != self._header_cells), strict=True)) or [()] * self._width
-        self.lay_out(header.names, [_kind(column) for column in columns], typed=False)
+        decoded = ([cell.decode(errors="replace") for cell in row] for row in rows if row != self._header_cells)
+        columns = list(zip(*decoded, strict=True)) or [()] * self._width
+        self.choose_roles(Schema(header.names, [kind_of(column, unquote) for column in columns]))
         self.spelling = self._spelling(columns)
         self.usage.fields["label_separator"] = self.spelling.separator
         title = {",": "CSV", "\t": "TSV"}.get(self._delimiter, f"CSV with {self._delimiter!r} between cells")
@@ -72,10 +71,10 @@ class Delimited(TableReader):
             self.spelling.point == "," and "decimal commas",
             skipped,
         ]
-        self.description = "; ".join([title, self.layout.describe(), *(note for note in notes if note)])
+        self.description = "; ".join([title, self.columns.describe(), *(note for note in notes if note)])
 
     def read(self) -> Iterator[Block | BadRow]:
-        table = Table(self.layout, self.spelling)
+        table = Table(self.columns, self.spelling)
         for cells in scan(self.source, lambda: self._split(self._delimiter, self._width), self._complaints()):
             self._refuse_repeated_headers(cells)
             self._refuse_swallowed_rows(cells)
@@ -98,7 +97,7 @@ class Delimited(TableReader):
             pass
 
     def _delimiters(self, tabs: bool) -> Sequence[str]:
-        given = self.request.settings.delimiter
+        given = self.options.settings.delimiter
         if given is None:
             present = [mark for mark in DELIMITERS if mark.encode() in self.source.pending]
             return list(dict.fromkeys(["\t" if tabs else ",", *present]))
@@ -112,11 +111,11 @@ class Delimited(TableReader):
         cells = self._split(delimiter, 0)
         rows = [_names(cells.row(row)) for row in range(min(len(cells), _HEADER_ROWS))] or [[]]
         widths = [max((column + 1 for column, name in enumerate(row) if name), default=0) for row in rows]
-        if given := list(self.request.settings.header):
+        if given := list(self.options.settings.header):
             return _Header(False, len(rows[0]) == len(given), 0, len(given), delimiter, given)
         usual = mode(reversed(widths))
         first = next(row for row, width in enumerate(widths) if width >= usual)
-        known = [any(is_known(name, self.request.settings) for name in row) for row in rows[: first + 1]]
+        known = [any(is_known(name, self.options.settings) for name in row) for row in rows[: first + 1]]
         place = next((row for row in range(first) if known[row] and widths[row] > 1), first)
         width = widths[place]
         regular = width > 1 and mode(map(len, rows[place:])) == len(rows[place])
@@ -141,12 +140,12 @@ class Delimited(TableReader):
         source.consume(cells.end_of(row))
         return f"header on line {line}" if row else ""
 
-    def _spelling(self, columns: Sequence[Sequence[bytes]]) -> Spelling:
-        settings, like = self.request.settings, self.request.like
-        labels = [cell for column in self.layout.having(Role.LABELS) for cell in _distinct(columns[column])]
+    def _spelling(self, columns: Sequence[Sequence[str]]) -> Spelling:
+        settings, like = self.options.settings, self.options.like
+        labels = [cell for column in self.columns.having(Role.LABELS) for cell in _distinct(columns[column])]
         # An empty label column in a file that need not have labels does not mean that none apply.
-        unlabelled = not self.request.labelled and not any(
-            any(map(unquote, _distinct(columns[column]))) for column in self.layout.having(Role.LABELS, Role.FLAG)
+        unlabelled = not self.options.labelled and not any(
+            any(map(unquote, _distinct(columns[column]))) for column in self.columns.having(Role.LABELS, Role.FLAG)
         )
         spelling = Spelling(
             unquote, self._point(columns), empty_is_unknown=settings.empty_labels == "unknown" or unlabelled
@@ -159,11 +158,11 @@ class Delimited(TableReader):
         except InvalidRecord as error:
             raise self.source.error(str(error)) from None
 
-    def _point(self, columns: Sequence[Sequence[bytes]]) -> str | None:
-        if decimal := self.request.settings.decimal:
+    def _point(self, columns: Sequence[Sequence[str]]) -> str | None:
+        if decimal := self.options.settings.decimal:
             return {"point": ".", "comma": ","}[decimal]
-        numeric = self.layout.having(Role.NUMBER, Role.FLAG)[:SAMPLE_ROWS]
-        point = numerals.find_point(cell for column in numeric for cell in _distinct(columns[column], _DISTINCT_CELLS))
+        numeric = self.columns.having(Role.NUMBER, Role.FLAG)[:SAMPLE_ROWS]
+        point = numerals.find_point(cell for column in numeric for cell in _distinct(columns[column], DISTINCT_CELLS))
         if point is None and self._delimiter == ";":  # where "1.234" is as likely to be a whole number
             cells = [cell for column in numeric for cell in _distinct(columns[column])]
             doubtful = next((cell for cell in cells if len(set(numerals.readings(cell).values())) > 1), None)
@@ -190,27 +189,5 @@ def _names(row: Sequence[bytes]) -> list[str]:
     return [" ".join(unquote(cell.decode(errors="replace")).split()) for cell in row]
 
 
-def _distinct(cells: Sequence[bytes], most: int | None = None) -> list[str]:
-    return [unquote(cell.decode(errors="replace")).strip() for cell in list(dict.fromkeys(cells))[:most]]
-
-
-def _is_binary_but_for_slips(cells: Sequence[bytes]) -> bool:
-    """One mistyped cell must be named as a bad row, and not quietly stop its column from being a label."""
-    ones = cells.count(b"1")
-    slips = len(cells) - ones - cells.count(b"0") - cells.count(b"")
-    return ones > 0 and slips <= (len(cells) > 3) + len(cells) // 200
-
-
-def _kind(cells: Sequence[bytes]) -> Kind:
-    words = [word for word in _distinct(cells, _DISTINCT_CELLS) if word.casefold() not in numerals.MISSING]
-    if not words:
-        return Kind.EMPTY
-    if all(map(numerals.is_yes_or_no, words)) or _is_binary_but_for_slips(cells):
-        return Kind.BINARY
-    if 2 * sum(map(numerals.is_number, words)) >= len(words):
-        return Kind.NUMBER
-    if 2 * len(set(cells)) <= len(cells):
-        return Kind.CATEGORY
-    if 2 * sum(bool(_PROSE.search(word)) for word in words) >= len(words):
-        return Kind.PROSE
-    return Kind.CODE if len(cells) >= _DISTINCT_CELLS else Kind.CATEGORY
+def _distinct(cells: Sequence[str], most: int | None = None) -> list[str]:
+    return [unquote(cell).strip() for cell in list(dict.fromkeys(cells))[:most]]

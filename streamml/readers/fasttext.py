@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from streamml.readers.label_cells import checked
-from streamml.readers.reader import EMPTY, BadRow, Block, FormatReader, Request, filled_lines, parse_each
+from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions, filled_lines, parse_each
 from streamml.readers.source import NOT_UTF8, Source
-from streamml.wire.documents import MAX_LABEL_LENGTH, Document, InvalidRecord
+from streamml.wire.documents import EMPTY, Document
+from streamml.wire.labels import MAX_LABEL_LENGTH, checked
+from streamml.wire.values import InvalidRecord
 
 PREFIX = "__label__"
 
@@ -17,8 +18,8 @@ _ANYWHERE = re.compile(rf"(?<!\S){PREFIX}(\S*)\s*")
 class FastText(FormatReader):
     no_labels = f"has no labels: each is written {PREFIX}name"
 
-    def __init__(self, source: Source, request: Request) -> None:
-        super().__init__(source, request)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        super().__init__(source, options)
         source.look_for(rb"\S")
         self.description = "fastText" if PREFIX.encode() in source.pending else "lines of text"
 

@@ -5,7 +5,7 @@ import re
 from streamml.readers.fasttext import PREFIX, FastText
 from streamml.readers.json_lines import JsonLines
 from streamml.readers.names import DELIMITERS, is_known
-from streamml.readers.reader import FormatReader, Request
+from streamml.readers.reader import FormatReader, ReadOptions
 from streamml.readers.source import Source
 
 _SUFFIXES = {
@@ -25,31 +25,31 @@ _TELLING = rb"^[ \t]*(?:[^%#\s](?:.*\n|.{4096})|\[[ \t]*\{)"
 _LOOKED_AT = 2**16  # bytes
 
 
-def reader_for(source: Source, request: Request) -> FormatReader:
-    match request.settings.format or _detect(source, request):
+def reader_for(source: Source, options: ReadOptions) -> FormatReader:
+    match options.settings.format or _detect(source, options):
         case "jsonl":
-            return JsonLines(source, request)
+            return JsonLines(source, options)
         case "json":
             from streamml.readers.json_array import JsonArray
 
-            return JsonArray(source, request)
+            return JsonArray(source, options)
         case "arff":
             from streamml.readers.arff import Arff
 
-            return Arff(source, request)
+            return Arff(source, options)
         case "libsvm":
             from streamml.readers.libsvm import Libsvm
 
-            return Libsvm(source, request)
+            return Libsvm(source, options)
         case "fasttext":
-            return FastText(source, request)
+            return FastText(source, options)
         case table:
             from streamml.readers.delimited import Delimited
 
-            return Delimited(source, request, tabs=table == "tsv")
+            return Delimited(source, options, tabs=table == "tsv")
 
 
-def _detect(source: Source, request: Request) -> str:
+def _detect(source: Source, options: ReadOptions) -> str:
     source.look_for(_TELLING)
     head = source.pending.lstrip()[:_LOOKED_AT].decode(errors="replace")
     if not head:
@@ -68,15 +68,15 @@ def _detect(source: Source, request: Request) -> str:
     lines, rows = lines[:20], [line for line in lines if not line.startswith("#")][:20]
     if any(_LIBSVM.fullmatch(row) for row in rows) and not re.search(r"[^\W\d_]\s+[^\W\d_]{3}(?!:)", "".join(rows)):
         return "libsvm"
-    if _has_header(lines, request):
+    if _has_header(lines, options):
         return "csv"
     if PREFIX in head:
         return "fasttext"
-    return "csv" if request.labelled or _is_regular(lines) else "fasttext"
+    return "csv" if options.labelled or _is_regular(lines) else "fasttext"
 
 
-def _has_header(lines: list[str], request: Request) -> bool:
-    settings = request.settings
+def _has_header(lines: list[str], options: ReadOptions) -> bool:
+    settings = options.settings
     if settings.header or settings.delimiter:
         return True
     names = re.split(f"[{DELIMITERS}]", lines[0]) if lines else []

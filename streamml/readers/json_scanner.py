@@ -1,31 +1,14 @@
-"""Compiled scanners for JSON. Whatever they do not read as plain numbers goes through the document parser."""
+"""A compiled scanner that finds where the values of a JSON array end, so that the array can be streamed."""
 
 # ruff: noqa: SIM109  (in a kernel, `in` compiles to a loop)
 import numpy as np
 
 from streamml.kernels.jit import kernel
-from streamml.readers.scanner import (
-    BACKSLASH,
-    CLOSE,
-    COLON,
-    COMMA,
-    MINUS,
-    NEWLINE,
-    NINE,
-    OPEN,
-    QUOTE,
-    SPACE,
-    ZERO,
-    find_slot,
-    is_blank,
-    put,
-    read_number,
-)
+from streamml.readers.scanner import BACKSLASH, CLOSE, COMMA, NEWLINE, OPEN, QUOTE, is_blank, put
 
-OPEN_LIST, CLOSE_LIST, POINT = b"[]."
+OPEN_LIST, CLOSE_LIST = b"[]"
 
 _STRUCTURAL = np.isin(np.arange(256), list(b'"\\\n{}[]'))
-_NUMERIC = np.isin(np.arange(256), list(b"0123456789+-.eE"))
 
 
 @kernel
@@ -73,79 +56,3 @@ def split_json(data: np.ndarray, values: np.ndarray, depth: int) -> tuple[int, i
             count = put(values, count, line, at, end)
         at, line = end, line + lines
     return count, at, line, depth
-
-
-@kernel
-def _skip_space(data: np.ndarray, at: int) -> int:
-    while is_blank(data[at]) or data[at] == NEWLINE:
-        at += 1
-    return at
-
-
-@kernel
-def _number_end(data: np.ndarray, at: int) -> int:
-    """Where a number ends, or -1 for the spellings that `read_number` takes and JSON does not: +1, 01, .5 and 1."""
-    at += data[at] == MINUS
-    if not ZERO <= data[at] <= NINE or (data[at] == ZERO and ZERO <= data[at + 1] <= NINE):
-        return -1
-    while _NUMERIC[data[np.uint64(at)]]:
-        if data[np.uint64(at)] == POINT and not ZERO <= data[at + 1] <= NINE:
-            return -1
-        at += 1
-    return at
-
-
-@kernel
-def read_features(
-    data: np.ndarray,
-    places: np.ndarray,
-    named: bool,
-    slots: np.ndarray,
-    keys: np.ndarray,
-    order: np.ndarray,
-    seen: np.ndarray,
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-) -> int:
-    """Read the object or list of numbers at each place that is not -1, as sparse rows, and move the place to its end.
-
-    A zero byte ends each record. Fills `keys` with the cell of each distinct name and returns their number, or returns
-    -1 at anything but plain numbers under plain, distinct names. `order` counts from 0, and `seen` is scratch space.
-    """
-    count = distinct = 0
-    starts[0] = 0
-    for row in range(len(places)):
-        at = places[row]
-        while at >= 0 and (count == starts[row] or data[at] == COMMA):
-            at = _skip_space(data, at + 1)
-            column = count - starts[row]
-            if named:
-                end = at + 1
-                while data[at] == QUOTE and data[end] != QUOTE and data[end] != BACKSLASH and data[end] >= SPACE:
-                    end += 1
-                if data[at] != QUOTE or data[end] != QUOTE:
-                    return -1
-                put(keys, distinct, 0, at + 1, end)
-                slot = find_slot(data, keys, distinct, slots, order)
-                if slots[slot] < 0:
-                    slots[slot], seen[distinct] = distinct, -1
-                    distinct += 1
-                column = slots[slot]
-                at = _skip_space(data, end + 1)
-                if data[at] != COLON or seen[column] == row:
-                    return -1
-                seen[column] = row
-                at = _skip_space(data, at + 1)
-            end = _number_end(data, at)
-            columns[count], values[count] = column, read_number(data, at, end, POINT)
-            if np.isnan(values[count]):
-                return -1
-            count += 1
-            at = _skip_space(data, end)
-        if at >= 0:
-            if data[at] != (CLOSE if named else CLOSE_LIST):
-                return -1
-            places[row] = at + 1
-        starts[row + 1] = count
-    return distinct

@@ -9,13 +9,13 @@ from functools import lru_cache
 import numpy as np
 
 from streamml.data.batch import Batch, Numbers, Truth
-from streamml.readers import numerals, scanner
+from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
-from streamml.readers.label_cells import checked
-from streamml.readers.names import quoted
-from streamml.readers.reader import BadRow, Block, FormatReader, Request
+from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
 from streamml.readers.source import Source
-from streamml.wire.documents import InvalidRecord
+from streamml.wire import numerals
+from streamml.wire.labels import checked
+from streamml.wire.values import InvalidRecord, quoted
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,8 @@ class Libsvm(FormatReader):
 
     no_labels = "has no labels: a row begins with them, as in 1,5 3:0.2"
 
-    def __init__(self, source: Source, request: Request) -> None:
-        super().__init__(source, request)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        super().__init__(source, options)
         self.description = "LIBSVM"
         self._declared_rows: int | None = None
         source.look_for(rb"^[ \t]*[^#\s].*\n")
@@ -52,14 +52,14 @@ class Libsvm(FormatReader):
     def read(self) -> Iterator[Block | BadRow]:
         rows = 0
         # A file that need not have labels says "none apply" only once it has shown that it has some.
-        has_labels = self.request.labelled and self.request.settings.empty_labels == "none"
+        has_labels = self.options.labelled and self.options.settings.empty_labels == "none"
         for cells in scan(self.source, lambda: Cells(self.source, scanner.split_libsvm), _COMPLAINTS):
             numbers = cells.numbers(_ACTIONS, ".", _unusual_number)
             numbers.columns -= 1
             _refuse_repeats(cells, numbers)
             truths: list[Truth] = []
             for row, cell in enumerate(cells.column(0)):
-                has_labels = has_labels or (bool(cell) and self.request.settings.empty_labels == "none")
+                has_labels = has_labels or (bool(cell) and self.options.settings.empty_labels == "none")
                 try:
                     truths.append(_labels(cell) if cell or has_labels else None)
                 except InvalidRecord as error:

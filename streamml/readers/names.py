@@ -1,10 +1,11 @@
 """The names that people usually give their columns and fields."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from streamml.settings.groups import FileSettings
+from streamml.wire.values import listing, quoted
 
 DELIMITERS = ",\t;|"
 
@@ -39,19 +40,6 @@ def is_known(name: str, settings: FileSettings) -> bool:
     """Whether a cell looks like a column's name: a usual one, or one that the user gave."""
     given = (settings.id_field, settings.label_field, *settings.text_field, *settings.label_columns)
     return name in given or plain(name) in (*IDS, *TEXTS, *LABELS)
-
-
-def listing(names: Iterable[str], most: int = 12) -> str:
-    """Names for a message: quoted, so that nothing in them acts on a terminal, and the ends of a long list."""
-    names = list(names)
-    if len(names) > most:
-        first, last = names[: most - most // 3], names[-(most // 3) :]
-        return f"{listing(first, most)}, ... {len(names) - most:,} more ..., {listing(last, most)}"
-    return ", ".join(map(quoted, names)) or "none"
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
 def not_found(noun: str, name: str, names: Collection[str]) -> str:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from streamml.data.batch import Batch
 from streamml.readers.source import Source
-from streamml.readers.usage import Usage
 from streamml.settings.groups import FileSettings
-from streamml.wire.documents import Document, InvalidRecord, batch_of
+from streamml.wire.documents import Document, batch_of
+from streamml.wire.usage import Usage
+from streamml.wire.values import InvalidRecord
 
 SAMPLE_ROWS = 1000  # the most rows that choices are based on
-EMPTY = "nothing to classify"  # how the reason for an empty row begins
 
 
 class Block(NamedTuple):
@@ -28,7 +28,7 @@ class BadRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """What the caller knows about a file before it is read."""
 
     settings: FileSettings
@@ -45,9 +45,9 @@ class FormatReader(ABC):
     declared_labels: Sequence[str] | None = None
     no_labels = "has no labelled rows"  # the complaint, should the file end without any
 
-    def __init__(self, source: Source, request: Request) -> None:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source = source
-        self.request = request
+        self.options = options
         self.usage = Usage()
 
     @abstractmethod

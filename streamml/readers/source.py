@@ -18,7 +18,7 @@ from typing import cast
 from isal import igzip, isal_zlib
 
 from streamml.errors import UserError
-from streamml.wire.documents import MAX_BYTES
+from streamml.wire.values import MAX_BYTES
 
 BLOCK_BYTES = 2**18  # large enough to hide the cost of a call, small enough to stay in the processor's cache
 PIPE_PATIENCE = 0.05  # seconds that a pipe's row may wait for others

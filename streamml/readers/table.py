@@ -9,13 +9,14 @@ from itertools import count, pairwise
 import numpy as np
 
 from streamml.data.batch import Batch, Numbers, Partial, Truth
-from streamml.readers import numerals, scanner
+from streamml.readers import scanner
 from streamml.readers.cells import Cells
 from streamml.readers.columns import ColumnRoles, Role
-from streamml.readers.label_cells import checked, split_labels
-from streamml.readers.names import listing, quoted
-from streamml.readers.reader import EMPTY, BadRow, Block
-from streamml.wire.documents import MAX_ID_LENGTH, MAX_LABELS, InvalidRecord
+from streamml.readers.reader import BadRow, Block
+from streamml.wire import numerals
+from streamml.wire.documents import EMPTY, MAX_ID_LENGTH
+from streamml.wire.labels import MAX_LABELS, checked, split_labels
+from streamml.wire.values import InvalidRecord, listing, quoted
 
 UNKNOWN = frozenset(("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"))
 
@@ -33,15 +34,15 @@ class Spelling:
 
 
 class Table:
-    def __init__(self, layout: ColumnRoles, spelling: Spelling) -> None:
-        self._names = tuple(layout.names)
-        self._roles = layout.roles
+    def __init__(self, roles: ColumnRoles, spelling: Spelling) -> None:
+        self._names = tuple(roles.names)
+        self._roles = roles.roles
         self._spelling = spelling
-        self._texts, self._ids = layout.texts, layout.having(Role.ID)
-        self._feature_actions = self._actions(layout, Role.NUMBER, Role.CATEGORY)
-        self._label_actions = self._actions(layout, Role.FLAG, Role.LABELS)
+        self._texts, self._ids = roles.texts, roles.having(Role.ID)
+        self._feature_actions = self._actions(roles, Role.NUMBER, Role.CATEGORY)
+        self._label_actions = self._actions(roles, Role.FLAG, Role.LABELS)
         self._label_columns = np.count_nonzero(self._label_actions)
-        self._flags = {column: layout.names[column] for column in layout.having(Role.FLAG)}
+        self._flags = {column: roles.names[column] for column in roles.having(Role.FLAG)}
         self._may_repeat = self._label_columns > max(1, len(self._flags))
         self._sets = {column: [name] for column, name in self._flags.items()}  # the labels that an entry stands for
         self._allowed = {column: frozenset(values) for column, values in spelling.declared.items()}
@@ -53,9 +54,9 @@ class Table:
         batch = Batch(self._read_texts(cells), self._read_features(cells), self._read_truths(cells))
         return cells.blocks(batch, self._read_ids(cells))
 
-    def _actions(self, layout: ColumnRoles, numeric: Role, worded: Role) -> np.ndarray:
+    def _actions(self, roles: ColumnRoles, numeric: Role, worded: Role) -> np.ndarray:
         actions = np.full(len(self._roles), scanner.SKIP, np.uint8)
-        actions[layout.having(numeric)], actions[layout.having(worded)] = scanner.NUMBER, scanner.WORD
+        actions[roles.having(numeric)], actions[roles.having(worded)] = scanner.NUMBER, scanner.WORD
         return actions
 
     def _read_ids(self, cells: Cells) -> list[str | None]:

@@ -1,12 +1,7 @@
-import random
-
 import pytest
 
 from streamml.errors import UserError
 from streamml.readers import open_dataset
-from streamml.readers.json_features import scan_block
-from streamml.settings.groups import FieldSettings
-from streamml.wire.documents import Parser, batch_of
 
 OIL = '{"text": "Oil", "labels": ["a"]}'
 
@@ -57,31 +52,6 @@ def test_the_rows_before_a_bad_one_are_given_first(tmp_path):
         assert next(blocks).ids == [1]
         with pytest.raises(UserError, match="line 2"):
             next(blocks)
-
-
-def test_scanned_numbers_equal_those_of_the_document_parser():
-    rng = random.Random(0)
-    parser = Parser(FieldSettings())
-    clean = [
-        b'{"id": 1, "features": {"a": -1.5e-3, "b": 0, "\xc3\xa9": 10}, "labels": ["x"]}',
-        b'{"text": "Oil", "features": [0.1, 20, 0.12345678901234567]}',
-        b'{"more": {"features": [1]}, "features": [2]}',
-        b'{"text": "Oil", "features": {}}',
-    ]
-    scraps = [*(bytes([byte]) for byte in b'"\\,:{}[] \n\x0c01.e+-ab\0\xff'), b"", b"null", b"1e999", b', "a": 2']
-    scanned = 0
-    for _ in range(20_000):
-        record = bytearray(original := rng.choice(clean))
-        for _ in range(rng.randint(0, 2)):
-            place = rng.randrange(len(record))
-            record[place : place + rng.randint(0, 2)] = rng.choice(scraps)
-        records = [bytes(record), original, clean[-1]]
-        if block := scan_block(parser, "features", records):
-            scanned += 1
-            expected = batch_of([parser.document(record) for record in records])
-            assert (block.batch.texts, block.batch.truths) == (expected.texts, expected.truths)
-            assert list(map(block.batch.numbers.row, range(3))) == list(map(expected.numbers.row, range(3)))
-    assert scanned > 3000
 
 
 def test_a_number_is_a_label_only_where_no_row_has_a_list(read):

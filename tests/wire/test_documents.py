@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from streamml.data.batch import Partial
 from streamml.settings.groups import FieldSettings
-from streamml.wire import documents
 from streamml.wire.documents import Document, Feedback, InvalidRecord, Parser, id_key
+from streamml.wire.values import MAX_NESTING
 
 PARSER = Parser()
 
@@ -31,7 +31,7 @@ def nested(depth):
         (b"\xef\xbb\xbf" + '{"text": "小麦"}\r\n'.encode(), (None, "小麦", None, None)),
         (encode(features={"a": None, "b": 1}), (None, "", {"b": 1.0}, None)),
         (encode(features=[None, 2]), (None, "", [0.0, 2.0], None)),
-        (nested(documents.MAX_NESTING - 1), (None, "a", None, None)),
+        (nested(MAX_NESTING - 1), (None, "a", None, None)),
     ],
     ids=range(9),
 )
@@ -70,7 +70,7 @@ REFUSED = [
     (encode(body="SECRET"), "nothing to classify"),
     (encode(text=" \n", features={}), "nothing to classify"),
     (encode(text="SECRET" * 2**21), "too large"),
-    (nested(documents.MAX_NESTING + 1), "limit of 200 levels"),
+    (nested(10 * MAX_NESTING), "limit of 200 levels"),
 ]
 
 
@@ -139,12 +139,20 @@ def test_any_value_gives_a_record_or_a_one_line_reason(value):
             assert str(refusal).isprintable()
 
 
-@pytest.mark.parametrize("printed", ["['a', 'b']", '["a"]', "[1, 2]", "[]"])
-def test_a_printed_list_is_not_split_into_junk_labels(printed):
-    with pytest.raises(InvalidRecord, match="list inside a string"):
-        Parser(FieldSettings(label_separator=",")).document(encode(text="a", labels=printed))
+@given(OBJECTS)
+def test_json_and_its_decoded_value_are_read_alike(fields):
+    def outcome(parse, value):
+        try:
+            return repr(parse(value))
+        except InvalidRecord as refusal:
+            return str(refusal)
+
+    for record in (fields, fields | {"text": "Oil"}):
+        assert outcome(PARSER.document, encode(**record)) == outcome(PARSER.document_of, record)
 
 
-@pytest.mark.parametrize(("sent", "labels"), [(2, ["2"]), ("[bug], [ui]", ["[bug]", "[ui]"])])
+@pytest.mark.parametrize(
+    ("sent", "labels"), [(2, ["2"]), ("['a', 'b']", ["a", "b"]), ("[bug], [ui]", ["[bug]", "[ui]"])]
+)
 def test_a_separator_admits_a_bare_number_and_labels_in_brackets(sent, labels):
     assert Parser(FieldSettings(label_separator=",")).document(encode(text="a", labels=sent)).labels == labels

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from streamml.readers.names import quoted
-from streamml.wire.documents import InvalidRecord
+from streamml.wire.values import InvalidRecord, quoted
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "\N{EN DASH}"))
 YES_OR_NO = {

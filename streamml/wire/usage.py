@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from streamml.data.batch import Batch
-from streamml.readers.names import listing
+from streamml.wire.values import listing
 
 log = logging.getLogger(__name__)
 

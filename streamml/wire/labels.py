@@ -1,24 +1,51 @@
-"""Labels that are written as one string: `a;b`, `a|b`, `a, b` or `['a', 'b']`."""
+"""A label value, from a cell or a field, to label names."""
 
 import ast
 import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import Any
 
-from streamml.readers.names import quoted
-from streamml.wire.documents import MAX_LABEL_LENGTH, MAX_LABELS, InvalidRecord
+from streamml.wire.values import InvalidRecord, quoted
 
+MAX_LABELS = 1000
+MAX_LABEL_LENGTH = 500
 SEPARATORS = (";", "|", ",")  # the less likely one is to be part of a name, the earlier
 
 STRING_LITERAL = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"""\s*(?:({STRING_LITERAL})|np\.\w+\(({STRING_LITERAL}|\d+)\)|([^\s,;'"][^,;]*))\s*[,;]?""")
 
 
+class LabelReader:
+    def __init__(self, separator: str | None = None) -> None:
+        self._separator = separator
+        self._clean: set[str] = set()
+        self.are_clean = self._clean.issuperset  # whether names are known to need no work
+
+    def read(self, value: Any) -> list[str] | None:
+        if value is None:
+            return None
+        if isinstance(value, str) or type(value) is int:
+            if not self._separator:
+                raise InvalidRecord("must be a list of label names, or a string when --label-separator is set")
+            return split_labels(str(value), self._separator)
+        if not isinstance(value, list) or not {str, int}.issuperset(map(type, value)):
+            raise InvalidRecord("must be a list of label names")
+        if len(value) > 2 and {0, 1}.issuperset(value):
+            raise InvalidRecord("must list the labels that apply, not a 0 or 1 for every label")
+        if "" in value:
+            raise InvalidRecord("holds an empty name")
+        labels = checked(list(map(str, value)))
+        if len(self._clean) < 2**17:
+            self._clean.update(labels)
+        return labels
+
+
 def is_list(cell: str) -> bool:
     """Whether a cell is a list, set or tuple as Python, JSON, NumPy or PostgreSQL print one."""
     return (
-        cell[:1] + cell[-1:] in ("[]", "{}")
+        (cell[:1] + cell[-1:] in ("[]", "{}") and not re.match(r"\[[^'\"\]]*\].", cell))
         or cell in ("()", "set()")
         or (cell.startswith(("('", '("')) and cell.endswith(")"))
     )

@@ -1,0 +1,76 @@
+"""Decoded values: JSON's bytes to one, a dotted path into one, and the limits that hold for all."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic_core import from_json
+
+from streamml.errors import UserError
+
+MAX_BYTES = 8 * 2**20
+MAX_NESTING = 200  # `from_json` enforces it
+
+
+class InvalidRecord(UserError):
+    """A value is not a valid document or piece of feedback. The caller knows, and adds, where it came from."""
+
+
+def load_json(value: bytes | str) -> Any:
+    """Raises `InvalidRecord`. NaN is allowed here, since Python writes it, perhaps in a field that nobody reads."""
+    if len(value) > MAX_BYTES:
+        raise InvalidRecord(f"too large: {len(value):,} bytes, and the limit is {MAX_BYTES:,}")
+    data = value.encode(errors="surrogatepass") if isinstance(value, str) else value.removeprefix(BOM_UTF8)
+    try:
+        return from_json(data, cache_strings="keys")
+    except ValueError as error:
+        raise InvalidRecord(_why_not_json(data, str(error))) from None
+
+
+def _why_not_json(data: bytes, detail: str) -> str:
+    if detail.startswith("recursion limit"):
+        return f"nested deeper than the limit of {MAX_NESTING} levels"
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return f"not UTF-8 at byte {error.start}"
+    return f"not JSON: {detail.replace('line 1 column', 'column')}"
+
+
+def find(record: dict[str, Any], paths: Sequence[str]) -> Any:
+    """The value at the first of these dotted paths that has one, else None.
+
+    >>> find({"parts": [{"body": "Oil"}]}, ["body", "parts.0.body"])
+    'Oil'
+    """
+    for path in paths:
+        value = record.get(path)
+        if value is None and "." in path:
+            value = _follow(record, path.split("."))
+        if value is not None:
+            return value
+    return None
+
+
+def _follow(value: Any, steps: Sequence[str]) -> Any:
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message: quoted, so that nothing in them acts on a terminal, and the ends of a long list."""
+    names = list(names)
+    if len(names) > most:
+        first, last = names[: most - most // 3], names[-(most // 3) :]
+        return f"{listing(first, most)}, ... {len(names) - most:,} more ..., {listing(last, most)}"
+    return ", ".join(map(quoted, names)) or "none"

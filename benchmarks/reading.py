@@ -24,7 +24,7 @@ from streamml.model import Model
 from streamml.readers import open_dataset
 from streamml.recipe import Recipe
 
-DocumentColumns = list[dict[str, Any]]
+Rows = list[dict[str, Any]]
 
 
 def read(path: Path) -> Iterator[Batch]:
@@ -33,7 +33,7 @@ def read(path: Path) -> Iterator[Batch]:
             yield block.batch
 
 
-def rows_of(path: Path) -> DocumentColumns:
+def rows_of(path: Path) -> Rows:
     rows = []
     for batch in read(path):
         for row, labels in enumerate(batch.truths):
@@ -42,19 +42,19 @@ def rows_of(path: Path) -> DocumentColumns:
     return rows
 
 
-def names_in(rows: DocumentColumns, key: str) -> dict[str, int]:
+def names_in(rows: Rows, key: str) -> dict[str, int]:
     return {name: place for place, name in enumerate(dict.fromkeys(name for row in rows for name in row.get(key, ())))}
 
 
-def write_jsonl(rows: DocumentColumns, file: TextIO) -> None:
+def write_jsonl(rows: Rows, file: TextIO) -> None:
     file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def write_json(rows: DocumentColumns, file: TextIO) -> None:
+def write_json(rows: Rows, file: TextIO) -> None:
     json.dump(rows, file, ensure_ascii=False)
 
 
-def write_table(rows: DocumentColumns, file: TextIO, delimiter: str = ",", flags: bool = False) -> None:
+def write_table(rows: Rows, file: TextIO, delimiter: str = ",", flags: bool = False) -> None:
     features, labels = names_in(rows, "features"), names_in(rows, "labels")
     writer = csv.writer(file, delimiter=delimiter)
     writer.writerow([*(features or ["text"]), *([f"is {label}" for label in labels] if flags else ["labels"])])
@@ -64,19 +64,19 @@ def write_table(rows: DocumentColumns, file: TextIO, delimiter: str = ",", flags
         writer.writerow(content + truth)
 
 
-def write_fasttext(rows: DocumentColumns, file: TextIO) -> None:
+def write_fasttext(rows: Rows, file: TextIO) -> None:
     for row in rows:
         print(*(f"__label__{label}" for label in row["labels"]), *row["text"].split(), file=file)
 
 
-def write_libsvm(rows: DocumentColumns, file: TextIO) -> None:
+def write_libsvm(rows: Rows, file: TextIO) -> None:
     features, labels = names_in(rows, "features"), names_in(rows, "labels")
     for row in rows:
         pairs = sorted((features[name], value) for name, value in row["features"].items())
         print(",".join(str(labels[name]) for name in row["labels"]), *(f"{i}:{x}" for i, x in pairs), file=file)
 
 
-def write_arff(rows: DocumentColumns, file: TextIO, sparse: bool = True) -> None:
+def write_arff(rows: Rows, file: TextIO, sparse: bool = True) -> None:
     features, labels = names_in(rows, "features"), names_in(rows, "labels")
     print(
         f"@relation 'rows: -C {len(labels)}'", *(f"@attribute L{name} {{0,1}}" for name in labels), sep="\n", file=file
@@ -95,7 +95,7 @@ def write_arff(rows: DocumentColumns, file: TextIO, sparse: bool = True) -> None
             print(*(cells.get(column, 0) for column in range(len(labels) + len(features))), sep=",", file=file)
 
 
-Writers = dict[str, Callable[[DocumentColumns, TextIO], None]]
+Writers = dict[str, Callable[[Rows, TextIO], None]]
 ANY_ROWS: Writers = {"jsonl": write_jsonl, "json": write_json}
 TABLES: Writers = {"csv": write_table, "flags.csv": partial(write_table, flags=True)}
 CASES: dict[str, Writers] = {

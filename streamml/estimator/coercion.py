@@ -8,14 +8,14 @@ import numpy as np
 from streamml.data.batch import Batch, Features, Numbers, Partial, Truth
 from streamml.errors import UserError
 
-Document = str | Mapping[Any, Any] | Sequence[float] | np.ndarray
+DocumentLike = str | Mapping[Any, Any] | Sequence[float] | np.ndarray
 """A text; features by name, whose string values are text; or a list of numbers."""
 
-Labels = str | Iterable[str] | Mapping[Any, Any] | Partial | None
+LabelsLike = str | Iterable[str] | Mapping[Any, Any] | Partial | None
 """One label, several, river's `{label: bool}`, feedback on some labels only, or nothing known."""
 
 
-def split_document(document: Document) -> tuple[str, Features | None]:
+def split_document(document: DocumentLike) -> tuple[str, Features | None]:
     """A document's text and numbers."""
     if isinstance(document, str):
         return document, None
@@ -32,7 +32,7 @@ def split_document(document: Document) -> tuple[str, Features | None]:
     raise UserError(f"a document is a text, a dict of features or a list of numbers, not {type(document).__name__}")
 
 
-def to_truth(labels: Labels, partial: bool = False) -> Truth:
+def to_truth(labels: LabelsLike, partial: bool = False) -> Truth:
     """With `partial`, the labels that are left out are unknown, not irrelevant."""
     if labels is None or (type(labels) is list and not partial):
         return labels
@@ -118,7 +118,7 @@ def _numbers(matrix: Any) -> Numbers:
     return Numbers(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
 
 
-def _label_rows(labels: Any, partial: bool) -> Iterable[Labels]:
+def _label_rows(labels: Any, partial: bool) -> Iterable[LabelsLike]:
     if is_frame(labels):
         return ({str(name): value for name, value in row.items()} for row in labels.to_dict("records"))
     if _is_matrix(labels) and labels.dtype.kind in "biuf":

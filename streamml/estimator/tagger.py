@@ -6,7 +6,7 @@ from typing import Any, Self
 from river import base
 
 from streamml.data.predictions import Predictions, Tags
-from streamml.estimator.coercion import Document, Labels, is_frame, split_document, to_batch, to_truth
+from streamml.estimator.coercion import DocumentLike, LabelsLike, is_frame, split_document, to_batch, to_truth
 from streamml.model import Model
 from streamml.model.explanation import Explanation
 from streamml.model.file import PathLike
@@ -107,24 +107,24 @@ class Tagger(base.MultiLabelClassifier):
         """A hash of the learned state, the same as `streamml inspect` shows."""
         return self._model.fingerprint()
 
-    def learn_one(self, x: Document, y: Labels, partial: bool = False) -> None:
+    def learn_one(self, x: DocumentLike, y: LabelsLike, partial: bool = False) -> None:
         """Learn a document's labels. Those left out are irrelevant, unless `partial` says that they are unknown."""
         self._model.learn_one(*split_document(x), to_truth(y, partial))
 
-    def tag_one(self, x: Document) -> Tags:
+    def tag_one(self, x: DocumentLike) -> Tags:
         """The chosen labels, and the probabilities of those and of the best few others."""
         return self._model.tag_one(*split_document(x))
 
-    def predict_one(self, x: Document, **kwargs: Any) -> Any:
+    def predict_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: bool}` for every label."""
         return self._choices(map(self._model.labels.__getitem__, self._model.choose_one(*split_document(x))))
 
-    def predict_proba_one(self, x: Document, **kwargs: Any) -> Any:
+    def predict_proba_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: {False: q, True: p}}` for every label."""
         probabilities = self._model.probabilities(*split_document(x)).tolist()
         return {label: {False: 1 - p, True: p} for label, p in zip(self._model.labels, probabilities, strict=True)}
 
-    def explain_one(self, x: Document, labels: str | Iterable[str] | None = None) -> Explanation:
+    def explain_one(self, x: DocumentLike, labels: str | Iterable[str] | None = None) -> Explanation:
         """The words or features that count most for each chosen label, or for each of the given ones."""
         wanted = self.tag_one(x).labels if labels is None else [labels] if isinstance(labels, str) else list(labels)
         return self._model.explain(*split_document(x), wanted)

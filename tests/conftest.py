@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.browser", "tests.command_line", "tests.service.in_process"]
+pytest_plugins = ["tests.apache.plugin", "tests.browser", "tests.command_line", "tests.service.in_process"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

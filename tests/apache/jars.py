@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "streamml-tests"
+JAVA = ("java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")  # these start soonest
 _POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>streamml</groupId><artifactId>tests</artifactId><version>0</version>
 <dependencies>{}</dependencies></project>"""
@@ -26,3 +27,8 @@ def classpath(*artifacts):
             assert maven.returncode == 0, f"Maven could not bring {', '.join(artifacts)}:\n{maven.stdout[-3000:]}"
             found.replace(remembered)
     return remembered.read_text()
+
+
+def kafka_jars(version):
+    """The broker, its tools and the Java client."""
+    return classpath(f"org.apache.kafka:kafka_2.13:{version}", "org.slf4j:slf4j-simple:1.7.36")

@@ -1,33 +1,34 @@
-"""One face for the three kinds of broker that tests run on."""
+"""One face for the brokers that tests run on."""
 
 import os
-import time
 import uuid
 from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
-from kafka.protocol.api_key import ApiKey
 
+from consumers.dev_broker.server import EmbeddedBroker
 from consumers.kafka.port import Outgoing, Partition
-from tests.service.kafka.managed import LimitedBroker, ManagedBroker
+from tests.waiting import eventually
 
 CLIENTS = ["kafka-python", "librdkafka"]
 TOPICS = ["documents", "feedback", "predictions", "dead_letters", "journal"]
 
+only_embedded = pytest.mark.parametrize("broker", ["embedded"], indirect=True)
+"""For a test that has the broker answer with a chosen error, which Apache Kafka cannot be made to do."""
+
 
 class Broker:
-    """By default the cluster in STREAMML_TEST_BOOTSTRAP, else `managed`.
+    """The given `ApacheKafka`, else the cluster in STREAMML_TEST_BOOTSTRAP, else a new embedded broker.
 
-    `plain` is the embedded broker with Kafka's limit on size. `managed` also takes admin requests.
+    The embedded one gives every topic four partitions and ignores its settings.
     """
 
-    def __init__(self, kind=None):
-        named = os.environ.get("STREAMML_TEST_BOOTSTRAP")
-        self.kind = kind or ("external" if named else "managed")
-        self._own = None if self.kind == "external" else {"plain": LimitedBroker, "managed": ManagedBroker}[self.kind]()
-        self.address = self._own.address if self._own else named
-        self.session_timeout_ms = 2000 if self._own else 6000  # Apache Kafka's least
+    def __init__(self, kafka=None, *, embedded=False):
+        named = None if embedded else os.environ.get("STREAMML_TEST_BOOTSTRAP")
+        self.kafka, self.embedded = kafka, None if kafka or named else EmbeddedBroker()
+        self.address = kafka.relayed_address if kafka else named or self.embedded.address
+        self.session_timeout_ms = 2000 if kafka or self.embedded else 6000  # the least that Kafka usually allows
         self._prefix = f"streamml-test-{uuid.uuid4().hex[:8]}"
 
     def name(self, word):
@@ -42,36 +43,34 @@ class Broker:
         """The `TopicSettings` of a group of this test's own."""
         return {"group": self.name("group")} | {f"{topic}_topic": self.name(topic) for topic in TOPICS}
 
+    def topics(self):
+        """Those of this test that are on Apache Kafka."""
+        return sorted(topic for topic in self.kafka.metadata().topics if topic.startswith(self._prefix))
+
     @property
     def faults(self):
-        """Has `go_down()`, `come_up()` and `fail(request, code, times)`, as in `EmbeddedBroker`."""
-        return self._own or pytest.skip("faults cannot be injected into an external cluster")
+        """Has `go_down()` and `come_up()`."""
+        if self.kafka:
+            return self.kafka.network
+        return self.embedded or pytest.skip("faults cannot be injected into an external cluster")
 
     def needs_admin(self):
-        """Skip a test that chooses partition counts or topic settings, if the broker cannot."""
-        with KafkaAdminClient(bootstrap_servers=self.address) as admin:
-            if ApiKey.CreatePartitions not in admin.api_versions():
-                pytest.skip("this broker has no admin requests")
+        if self.embedded:
+            pytest.skip("the embedded broker has no admin requests")
 
     def delete_records(self, topic, partition, before):
-        if self._own:
-            return self._own.mock.delete_records(topic, partition, before)
-        self.needs_admin()
+        if self.embedded:
+            return self.embedded.mock.delete_records(topic, partition, before)
         with KafkaAdminClient(bootstrap_servers=self.address) as admin:
             return admin.delete_records({TopicPartition(topic, partition): before})
 
     def close(self):
-        if self._own:
-            self._own.close()
-
-
-def eventually(condition, timeout=30, what=None, every=0.01):
-    """Wait until `condition()` is true, and give its value."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"{what or 'the condition'} did not come within {timeout} s"
-        time.sleep(every)
-    return value
+        if self.embedded:
+            self.embedded.close()
+        elif self.kafka:
+            self.kafka.mend()
+            if topics := self.topics():
+                self.kafka.delete_topics(topics)
 
 
 def send(cluster, topic, values, partition=0, keys=None, **columns):

@@ -9,8 +9,10 @@ from tests.service.brokers import CLIENTS, Broker
 
 @pytest.fixture
 def broker(request):
-    """A broker with Kafka's limit on message size. Parametrise it indirectly to choose a kind."""
-    with closing(Broker(getattr(request, "param", None))) as broker:
+    """Apache Kafka under `--kafka`, else the embedded broker. The indirect parameter `embedded` insists on that one."""
+    embedded = getattr(request, "param", None) == "embedded"
+    kafka = request.getfixturevalue("kafka") if request.config.getoption("kafka") and not embedded else None
+    with closing(Broker(kafka, embedded=embedded)) as broker:
         yield broker
 
 

@@ -113,9 +113,9 @@ class Rig:
         self.session_seconds = options["session_timeout_ms"] / 1000
         self._settings = options | self.names | {"client": client, "http_port": 0, "checkpoint_interval": "1s"}
         self.cluster = connect(KafkaSettings(client="librdkafka", **options))
-        self.cluster.create(self.names["documents_topic"], partitions, {})
+        self.cluster.create(documents := self.names["documents_topic"], partitions, {})
         self.cluster.create(self.names["feedback_topic"], 2, {})
-        self.traffic = Traffic(self.cluster, self.names, partitions, **traffic)
+        self.traffic = Traffic(self.cluster, self.names, self.cluster.partitions(documents), **traffic)
 
     def worker(self):
         self.workers.append(Worker(self._folder / f"worker-{len(self.workers)}", self._settings))

@@ -12,6 +12,7 @@ from kafka import errors
 
 from streamml.cli.app import main
 from streamml.model import Model
+from tests.service.brokers import only_embedded
 from tests.service.faults.rig import Rig
 from tests.service.worker.interrupted import STEPS
 
@@ -37,8 +38,8 @@ def rig(make_rig):
 
 
 @quick_on("kafka-python")
-def test_one_worker_equals_evaluate_and_train_though_killed(broker, make_rig, tmp_path):
-    broker.needs_admin()
+@pytest.mark.kafka
+def test_one_worker_equals_evaluate_and_train_though_killed(make_rig, tmp_path):
     rig = make_rig(partitions=1, feedback=False)
     worker = rig.worker().start(interrupt=("predictions-acknowledged", 4, "KILL"))
     rig.await_log(worker, "Took over")
@@ -95,7 +96,6 @@ def test_frozen_past_the_session_timeout(rig):
 
 
 @slow
-@pytest.mark.parametrize("broker", [None, "plain"], ids=["default", "plain"], indirect=True)
 def test_one_to_three_to_one_workers(rig):
     [first] = rig.start_work()
     others = [rig.worker().start(), rig.worker().start()]
@@ -130,6 +130,7 @@ def test_broker_down_for_over_a_minute(broker, rig):
 
 
 @quick_on("kafka-python")
+@only_embedded
 def test_failed_writes_and_commits(broker, rig):
     rig.start_work()
     for request, code in [
@@ -144,6 +145,7 @@ def test_failed_writes_and_commits(broker, rig):
 
 
 @slow
+@only_embedded
 def test_a_refused_write_stops_the_worker(broker, rig):
     [worker] = rig.start_work()
     rig.traffic.stop()
@@ -217,8 +219,8 @@ def test_deleted_journal_stops_a_new_worker(broker, rig):
 
 
 @slow
-def test_added_partitions(broker, rig):
-    broker.needs_admin()
+@pytest.mark.kafka
+def test_added_partitions(rig):
     workers = rig.start_work(2)
     rig.add_partition()
     rig.until(lambda: any("[3] at offset" in worker.log for worker in workers), "an owner of the new partition")

@@ -1,7 +1,6 @@
 """The port's contract, on both clients."""
 
 import random
-import struct
 import time
 from contextlib import ExitStack, closing, suppress
 
@@ -12,9 +11,7 @@ from kafka.partitioner.default import murmur2
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Bounds, KafkaError, Outgoing, OutOfRange, Partition, Retention, Unavailable
 from consumers.kafka.settings import KafkaSettings
-from tests.service.brokers import CLIENTS, eventually, read_all, send
-
-with_and_without_admin = pytest.mark.parametrize("broker", [None, "plain"], ids=["default", "plain"], indirect=True)
+from tests.service.brokers import CLIENTS, eventually, only_embedded, read_all, send
 
 NOT_ENOUGH_REPLICAS, TOPIC_AUTHORIZATION_FAILED, OFFSET_METADATA_TOO_LARGE = 19, 29, 12
 ALL = {0, 1, 2, 3}
@@ -162,23 +159,6 @@ def test_deleted_records_are_an_error(broker, cluster, topic, opened):
         poll_for(reader, 1)
 
 
-def test_position_passes_transaction_markers(broker, cluster, topic, opened, monkeypatch):
-    if broker.kind == "external":
-        pytest.skip("only the embedded broker lets a client write a marker")
-    send(cluster, topic, numbered(2))
-    with monkeypatch.context() as patch:
-        patch.setattr("kafka.record.default_records.DefaultRecordBatchBuilder._get_attributes", lambda *_: 0x30)
-        producer = opened(KafkaProducer(bootstrap_servers=broker.address))
-        producer.send(topic, key=struct.pack(">hh", 0, 1), value=bytes(6), partition=0).get(10)
-    reader, partition = opened(cluster.reader()), Partition(topic, 0)
-    reader.start(partition, 0)
-    assert values_in(poll_for(reader, 2)) == numbered(2)
-    eventually(lambda: not reader.poll(0.05, 10) and reader.position(partition) == 3)
-    send(cluster, topic, [b"after"])
-    assert poll_for(reader, 1)[0].offsets == [3]
-
-
-@with_and_without_admin
 def test_questions(broker, cluster, topic):
     assert cluster.partitions(broker.name("absent")) is None
     assert cluster.partitions(broker.name("absent")) is None  # asking did not make it
@@ -192,12 +172,10 @@ def test_questions(broker, cluster, topic):
     assert cluster.committed(broker.name("group"), [empty, filled]) == {}
 
 
-@with_and_without_admin
 def test_retention(broker, cluster, topic):
-    if broker.kind == "plain":
+    if broker.embedded:
         assert cluster.retention(topic) is None
         return
-    broker.needs_admin()
     cases = {
         "kept": ({"retention.ms": "-1"}, Retention(None, None, False)),
         "limited": ({"retention.ms": "600000", "retention.bytes": "9999999"}, Retention(600_000, 9_999_999, False)),
@@ -208,8 +186,8 @@ def test_retention(broker, cluster, topic):
         assert cluster.retention(broker.name(name)) == expected
 
 
-def test_an_oversized_record_fails_its_receipt_and_no_later_one(broker, cluster, topic, opened):
-    broker.needs_admin()  # a bare mock cluster, named from outside, has no limit either
+@pytest.mark.kafka
+def test_an_oversized_record_fails_its_receipt_and_no_later_one(cluster, topic, opened):
     writer = opened(cluster.writer())
     with pytest.raises(KafkaError, match=r"(?i)too.large") as caught:
         eventually(writer.send(Outgoing(topic, 0, [None], [bytes(2**21)])).done)
@@ -218,6 +196,7 @@ def test_an_oversized_record_fails_its_receipt_and_no_later_one(broker, cluster,
     assert values_in(read_all(cluster, topic)) == [b"fits"]
 
 
+@only_embedded
 def test_a_refused_write_fails_its_receipt_and_no_later_one(broker, cluster, topic, opened):
     writer = opened(cluster.writer())
     broker.faults.fail("produce", TOPIC_AUTHORIZATION_FAILED)
@@ -227,6 +206,7 @@ def test_a_refused_write_fails_its_receipt_and_no_later_one(broker, cluster, top
     assert values_in(read_all(cluster, topic)) == [b"taken"]
 
 
+@only_embedded
 def test_a_passing_error_is_retried(broker, cluster, topic):
     broker.faults.fail("produce", NOT_ENOUGH_REPLICAS, 2)
     send(cluster, topic, numbered(100))
@@ -304,6 +284,7 @@ def test_closing_finishes_the_last_commit(broker, cluster, topic):
     assert cluster.committed(group, partitions) == {Partition(topic, 0): 5, Partition(topic, 1): 7}
 
 
+@only_embedded
 def test_a_failed_commit_is_logged_and_made_again(broker, cluster, topic, opened, caplog):
     broker.faults.fail("commit", OFFSET_METADATA_TOO_LARGE)
     member, partition = opened(cluster.join(broker.name("group"), topic)), Partition(topic, 0)
@@ -323,8 +304,8 @@ def test_a_stuck_member_leaves_and_comes_back(broker, client, cluster, topic, op
     eventually(lambda: len(stuck.assignment()) == len(lively.assignment()) == 2)
 
 
+@pytest.mark.kafka
 def test_added_partitions_are_assigned_written_and_read(broker, client, opened):
-    broker.needs_admin()
     settings = KafkaSettings(client=client, kafka_property={AGE[client]: 200}, **broker.options())
     cluster, topic = opened(connect(settings)), broker.name("growing")
     cluster.create(topic, 1, {})

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from llvmlite import ir
 from numba import njit, typeof, types
-from numba.core import cgutils, event
+from numba.core import cgutils, config, event
 from numba.extending import intrinsic
 
 from streamml.kernels.cache import SourceCache
@@ -87,6 +87,11 @@ def direct(compiled: Function) -> Function:
     return cast(Function, call)
 
 
+def compiled_as(instructions: Any) -> Callable[[Function], Function]:
+    """Kernels get these machine instructions in place of the function, whose body runs under NUMBA_DISABLE_JIT."""
+    return lambda function: function if vars(config)["DISABLE_JIT"] else cast(Function, instructions)
+
+
 @intrinsic
 def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -100,5 +105,6 @@ def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-prefetch = cast(Callable[[Any, Any], None], _prefetch)
-"""Inside a kernel, `prefetch(array, i)` starts loading the i-th element in memory order; any index is safe."""
+@compiled_as(_prefetch)
+def prefetch(array: np.ndarray, index: Any) -> None:
+    """Start loading an element, counted in memory order. Any index is safe."""

@@ -6,13 +6,15 @@ None checks bounds: an array must have `LANES` elements from the index on.
 import math
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from streamml.kernels.jit import compiled_as
 
 LANES = 16
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
@@ -81,7 +83,7 @@ def byte_test(*ranges: str) -> Callable[[bytes, Any], int]:
     """Make `test(data, start)`, which has bit i set where `data[start + i]` is in a range such as "az"."""
 
     @intrinsic
-    def test(_typing: Any, data: Any, start: Any) -> Any:
+    def instructions(_typing: Any, data: Any, start: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             lanes, answers = builder.load(_lanes(context, builder, data, *arguments), align=1), []
             for first, last in map(str.encode, ranges):
@@ -91,7 +93,12 @@ def byte_test(*ranges: str) -> Callable[[bytes, Any], int]:
 
         return types.int64(data, types.intp), generate
 
-    return cast(Callable[[bytes, Any], int], test)
+    @compiled_as(instructions)
+    def test(data: bytes, start: Any) -> int:
+        return _packed([any(first <= chr(byte) <= last for first, last in bounds) for byte in data[start:][:LANES]])
+
+    bounds = [tuple(both) for both in ranges]
+    return test
 
 
 @intrinsic
@@ -119,26 +126,49 @@ def _count_bits(_typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-add_scaled = cast(Callable[[Any, int, Any, int, Any], None], _add_scaled)
-"""`add_scaled(totals, at, terms, start, factor)` adds `factor * terms[start:]` to `totals[at:]`, in float32."""
+def _packed(answers: Any) -> int:
+    return sum(1 << lane for lane, answer in enumerate(answers) if answer)
 
-keep_larger = cast(Callable[[Any, int, Any, int], None], _keep_larger)
-"""`keep_larger(maxima, at, others, start)` raises `maxima[at:]` to `others[start:]`."""
 
-equal_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.icmp_signed("==", a, b)))
-"""`equal_bits(integers, start, value)` has bit i set where `integers[start + i] == value`."""
+@compiled_as(_add_scaled)
+def add_scaled(totals: np.ndarray, at: int, terms: np.ndarray, start: int, factor: Any) -> None:
+    totals[at : at + LANES] += np.float32(factor) * terms[start : start + LANES]
 
-greater_bits = cast(Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_ordered(">", a, b)))
-"""`greater_bits(floats, start, value)` has bit i set where `floats[start + i] > value`."""
 
-at_least_bits = cast(
-    Callable[[Any, int, Any], int], _comparison(lambda builder, a, b: builder.fcmp_unordered(">=", a, b))
-)
+@compiled_as(_keep_larger)
+def keep_larger(maxima: np.ndarray, at: int, others: np.ndarray, start: int) -> None:
+    ours, theirs = maxima[at : at + LANES], others[start : start + LANES]
+    np.copyto(ours, theirs, where=theirs > ours)
 
-eight_bytes = cast(Callable[[bytes, Any], Any], _eight_bytes)
-"""`eight_bytes(data, start)` is `data[start : start + 8]` as a uint64, the first byte lowest."""
 
-lowest_bit = cast(Callable[[int], int], _lowest_bit)
-"""The place of the lowest set bit; 64 if there is none."""
+@compiled_as(_comparison(lambda builder, a, b: builder.icmp_signed("==", a, b)))
+def equal_bits(integers: np.ndarray, start: int, value: Any) -> int:
+    """Bit i is set where `integers[start + i]` equals the value."""
+    return _packed(integers[start : start + LANES] == value)
 
-count_bits = cast(Callable[[int], int], _count_bits)
+
+@compiled_as(_comparison(lambda builder, a, b: builder.fcmp_ordered(">", a, b)))
+def greater_bits(floats: np.ndarray, start: int, value: Any) -> int:
+    return _packed(floats[start : start + LANES] > np.float32(value))
+
+
+@compiled_as(_comparison(lambda builder, a, b: builder.fcmp_unordered(">=", a, b)))
+def at_least_bits(floats: np.ndarray, start: int, value: Any) -> int:
+    return _packed(~(floats[start : start + LANES] < np.float32(value)))
+
+
+@compiled_as(_eight_bytes)
+def eight_bytes(data: bytes, start: Any) -> Any:
+    """As a uint64, the first byte lowest."""
+    return np.frombuffer(data, "<u8", 1, int(start))[0]
+
+
+@compiled_as(_lowest_bit)
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest set bit; 64 if there is none."""
+    return (int(bits) & -int(bits)).bit_length() - 1 if bits else 64
+
+
+@compiled_as(_count_bits)
+def count_bits(bits: int) -> int:
+    return int(bits).bit_count()

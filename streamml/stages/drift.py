@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from streamml.kernels.jit import kernel
+from streamml.kernels.jit import kernel, signed
 
 _EXAMPLES, _ACCURACY, _EVIDENCE = range(3)
 SIZE, RUN_SIZE = 3, 2
@@ -34,6 +34,6 @@ def run_length(state: np.ndarray, truth: np.ndarray) -> float:
     """Take one example's labels, and return how many examples in a row have had them. `state` is float64[RUN_SIZE]."""
     digest = 0
     for label in truth:
-        digest = (digest * 1_000_003 + label + 1) & 0xFFFFFFFFFFFF
+        digest = (digest * 1_000_003 + signed(label) + 1) & 0xFFFFFFFFFFFF
     state[0], state[1] = digest, state[1] + 1 if digest == state[0] else 1
     return state[1]

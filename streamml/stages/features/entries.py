@@ -11,18 +11,28 @@ _MEMORY = 1000  # rows that the usual length is averaged over
 
 
 class Entries(NamedTuple):
+    """The first three are a `Chunk`'s. The rest are scratch for one row, and cost nothing until they are touched."""
+
     keys: np.ndarray
     values: np.ndarray
     raw: np.ndarray
-    tokens: np.ndarray  # scratch, like the rest
-    counts: np.ndarray
-    seen: np.ndarray
+    tokens: np.ndarray
+    counts: np.ndarray  # of each feature in the text
+    frequencies: np.ndarray  # of each feature in earlier texts
+    first_places: np.ndarray  # a hash table of where each key first came, plus one
+    order: np.ndarray  # of a row's numbers, by key
+    buckets: np.ndarray  # for sorting those
 
     @classmethod
     def with_room(cls, size: int) -> Self:
         values, raw, counts = np.empty((3, size), np.float32)
-        tokens, seen = np.empty((size, 4), np.uint32), np.empty(8 * size, np.int32)
-        return cls(np.empty(size, np.uint32), values, raw, tokens, counts, seen)
+        frequencies, order, buckets = np.empty((3, size + 1), np.int32)
+        keys, tokens, first_places = (
+            np.empty(size, np.uint32),
+            np.empty((size, 4), np.uint32),
+            np.empty(8 * size, np.int32),
+        )
+        return cls(keys, values, raw, tokens, counts, frequencies, first_places, order, buckets)
 
 
 @kernel

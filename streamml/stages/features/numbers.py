@@ -16,12 +16,13 @@ _KEY, _COUNT, _MEAN, _SIZE, _SPREAD = range(5)
 COLUMNS = 5
 _ROWS, _UNPREPARED, _LENGTH = range(3)
 TOTALS = 3
-_UNIT_TOLERANCE = 0.01
+_UNIT_TOLERANCE = 0.01  # of the squared length of a row that counts as prepared
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-_PROBES = 8
+_PROBES = 8  # slots that a feature may take
 _LARGEST = 1e300  # differences of such numbers are still finite
 _MEMORY = 100_000  # values after which the statistics become moving averages
-_OUTLIER = 5.0
+_OUTLIER = 5.0  # spreads, or mean sizes, at which a value is clipped
+_RARITY_WEIGHT = 0.7  # of the logarithm of a feature's rarity, under a root
 
 
 def name_key(name: str) -> int:
@@ -96,7 +97,7 @@ def _scale(table: np.ndarray, rows: float, key: np.uint32, value: float) -> floa
     presence = min(count / (rows + 1), 1.0)
     deviation = min(max((value - mean) / spread, -_OUTLIER), _OUTLIER) if spread > 0 else 0.0
     magnitude = min(max(value / size, -_OUTLIER), _OUTLIER) if size > 0 else 0.0
-    return math.sqrt(log2(np.float32(1 / presence)) * 0.7) * magnitude + presence * deviation
+    return math.sqrt(log2(np.float32(1 / presence)) * _RARITY_WEIGHT) * magnitude + presence * deviation
 
 
 @kernel
@@ -136,8 +137,8 @@ def weigh(
     They go in the order of their keys, so that the order of a dict never matters. As long as every row has had unit
     length, the stream counts as prepared by its owner, and is not scaled.
     """
-    order = entries.seen[: len(keys)]
-    _sort(keys, order, entries.seen[len(keys) :])
+    order = entries.order[: len(keys)]
+    _sort(keys, order, entries.buckets)
     squares = 0.0
     for index in order:
         squares += values[index] * values[index]

@@ -12,6 +12,9 @@ TOTALS = 2
 _STEM_WEIGHT, _PAIR_WEIGHT = np.float32(0.6), np.float32(0.85)
 _PAIRED_TOKENS = 112  # pairs help in short texts and openings; later ones cost more than they tell
 _OPENING = np.float32(12)  # the first token counts half as much again, and the twelfth a quarter
+_REPEAT_WEIGHT = np.float32(0.6)  # what each doubling of a feature's count adds
+_PRIOR_TEXTS, _PRIOR_FREQUENCY = 8, 6  # added to the idf's two counts, so that the rarest words do not drown the rest
+_LEAST_IDF = np.float32(0.1)
 
 # A cell of the frequency table is a count above a few bits of its key. A rival key wears the count down and then takes
 # the cell, so an endless stream of new words neither fills the table nor passes for common ones.
@@ -56,7 +59,7 @@ def _boost(place: int) -> np.float32:
 @kernel
 def _merge(entries: Entries, first: int, pairs: int, last: int) -> tuple[int, int]:
     """Fold each repeat into its first occurrence, and count them. Return where the pairs now start and end."""
-    keys, values, raw, counts, seen = entries.keys, entries.values, entries.raw, entries.counts, entries.seen
+    keys, values, raw, counts, seen = entries.keys, entries.values, entries.raw, entries.counts, entries.first_places
     size = 16
     while size < 4 * (last - first):
         size *= 2
@@ -83,13 +86,9 @@ def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entri
     """Append the features of the first `length` tokens to the entries from `first`, and return the end."""
     pairs, end = _list_occurrences(length, entries, first)
     pairs, end = _merge(entries, first, pairs, end)
-    keys, values, raw, counts = (
-        entries.keys[first:end],
-        entries.values[first:end],
-        entries.raw[first:],
-        entries.counts[first:],
-    )
-    frequencies, everything = entries.seen, np.float32(totals[_TEXTS] + 8)
+    keys, values = entries.keys[first:end], entries.values[first:end]
+    raw, counts = entries.raw[first:], entries.counts[first:]
+    frequencies, everything = entries.frequencies, np.float32(totals[_TEXTS] + _PRIOR_TEXTS)
     for entry in range(len(keys)):
         prefetch(table, signed(_cell(table, keys[entry])))
     for entry in range(len(keys)):
@@ -97,8 +96,8 @@ def weigh(length: int, table: np.ndarray, totals: np.ndarray, learn: bool, entri
         count = np.int32(cell >> np.uint32(_TAG_BITS))
         frequencies[entry] = count if cell & _TAG_MASK == _tag(keys[entry]) else np.int32(count >= _ENTRENCHED)
     for entry in range(len(keys)):
-        idf = max(log2(everything) - log2(np.float32(frequencies[entry] + 6)), np.float32(0.1))
-        values[entry] *= (np.float32(1) + np.float32(0.6) * log2(counts[entry])) * idf
+        idf = max(log2(everything) - log2(np.float32(frequencies[entry] + _PRIOR_FREQUENCY)), _LEAST_IDF)
+        values[entry] *= (np.float32(1) + _REPEAT_WEIGHT * log2(counts[entry])) * idf
     if learn:
         _count(table, keys)
 

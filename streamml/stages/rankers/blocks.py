@@ -181,7 +181,7 @@ def add(store: WeightStore, key: np.uint32, size: int, old: int) -> int:
     payload = pool[new + HEADER :]
     for word in range(size):
         payload[word] = 0
-    pool[new + _KEY], pool[new + SIZE], pool[new + FILL] = key, size, 0
+    pool[new + _KEY], pool[new + SIZE], pool[new + FILL] = np.int32(key), size, 0
     pool[new + _USES] = pool[old + _USES] if old else 0
     _index(slots, pool, new)
     if not old:

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamml.kernels.jit import allocating_kernel, direct, kernel, prefetch
+from streamml.kernels.jit import allocating_kernel, direct, kernel, prefetch, signed
 from streamml.kernels.top_k import select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, Context, Ranker, RankerState
 
@@ -94,10 +94,10 @@ def _rank(chunk: Chunk, scores: np.ndarray, index: _Index, neighbours: int, skip
     for row in range(len(chunk.label_kinds)):
         start, end = chunk.starts[row], chunk.starts[row + 1]
         keys, values, raw = chunk.keys[start:end], chunk.values[start:end], chunk.raw[start:end].view(np.int32)
-        energy, digest = 0.0, 0
+        energy, digest = 0.0, signed(0)
         for entry in range(len(keys)):
             energy += np.float64(values[entry]) ** 2
-            digest += keys[entry] * (2 * raw[entry] + 1)
+            digest += signed(keys[entry]) * (2 * signed(raw[entry]) + 1)
         if not energy:
             continue
         scale, newest, by_age = 1 / math.sqrt(energy), progress[_LEARNED] - 1, products[: progress[_KEPT]]
@@ -166,7 +166,7 @@ def _remember(
     for entry in range(len(keys)):
         number, bucket = progress[_NEXT_POSTING], keys[entry] % len(buckets)
         at = number % len(postings)
-        postings[at, _KEY], floats[at, _VALUE] = keys[entry], values[entry] * scale
+        postings[at, _KEY], floats[at, _VALUE] = np.int32(keys[entry]), values[entry] * scale
         postings[at, _ROW], postings[at, _GAP] = progress[_LEARNED], min(number - buckets[bucket], 2 * len(postings))
         buckets[bucket] = number
         progress[_NEXT_POSTING] += 1

@@ -42,8 +42,11 @@ class _Prototypes(LinearState):
         super().__init__(budget)
         self._loss = loss
 
+    def reserve(self, features: int, labels: int) -> None:
+        self._signs = np.empty(labels, np.float32)
+
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        _rank(*self.prepare(chunk, scores), self._loss, chunk, scores)
+        _rank(*self.prepare(chunk, scores), self._signs, self._loss, chunk, scores)
 
 
 @kernel
@@ -71,8 +74,8 @@ def _steps(loss: int, scores: np.ndarray, relevant: np.ndarray, signs: np.ndarra
 
 @direct
 @kernel
-def _rank(store: WeightStore, work: Work, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
-    signs, steps = work.per_label[0], work.per_label[1]
+def _rank(store: WeightStore, work: Work, signs: np.ndarray, loss: int, chunk: Chunk, scores: np.ndarray) -> None:
+    steps = work.steps
     for row in range(len(chunk.label_kinds)):
         length = score_row(store, work, chunk, row, 0.0, scores[0, row])
         if chunk.label_kinds[row] == NOTHING:

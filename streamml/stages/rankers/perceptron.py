@@ -29,7 +29,7 @@ class _Perceptrons(LinearState):
 @direct
 @kernel
 def _rank(store: WeightStore, work: Work, chunk: Chunk, scores: np.ndarray) -> None:
-    steps = work.per_label[0]
+    steps = work.steps
     for row in range(len(chunk.label_kinds)):
         length = score_row(store, work, chunk, row, 1.0, scores[0, row])
         if chunk.label_kinds[row] == NOTHING:

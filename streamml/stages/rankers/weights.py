@@ -12,7 +12,6 @@ import numpy as np
 from streamml.errors import CapacityError
 from streamml.kernels.jit import direct, kernel, prefetch, signed
 from streamml.kernels.simd import LANES, add_scaled, equal_bits, lowest_bit
-from streamml.kernels.top_k import selection_scratch
 from streamml.stages.contract import Arrays, Chunk, RankerState
 from streamml.stages.rankers.blocks import (
     FILL,
@@ -44,11 +43,10 @@ class Work(NamedTuple):
     values: np.ndarray
     blocks: np.ndarray
     kinds: np.ndarray  # the entries whose blocks are lists, and those whose blocks are dense
+    lacking: np.ndarray  # the entries that have no weight for a label
     places: np.ndarray
-    spare: np.ndarray  # four rows as long as a row's features, for a ranker's own use
-    wanted: np.ndarray  # from here on, as long as the labels
-    per_label: np.ndarray
-    selection: np.ndarray
+    wanted: np.ndarray  # labels to update
+    steps: np.ndarray  # by label
 
     @classmethod
     def with_room(cls, features: int, labels: int) -> Self:
@@ -58,11 +56,10 @@ class Work(NamedTuple):
             np.empty(features, np.float32),
             np.empty(features, np.int64),
             np.empty((2, features), np.uint64),
+            np.empty(features, np.uint64),
             np.empty((GROUP, features), np.uint32),
-            np.empty((4, features), np.int32),
             np.empty(labels + 1, np.int32),
-            np.zeros((2, labels), np.float32),
-            selection_scratch(labels),
+            np.zeros(labels, np.float32),
         )
 
 
@@ -80,7 +77,11 @@ class LinearState(RankerState):
         if features > self._features or width > self._width:
             self._features, self._width = max(features + features // 4, self._features, LEAST_ROOM), width
             self._work = Work.with_room(self._features, width)
+            self.reserve(self._features, width)
         return self._blocks.store(copies * features), self._work
+
+    def reserve(self, features: int, labels: int) -> None:
+        """Make the ranker's own scratch anew, for rows with up to so many features and labels."""
 
     def check_room(self, labels: int) -> None:
         if labels > self.most_labels:
@@ -265,7 +266,7 @@ def locate(
         if (pruned or pool[np.uint64(blocks[entry] + SIZE)] <= wanted[-1]) and room >= largest:
             blocks[entry] = _move(store, work.keys[entry], blocks[entry], labels, labels, pruned)
             room -= largest
-    lacking = work.kinds[1]
+    lacking = work.lacking
     for index in range(len(wanted)):
         label, count = wanted[index], np.uint64(0)
         for entry in work.kinds[0, : lists * (required >> index & 1)]:

@@ -12,7 +12,7 @@ from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, Context,
 from streamml.stages.rankers.arow import rehearsal, trial
 from streamml.stages.rankers.arow.rehearsal import Sample
 from streamml.stages.rankers.arow.trial import CHALLENGER, INCUMBENT
-from streamml.stages.rankers.arow.update import BIAS, START, learn
+from streamml.stages.rankers.arow.update import BIAS, START, Scratch, learn
 from streamml.stages.rankers.blocks import WeightStore
 from streamml.stages.rankers.weights import GROUP, LinearState, Work, add_up, load
 
@@ -49,8 +49,12 @@ class _Weights(LinearState):
         scratch = np.empty((2, _HINTS)), np.empty(GROUP, np.int32)
         self._record = _Record(np.zeros(trial.SIZE), examples, np.zeros(1, np.int64), *scratch)
 
+    def reserve(self, features: int, labels: int) -> None:
+        self._scratch = Scratch.with_room(features, labels)
+
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
-        _rank(*self.prepare(chunk, scores, extra=1 + _HINTS, copies=2), self._record, self._sample, chunk, scores)
+        store, work = self.prepare(chunk, scores, extra=1 + _HINTS, copies=2)
+        _rank(store, work, self._scratch, self._record, self._sample, chunk, scores)
 
     def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
         return super().weights(keys ^ np.uint32(_answering_salt(self._record.contest)), labels)
@@ -71,7 +75,9 @@ def _answering_salt(contest: np.ndarray) -> int:
 
 @direct
 @kernel
-def _rank(store: WeightStore, work: Work, record: _Record, sample: Sample, chunk: Chunk, scores: np.ndarray) -> None:
+def _rank(
+    store: WeightStore, work: Work, scratch: Scratch, record: _Record, sample: Sample, chunk: Chunk, scores: np.ndarray
+) -> None:
     for row in range(len(chunk.label_kinds)):
         label_kind, known, contested = (
             chunk.label_kinds[row],
@@ -83,23 +89,25 @@ def _rank(store: WeightStore, work: Work, record: _Record, sample: Sample, chunk
         run = rehearsal.run_length(sample, truth, record.examples[INCUMBENT]) if label_kind != NOTHING else 0.0
         judged, hints, incumbent_hits, hits = label_kind == WHOLE_SET and len(truth) > 0, signed(0), 0.0, 0.0
         for side in range(1 + contested):
-            totals = scores[0, row] if side == trial.leader(record.contest) else work.per_label[1]
+            totals = scores[0, row] if side == trial.leader(record.contest) else scratch.unserved
             for label in range(known):
                 totals[label] = START
             salt = trial.salt(record.contest, side)
             length = _load_hints(record.hints, hints, salt, work, load(keys, values, BIAS, salt, work))
             add_up(store, work, length, totals)
             if contested and side == INCUMBENT:
-                hints = _take_hints(totals[: chunk.known[row]], trial.reliance(record.contest), work, record.hints)
+                hints = _take_hints(
+                    totals[: chunk.known[row]], trial.reliance(record.contest), work, scratch, record.hints
+                )
             if judged:
                 hits = _hits(totals[:known], truth)
                 incumbent_hits = hits if side == INCUMBENT else incumbent_hits
             if label_kind != NOTHING:
                 record.labels[0] = known
-                learn(store, work, length, totals[:known], truth, label_kind, record.examples[side])
+                learn(store, work, scratch, length, totals[:known], truth, label_kind, record.examples[side])
                 doubts = rehearsal.doubted(truth, label_kind, record.examples[side], run, record.doubted)
                 if doubts:
-                    rehearsal.rehearse(store, work, sample, keys, record.doubted[:doubts], salt, known)
+                    rehearsal.rehearse(store, work, scratch, sample, keys, record.doubted[:doubts], salt, known)
         if label_kind == WHOLE_SET:
             rehearsal.offer(sample, keys, values, truth)
         if judged:
@@ -125,10 +133,10 @@ def _load_hints(hints: np.ndarray, count: int, salt: int, work: Work, length: in
 
 
 @kernel
-def _take_hints(scores: np.ndarray, reliance: float, work: Work, hints: np.ndarray) -> int:
+def _take_hints(scores: np.ndarray, reliance: float, work: Work, scratch: Scratch, hints: np.ndarray) -> int:
     """The incumbent's best labels, as features for the challenger: old meanings say much about new ones."""
     best, count = work.wanted[: min(_HINTS, len(scores)) if reliance else 0], 0
-    select_best(scores, best, work.selection)
+    select_best(scores, best, scratch.selection)
     for label in best:
         strength = min((scores[label] - START) / 2, 1.0)
         hints[0, count], hints[1, count] = label, _HINT_WEIGHT * reliance * strength

@@ -13,7 +13,7 @@ from streamml.kernels.jit import kernel
 from streamml.kernels.top_k import among
 from streamml.stages import drift
 from streamml.stages.contract import PARTIAL
-from streamml.stages.rankers.arow.update import BIAS, push_down
+from streamml.stages.rankers.arow.update import BIAS, Scratch, push_down
 from streamml.stages.rankers.blocks import WeightStore
 from streamml.stages.rankers.weights import LEAST_ROOM, Work, load
 
@@ -65,7 +65,14 @@ def run_length(sample: Sample, truth: np.ndarray, examples: np.ndarray) -> float
 
 @kernel
 def rehearse(
-    store: WeightStore, work: Work, sample: Sample, taught: np.ndarray, labels: np.ndarray, salt: int, known: int
+    store: WeightStore,
+    work: Work,
+    scratch: Scratch,
+    sample: Sample,
+    taught: np.ndarray,
+    labels: np.ndarray,
+    salt: int,
+    known: int,
 ) -> None:
     """Push down some labels of the row `taught`, until a few sampled rows in turn have not scored them."""
     rows, clear = min(int(sample.counts[_OFFERED]), _ROWS), 0
@@ -78,7 +85,7 @@ def rehearse(
             count += not among(had, label)
         if count and not _alike(keys, taught):
             length = load(keys, sample.values[slot], BIAS, salt, work)
-            clear = 0 if push_down(store, work, length, work.wanted[:count], known) else clear + 1
+            clear = 0 if push_down(store, work, scratch, length, work.wanted[:count], known) else clear + 1
         if clear == _CLEAR_ROWS:
             return
 

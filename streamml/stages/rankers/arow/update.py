@@ -1,9 +1,11 @@
 """One AROW update of the weights of a row that is loaded and scored."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from streamml.kernels.jit import dot, kernel, signed
-from streamml.kernels.top_k import above, among, select_best
+from streamml.kernels.top_k import above, among, select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET
 from streamml.stages.rankers.blocks import SPARE, WeightStore, find
 from streamml.stages.rankers.weights import GROUP, Work, locate
@@ -29,10 +31,28 @@ _PRECISION_UNIT = np.float32(8 / 0x800)
 _ROUNDING = np.int32(0x400)
 
 
+class Scratch(NamedTuple):
+    """For one row, beside the weights' `Work`."""
+
+    gains: np.ndarray  # by feature: what it adds to the precision
+    cells: np.ndarray  # by feature: one label's weights, gathered
+    directions: np.ndarray  # by feature: its value times its variance
+    present: np.ndarray  # by feature: its value, if it has a weight
+    errors: np.ndarray  # by label
+    unserved: np.ndarray  # by label: the scores of the side of a trial that does not answer
+    selection: np.ndarray
+
+    @classmethod
+    def with_room(cls, features: int, labels: int) -> Self:
+        by_feature = *np.empty((2, features), np.int32), *np.empty((2, features), np.float32)
+        return cls._make((*by_feature, *np.zeros((2, labels), np.float32), selection_scratch(labels)))
+
+
 @kernel
 def learn(
     store: WeightStore,
     work: Work,
+    scratch: Scratch,
     length: int,
     scores: np.ndarray,
     truth: np.ndarray,
@@ -40,68 +60,67 @@ def learn(
     examples: np.ndarray,
 ) -> None:
     """Update the weights from a row's scores. `examples` counts how often each label was relevant."""
-    count, errors, values = (
-        _mistakes(scores, truth, label_kind, examples, work),
-        work.per_label[0],
-        work.values[:length],
-    )
+    count = _mistakes(scores, truth, label_kind, examples, work.wanted, scratch)
+    errors, values = scratch.errors, work.values[:length]
     dither = np.float32((work.keys[0] >> 8 ^ length * 97) & 255) / np.float32(256)  # gains are often under one unit
     for entry in range(length if count else 0):
         gain = min(_PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
-        work.spare[0, entry] = np.int32(gain + dither)
+        scratch.gains[entry] = np.int32(gain + dither)
     for done in range(0, count, GROUP):
         group, required = work.wanted[done : min(done + GROUP, count)], signed(0)
         for index in range(len(group)):
             required |= signed(errors[group[index]] < 0 or errors[group[index]] > _GRAVE) << index
         locate(store, work, length, group, required, len(scores), True)
         for index in range(len(group)):
-            _update(store.pool, work.places[index], values, errors[group[index]], work.spare)
+            _update(store.pool, work.places[index], values, errors[group[index]], scratch)
 
 
 @kernel
-def push_down(store: WeightStore, work: Work, length: int, labels: np.ndarray, known: int) -> bool:
+def push_down(store: WeightStore, work: Work, scratch: Scratch, length: int, labels: np.ndarray, known: int) -> bool:
     """Learn that the loaded row has none of up to GROUP labels, making no new weights. Return whether any was high."""
     find(store, work.keys[:length], work.blocks)
     locate(store, work, length, labels, signed(0), known, True)
-    values, high = work.spare[3, :length].view(np.float32), False
+    values, high = scratch.present[:length], False
     for index in range(len(labels)):
         places, error = work.places[index], np.float32(0)
         for entry in range(length):
-            values[entry], work.spare[0, entry] = work.values[entry] * (places[entry] != SPARE), 0
+            values[entry], scratch.gains[entry] = work.values[entry] * (places[entry] != SPARE), 0
             error += values[entry] * store.cells[places[entry]]
         if error > _TOLERANCE / 2:
-            _update(store.pool, places, values, error, work.spare)
+            _update(store.pool, places, values, error, scratch)
             high = True
     return high
 
 
 @kernel
-def _mistakes(scores: np.ndarray, truth: np.ndarray, label_kind: int, examples: np.ndarray, work: Work) -> int:
-    """Put in `work.wanted`, rising, the labels to update, and return how many. `per_label[0]` gets their errors."""
-    errors = work.per_label[0, : len(scores)]
+def _mistakes(
+    scores: np.ndarray, truth: np.ndarray, label_kind: int, examples: np.ndarray, wanted: np.ndarray, scratch: Scratch
+) -> int:
+    """Put in `wanted`, rising, the labels to update, and return how many. `scratch.errors` gets their errors."""
+    errors = scratch.errors[: len(scores)]
     for label in range(len(scores)):
         errors[label] = scores[label] - START if label_kind == WHOLE_SET else np.float32(0)
     for label in truth:
         errors[max(label, ~label)] = scores[~label] - START if label < 0 else np.inf
-    count, most = above(errors, _TOLERANCE, work.wanted), _MOST_PUSHED + 2 * len(truth)
+    count, most = above(errors, _TOLERANCE, wanted), _MOST_PUSHED + 2 * len(truth)
     if count > most:
-        select_best(errors, work.wanted[: most + 1], work.selection)
-        count = above(errors, errors[work.wanted[most]], work.wanted)
+        select_best(errors, wanted[: most + 1], scratch.selection)
+        count = above(errors, errors[wanted[most]], wanted)
     for label in truth:
         if label >= 0:
             examples[label] += 1
             errors[label] = scores[label] - 1 - _MARGIN / np.sqrt(examples[label])
     kept = 0
-    for label in work.wanted[:count]:
-        work.wanted[kept] = label
+    for label in wanted[:count]:
+        wanted[kept] = label
         kept += errors[label] < -_TOLERANCE or not among(truth, label)
     return kept
 
 
 @kernel
-def _update(pool: np.ndarray, places: np.ndarray, values: np.ndarray, error: np.float32, spare: np.ndarray) -> None:
-    """Move one label's weights. `spare[0]` holds what each feature adds to the precision."""
-    gains, cells, steps = spare[0], spare[1], spare[2].view(np.float32)
+def _update(pool: np.ndarray, places: np.ndarray, values: np.ndarray, error: np.float32, scratch: Scratch) -> None:
+    """Move one label's weights, given `scratch.gains`."""
+    gains, cells, steps = scratch.gains, scratch.cells, scratch.directions
     for entry in range(len(values)):
         cells[entry] = pool[places[entry]]
     for entry in range(len(values)):

@@ -33,18 +33,18 @@ def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present:
     bits_of = features.view(np.int32)
     row = allocate(progress, ROW_HEADER + len(labels))
     first = end = row + ROW_HEADER + len(labels)
-    digest = 0
+    digest = signed(0)
     for word in range(len(present)):
         bits = present[word]
         while bits:
             slot = 64 * word + lowest_bit(signed(bits))
             bits &= bits - np.uint64(1)
             heap[end], heap[end + 1] = slot, bits_of[slot]
-            digest += mix((slot << 32) + bits_of[slot])
+            digest += mix((slot << 32) + signed(bits_of[slot]))
             end += 2
     for index in range(len(labels)):
         heap[row + ROW_HEADER + index] = labels[index]
-    heap[row + FEATURES], heap[row + LABELS], heap[row + DIGEST] = (end - first) // 2, len(labels), digest
+    heap[row + FEATURES], heap[row + LABELS], heap[row + DIGEST] = (end - first) // 2, len(labels), np.int32(digest)
     allocate(progress, end - first)
     return row
 
@@ -77,4 +77,4 @@ def first_entry(heap: np.ndarray, row: int) -> int:
 @kernel
 def likely_entry(heap: np.ndarray, row: int, slot: int) -> int:
     """Slots are spread evenly, so a search may start close to its goal."""
-    return first_entry(heap, row) + 2 * (slot * heap[row + FEATURES] // SLOTS)
+    return first_entry(heap, row) + 2 * (slot * signed(heap[row + FEATURES]) // SLOTS)

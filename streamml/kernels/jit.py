@@ -89,7 +89,11 @@ def direct(compiled: Function) -> Function:
 
 def compiled_as(instructions: Any) -> Callable[[Function], Function]:
     """Kernels get these machine instructions in place of the function, whose body runs under NUMBA_DISABLE_JIT."""
-    return lambda function: function if vars(config)["DISABLE_JIT"] else cast(Function, instructions)
+
+    def choose(function: Function) -> Function:
+        return function if vars(config)["DISABLE_JIT"] else cast(Function, instructions)
+
+    return choose
 
 
 @intrinsic

@@ -13,3 +13,7 @@ def offsets_ahead(group: str, partition: Partition, journal: str) -> Halt:
         f"the group {group} has read further in {partition} than the journal {journal} records: the journal was lost, "
         "or is not this group's. Name the right --journal-topic, or start a new --group"
     )
+
+
+def newer_release(evidence: str) -> Halt:
+    return Halt(f"{evidence}, so a newer streamml wrote it. Nothing is lost: upgrade this one")

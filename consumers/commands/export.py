@@ -17,16 +17,17 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: ExportSettings) -> None:
-    selection = Exclusions(settings)
+    exclusions = Exclusions(settings)
     with open_journal(settings, settings.journal) as (journal, manifest):
         for number, entry in journal.entries():
-            rows = selection.examples(DocumentColumns.unpack(entry.blocks))
+            rows = exclusions.examples(DocumentColumns.unpack(entry.blocks))
             sys.stdout.buffer.writelines(_lines(rows, manifest.documents_topic, number))
-    log.info("Exported %d examples and left out %d", selection.kept, selection.left_out)
+    log.info("Exported %d examples and left out %d", exclusions.kept, exclusions.left_out)
 
 
 def _lines(rows: DocumentColumns, topic: str, partition: int) -> Iterator[bytes]:
-    for name, offset, timestamp, text, features, truth in zip(*rows.columns(), strict=True):
+    columns = rows.ids, rows.offsets, rows.timestamps, rows.texts, rows.features, rows.truths
+    for name, offset, timestamp, text, features, truth in zip(*columns, strict=True):
         example = {
             "id": name,
             "text": text,

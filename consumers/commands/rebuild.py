@@ -26,17 +26,17 @@ def run(settings: RebuildSettings) -> None:
     name = settings.new_journal_topic
     if name in settings.topics:
         raise UserError(f"--new-journal-topic must be a new topic, and {name} is in use")
-    selection = Exclusions(settings)
+    exclusions = Exclusions(settings)
     with (
         open_journal(settings, settings.journal) as (old, old_manifest),
         closing(JournalTopic(old.cluster, name)) as new,
     ):
         model = _first_model(settings, old_manifest)
-        manifest = Manifest.propose(settings, model).succeeding(old_manifest)
+        manifest = Manifest.propose(settings, model, settings.initial_model).succeeding(old_manifest)
         _compare(old_manifest, manifest, settings)
         warm_up(model.recipe)
         patiently(lambda: prepare_journal(old.cluster, name, len(old.partitions())))
-        if patiently(lambda: new.manifest() or new.found(manifest)).id != manifest.id:
+        if patiently(lambda: new.manifest() or new.begin(manifest)).id != manifest.id:
             raise UserError(f"the topic {name} already holds a journal: name another --new-journal-topic")
 
         def resume(number: int, progress: Progress) -> Progress | None:
@@ -50,16 +50,16 @@ def run(settings: RebuildSettings) -> None:
                 return Progress(progress.position, progress.last, progress.floor)
             return None
 
-        copy = Rewrite(new, selection, model, same_input=not settings.restart_input)
+        copy = Rewrite(new, exclusions, model, same_input=not settings.restart_input)
         copy.extend(old)
         for partition in patiently(old.partitions):
             old.append(partition.number, [Frame(Kind.SEAL, name.encode())])
         copy.extend(old)
         copy.finish(resume)
 
-    if missing := sorted(selection.ids_not_found):
+    if missing := sorted(exclusions.ids_not_found):
         log.warning("%d of the ids to leave out were not in the journal, such as %s", len(missing), missing[0])
-    print(f"Copied {selection.kept:,} examples to {name}, and left out {selection.left_out:,}.")
+    print(f"Copied {exclusions.kept:,} examples to {name}, and left out {exclusions.left_out:,}.")
     print(f"The model has learned {model.learned:,} examples and {len(model.labels):,} labels.")
     model_settings = "this rebuild's" if old_manifest.model_difference(manifest) else "the same"
     print(f"Start every worker with --journal-topic {name} and {model_settings} model settings.")

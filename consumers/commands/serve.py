@@ -16,10 +16,13 @@ from consumers.journal.manifest import Manifest, first_model
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
+from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
-from consumers.topics import setup as topics
-from consumers.worker.loop import Worker
+from consumers.topics.output import PredictionOutput
+from consumers.topics.parsing import JsonDecoder
+from consumers.topics.setup import TopicPartitions, prepare
+from consumers.worker.loop import Worker, WorkerParts
 from consumers.worker.state_folder import StateFolder, unusable
 from consumers.worker.status import Status
 from streamml.errors import CapacityError
@@ -77,9 +80,9 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     cluster = stack.enter_context(closing(connect(settings)))
     parser = Parser(settings, _trained_fields(settings))
     served_model = ServedModel(partial(first_model, settings), parser, explain=settings.explain)
-    proposal = Manifest.propose(settings, served_model.model)
+    proposal = Manifest.propose(settings, served_model.model, settings.initial_model)
     checkpoint = folder.load()
-    saved = Manifest(**checkpoint.extra["charter"]) if checkpoint else None
+    saved = section.manifest if checkpoint and (section := checkpoint.get(Checkpoint)) else None
     served_model.warm_up()
 
     def patiently(question: Callable[[], T]) -> T:
@@ -92,8 +95,8 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
                 stop.wait(1)
         raise _Stopped
 
-    layout = patiently(lambda: topics.prepare(cluster, settings))
-    manifest = patiently(lambda: _manifest(cluster, settings, layout, proposal, saved))
+    partitions = patiently(lambda: prepare(cluster, settings))
+    manifest = patiently(lambda: _manifest(cluster, settings, partitions, proposal, saved))
     if saved and saved.id == manifest.id:
         manifest.admit(proposal, f"the state in {settings.state_dir}")
     elif saved and saved.id not in manifest.ancestors:
@@ -108,9 +111,8 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     store = folder.open_store(manifest) if settings.join_window_ms else None
     if store is None:
         folder.delete_store()  # nothing would ever expire its text
-    worker = patiently(
-        lambda: Worker(settings, cluster, layout, manifest, parser, served_model, folder, store, status, time)
-    )
+    parts = WorkerParts(JsonDecoder(parser), [PredictionOutput()], folder, store, status, time)
+    worker = patiently(lambda: Worker(settings, cluster, partitions, manifest, served_model, parts))
     stack.callback(worker.close)
     worker.start(checkpoint)
     status.served_model = served_model
@@ -127,7 +129,7 @@ def _trained_fields(settings: ServeSettings) -> FieldSettings:
 def _manifest(
     cluster: Cluster,
     settings: ServeSettings,
-    layout: topics.TopicPartitions,
+    partitions: TopicPartitions,
     proposal: Manifest,
     saved: Manifest | None,
 ) -> Manifest:
@@ -137,7 +139,7 @@ def _manifest(
         log.error("The journal %s has lost its beginning: a worker without a checkpoint cannot start", first.topic)
         return saved
     with closing(JournalTopic(cluster, settings.journal)) as journal:
-        committed = cluster.committed(settings.group, layout.documents)  # first, or a quicker worker's would count
+        committed = cluster.committed(settings.group, partitions.documents)  # first, or a quicker worker's would count
         if manifest := journal.manifest():
             return manifest
         if saved:
@@ -145,7 +147,7 @@ def _manifest(
         for partition, offset in committed.items():
             if offset:
                 raise offsets_ahead(settings.group, partition, settings.journal)
-        return journal.found(proposal)
+        return journal.begin(proposal)
 
 
 def _foreign_state(settings: ServeSettings) -> Halt:
@@ -158,13 +160,13 @@ def _foreign_state(settings: ServeSettings) -> Halt:
 
 def _work(worker: Worker, stop: threading.Event) -> None:
     while not stop.is_set():
-        worker.step()
+        worker.run_round()
     worker.stop()
     deadline = time.monotonic() + _DRAIN_SECONDS
     while not worker.drained:
         if time.monotonic() > deadline:
             log.warning("Stopping with work unconfirmed, which the next owner will do again")
             return
-        worker.step()
+        worker.run_round()
     worker.save()
     log.info("Stopping, with all work in the journal")

@@ -1,6 +1,6 @@
 """Pairs feedback with the documents of one partition, and lets both expire.
 
-A `Progress` says exactly which documents and which feedback are waiting. Each step here moves it on and returns the
+A `Progress` says exactly which documents and which feedback are waiting. Each method here moves it on and returns the
 pairs whose later half it passed, so no pair is found twice, by this owner or the next.
 """
 
@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from consumers.join.labels import new_example
-from consumers.join.store import JoinStore, Stored
+from consumers.join.store import JoinStore, StoredBlock
 from consumers.journal.erasure import is_erasure
 from consumers.journal.format import Match, Progress
 from consumers.topics.document_columns import DocumentColumns
@@ -20,7 +20,7 @@ from streamml.data.batch import Truth
 from streamml.model.labels import LabelRules
 
 DEAD_LETTER_OWNER = 0  # the partition whose owner sends feedback to the dead letters
-NOTES_AT_ONCE = 500
+FEEDBACK_AT_ONCE = 500
 
 
 class Outcome(NamedTuple):
@@ -31,38 +31,44 @@ class Outcome(NamedTuple):
 
 
 @dataclass(slots=True)
-class Pairs:
+class Joined:
+    """What the join did as it moved a partition on to this progress."""
+
+    progress: Progress
     matches: list[Match] = field(default_factory=list)
     examples: DocumentColumns = field(default_factory=DocumentColumns)
     outcomes: list[Outcome] = field(default_factory=list)
+    rejected: list[FeedbackRecord] = field(default_factory=list)  # malformed, or given up as unmatched
 
 
-class Join:
+class Matcher:
     def __init__(self, store: JoinStore, window_ms: int, rules: LabelRules) -> None:
         self.store, self.window_ms, self._rules = store, window_ms, rules
 
-    def meet_documents(self, owner: int, progress: Progress, rows: DocumentColumns) -> Pairs:
+    def meet_documents(self, owner: int, progress: Progress, rows: DocumentColumns) -> Joined:
         """Pair documents that have just been stored with the feedback that came before them."""
-        items = [
-            item
-            for item in self.store.feedback_for_ids(owner, rows.ids)
-            if item.partition < len(progress.feedback)
-            and progress.feedback_floors[item.partition] <= item.offset < progress.feedback[item.partition]
+        feedback = [
+            record
+            for record in self.store.feedback_for_ids(owner, rows.ids)
+            if record.partition < len(progress.feedback)
+            and progress.feedback_floors[record.partition] <= record.offset < progress.feedback[record.partition]
         ]
-        return self._pair(owner, progress, items)
+        return self._pair(owner, progress, feedback)
 
-    def meet_feedback(self, owner: int, progress: Progress) -> tuple[Progress, Pairs, list[FeedbackRecord]]:
-        """Pair some of the stored feedback that this partition has not met. The judge is also given the malformed."""
-        items: list[FeedbackRecord] = []
+    def meet_feedback(self, owner: int, progress: Progress) -> Joined:
+        """Pair some of the stored feedback that this partition has not met. One owner also rejects the malformed."""
+        feedback: list[FeedbackRecord] = []
         malformed, positions = [], list(progress.feedback)
         for partition, start in enumerate(progress.feedback):
-            if start < self.store.feedback_end[partition] and len(items) < NOTES_AT_ONCE:
-                end = self.store.end_of_feedback(partition, start, self.store.feedback_end[partition], NOTES_AT_ONCE)
-                items += self.store.feedback_for_partition(owner, partition, start, end)
+            if start < self.store.feedback_end[partition] and len(feedback) < FEEDBACK_AT_ONCE:
+                end = self.store.end_of_feedback(partition, start, self.store.feedback_end[partition], FEEDBACK_AT_ONCE)
+                feedback += self.store.feedback_for_partition(owner, partition, start, end)
                 if owner == DEAD_LETTER_OWNER:
                     malformed += self.store.malformed_feedback(partition, start, end)
                 positions[partition] = end
-        return progress._replace(feedback=tuple(positions)), self._pair(owner, progress, items), malformed
+        joined = self._pair(owner, progress._replace(feedback=tuple(positions)), feedback)
+        joined.rejected = malformed
+        return joined
 
     def expire(self, owner: int, progress: Progress, documents_time: int, feedback_time: int) -> Progress:
         """Raise the floors past what nothing can match any more, now that each input has passed these times."""
@@ -75,30 +81,30 @@ class Join:
         floor = progress.position if first is None else max(first, progress.floor)
         return progress._replace(floor=floor, feedback_floors=tuple(feedback_floors))
 
-    def judge(self, progress: Progress, everyone: Sequence[Progress | None]) -> tuple[Progress, list[FeedbackRecord]]:
+    def resolve(self, progress: Progress, everyone: Sequence[Progress | None]) -> Joined:
         """Find some of the feedback that every partition has given up, by the journal, and that none has matched."""
-        unmatched, judged = [], list(progress.judged)
+        unmatched, resolved = [], list(progress.resolved)
         floors = [other.feedback_floors if other else () for other in everyone]
-        for partition, (start, *given_up) in enumerate(zip(progress.judged, *floors, strict=False)):
+        for partition, (start, *given_up) in enumerate(zip(progress.resolved, *floors, strict=False)):
             if start < min(given_up, default=0):
-                judged[partition] = self.store.end_of_feedback(partition, start, min(given_up), NOTES_AT_ONCE)
-                unmatched += self.store.unmatched_feedback(partition, start, judged[partition])
-        return progress._replace(judged=tuple(judged)), unmatched
+                resolved[partition] = self.store.end_of_feedback(partition, start, min(given_up), FEEDBACK_AT_ONCE)
+                unmatched += self.store.unmatched_feedback(partition, start, resolved[partition])
+        return Joined(progress._replace(resolved=tuple(resolved)), rejected=unmatched)
 
-    def _pair(self, owner: int, progress: Progress, items: list[FeedbackRecord]) -> Pairs:
-        pairs, examples = Pairs(), []
-        if not items:
-            return pairs
+    def _pair(self, owner: int, progress: Progress, feedback: list[FeedbackRecord]) -> Joined:
+        joined, examples = Joined(progress), []
+        if not feedback:
+            return joined
         assert progress.floor is not None
         self.store.index()
         block = cache(self.store.block)
-        for item in sorted(items, key=lambda item: (item.timestamp, item.partition, item.offset)):
-            if not (found := self._first_document(owner, progress.floor, item, block)):
+        for record in sorted(feedback, key=lambda record: (record.timestamp, record.partition, record.offset)):
+            if not (found := self._first_document(owner, progress.floor, record, block)):
                 continue
             (rows, served), row = found
-            if self._is_first_elsewhere((rows.timestamps[row], owner), item, block):
+            if self._is_first_elsewhere((rows.timestamps[row], owner), record, block):
                 continue
-            match = Match(item.timestamp, item.partition, item.offset, rows.offsets[row], item.truth)
+            match = Match(record.timestamp, record.partition, record.offset, rows.offsets[row], record.truth)
             history = self.store.matches_of(owner, match.document)
             newest = list(islice(history, 1))
             if any(map(is_erasure, newest)):
@@ -106,30 +112,30 @@ class Join:
             else:
                 truth, first_whole_set = new_example(rows.truths[row], chain(newest, history), match, self._rules)
             self.store.add_matches(owner, [match], valid=False)
-            pairs.matches.append(match)
+            joined.matches.append(match)
             if truth is not None:
-                examples.append((item.id, match.document, item.timestamp, rows.texts[row], rows.features[row], truth))
+                examples.append(rows.row(row) | {"timestamps": record.timestamp, "truths": truth})
             if first_whole_set:
-                pairs.outcomes.append(Outcome(served[row] if served else None, truth))
-        pairs.examples = DocumentColumns(*zip(*examples, strict=True))  # type: ignore[arg-type]
-        return pairs
+                joined.outcomes.append(Outcome(served[row] if served else None, truth))
+        joined.examples = DocumentColumns.of_rows(examples)
+        return joined
 
     def _first_document(
-        self, owner: int, floor: int, item: FeedbackRecord, block: Callable[[int], Stored]
-    ) -> tuple[Stored, int] | None:
-        assert item.id is not None
-        for number in self.store.blocks_with(owner, item.id, floor, item.timestamp - self.window_ms):
+        self, owner: int, floor: int, record: FeedbackRecord, block: Callable[[int], StoredBlock]
+    ) -> tuple[StoredBlock, int] | None:
+        assert record.id is not None
+        for number in self.store.blocks_with(owner, record.id, floor, record.timestamp - self.window_ms):
             rows = block(number).rows
-            for row in [row for row, name in enumerate(rows.ids) if name == item.id]:
-                if rows.offsets[row] >= floor and abs(rows.timestamps[row] - item.timestamp) <= self.window_ms:
+            for row in [row for row, name in enumerate(rows.ids) if name == record.id]:
+                if rows.offsets[row] >= floor and abs(rows.timestamps[row] - record.timestamp) <= self.window_ms:
                     return block(number), row
         return None
 
-    def _is_first_elsewhere(self, ours: tuple[int, int], item: FeedbackRecord, block: Callable[[int], Stored]) -> bool:
-        """Whether another partition is known to have an earlier document for the note. Its owner will pair the two."""
-        assert item.id is not None
-        for other in self.store.other_partitions_with(ours[1], item.id):
-            if found := self._first_document(other, 0, item, block):
+    def _is_first_elsewhere(self, ours: tuple[int, int], record: FeedbackRecord, block: Callable[[int], StoredBlock]) -> bool:
+        """Whether another partition is known to have an earlier document for the record. Its owner will pair the two."""
+        assert record.id is not None
+        for other in self.store.other_partitions_with(ours[1], record.id):
+            if found := self._first_document(other, 0, record, block):
                 stored, row = found
                 if (stored.rows.timestamps[row], other) < ours:
                     return True

@@ -11,12 +11,12 @@ from zlib import crc32
 
 import orjson
 
-from consumers.journal.format import Match
-from consumers.journal.validity import Cursor
+from consumers.journal.format import Entry, Match
+from consumers.journal.validity import dump_cursors, load_cursors
+from consumers.migrations import migrate, stamp
 from consumers.topics.document_columns import DocumentColumns, compress, decompress, dump, load_truth
 from consumers.topics.parsing import FeedbackRecord
 
-VERSION = 1
 _EVICTED_BLOCKS, _EVICTED_ROWS = 32, 2000  # at a time, so that eviction never stalls the stream
 
 _SCHEMA = """
@@ -29,11 +29,11 @@ CREATE INDEX IF NOT EXISTS blocks_in_order ON blocks (partition, last, newest);
 CREATE TABLE IF NOT EXISTS ids (
     hash INTEGER, partition INTEGER, block INTEGER, PRIMARY KEY (hash, partition, block)
 ) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS notes (
+CREATE TABLE IF NOT EXISTS feedback (
     partition INTEGER, offset INTEGER, timestamp INTEGER, hash INTEGER, id TEXT, truth BLOB, problem TEXT,
     key BLOB, value BLOB, PRIMARY KEY (partition, offset)
 );
-CREATE INDEX IF NOT EXISTS notes_by_id ON notes (hash);
+CREATE INDEX IF NOT EXISTS feedback_by_id ON feedback (hash);
 CREATE TABLE IF NOT EXISTS matches (
     partition INTEGER, offset INTEGER, owner INTEGER, document INTEGER, timestamp INTEGER, valid INTEGER, truth BLOB,
     PRIMARY KEY (partition, offset, owner)
@@ -41,12 +41,14 @@ CREATE TABLE IF NOT EXISTS matches (
 CREATE INDEX IF NOT EXISTS matches_by_document ON matches (owner, document, timestamp, partition, offset);
 CREATE INDEX IF NOT EXISTS matches_in_doubt ON matches (owner) WHERE NOT valid;
 """
-_FEEDBACK = "SELECT partition, offset, timestamp, id, truth, problem, key, value FROM notes n"
+_FROM_FORMAT_1 = "BEGIN; ALTER TABLE notes RENAME TO feedback; DROP INDEX IF EXISTS notes_by_id; COMMIT;"
+_SUMMARY_KEYS = "journal", "documents_end", "feedback_end", "sizes", "cursors", "indexed"
+_FEEDBACK = "SELECT partition, offset, timestamp, id, truth, problem, key, value FROM feedback f"
 _IN_RANGE = "WHERE partition = ? AND offset >= ? AND offset < ?"
-_MATCHED = "EXISTS (SELECT 1 FROM matches m WHERE m.partition = n.partition AND m.offset = n.offset AND {})"
+_MATCHED = "EXISTS (SELECT 1 FROM matches m WHERE m.partition = f.partition AND m.offset = f.offset AND {})"
 
 
-class Stored(NamedTuple):
+class StoredBlock(NamedTuple):
     """A block of documents, with the prediction messages that they were served if this worker has them."""
 
     rows: DocumentColumns
@@ -58,22 +60,25 @@ def _hashes(ids: Sequence[str]) -> str:
 
 
 class JoinStore:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, journal: str = "") -> None:
         self._database, self._run = database, database.execute
+        if self._one("SELECT 1 FROM sqlite_master WHERE name = 'notes'"):
+            database.executescript(_FROM_FORMAT_1)
         database.executescript(_SCHEMA)
-        saved = self._run("SELECT json FROM summary").fetchone()
-        documents, items, sizes, cursors, indexed = orjson.loads(saved[0]) if saved else ([], [], [], [], 0)
-        self.documents_end: dict[int, int] = dict(documents)  # by partition, the offset that the copy has reached
-        self.feedback_end: dict[int, int] = dict(items)
-        self.sizes: dict[int, int] = dict(sizes)  # by partition, how many documents it holds
-        self.cursors = {number: Cursor.load(cursor) for number, cursor in cursors}  # it has the matches before these
-        self._indexed: int = indexed  # ids are indexed many blocks at a time, which touches far fewer pages
+        row = self._run("SELECT json FROM summary").fetchone()
+        saved = migrate("join", orjson.loads(row[0]), _SUMMARY_KEYS) if row else {}
+        self.journal: str = saved.get("journal", journal)  # the id of the journal whose matches it holds
+        self.documents_end: dict[int, int] = dict(saved.get("documents_end", ()))  # the offsets that it has reached
+        self.feedback_end: dict[int, int] = dict(saved.get("feedback_end", ()))
+        self.sizes: dict[int, int] = dict(saved.get("sizes", ()))  # by partition, how many documents it holds
+        self.cursors = load_cursors(saved.get("cursors", []))  # it has the matches before these
+        self._indexed: int = saved.get("indexed", 0)  # many blocks are indexed at a time, which touches fewer pages
         self._all_indexed = False
 
     def commit(self) -> None:
-        tables = self.documents_end, self.feedback_end, self.sizes, self.cursors
-        summary = dump([*(list(table.items()) for table in tables), self._indexed])
-        self._run("INSERT OR REPLACE INTO summary VALUES (1, ?)", [summary])
+        summary = {"journal": self.journal, "cursors": dump_cursors(self.cursors), "indexed": self._indexed}
+        offsets = {name: list(getattr(self, name).items()) for name in ("documents_end", "feedback_end", "sizes")}
+        self._run("INSERT OR REPLACE INTO summary VALUES (1, ?)", [dump(stamp(summary | offsets))])
         self._database.commit()
 
     def add_documents(self, partition: int, rows: DocumentColumns, served: Sequence[bytes] | None) -> None:
@@ -103,9 +108,9 @@ class JoinStore:
         query = "SELECT DISTINCT partition FROM ids WHERE hash = ? AND partition != ?"
         return [other for (other,) in self._run(query, (crc32(name.encode()), partition))]
 
-    def block(self, block: int) -> Stored:
+    def block(self, block: int) -> StoredBlock:
         packed, served = self._run("SELECT packed, served FROM blocks WHERE id = ?", [block]).fetchone()
-        return Stored(DocumentColumns.unpack([packed]), served and decompress(served).split(b"\n"))
+        return StoredBlock(DocumentColumns.unpack([packed]), served and decompress(served).split(b"\n"))
 
     def first_document_since(self, partition: int, floor: int, since: int) -> int | None:
         query = "SELECT first FROM blocks WHERE partition = ? AND last >= ? AND newest >= ? ORDER BY last LIMIT 1"
@@ -117,28 +122,28 @@ class JoinStore:
         first = self._drop_blocks("partition = ? AND last >= ? ORDER BY last", partition, position)
         self.documents_end[partition] = max(floor, min([position, self.documents_end.get(partition, floor), *first]))
 
-    def add_feedback(self, items: Sequence[FeedbackRecord]) -> None:
+    def add_feedback(self, feedback: Sequence[FeedbackRecord]) -> None:
         rows = [
             (partition, offset, timestamp, name if name is None else crc32(name.encode()), name, dump(truth), *rest)
-            for partition, offset, timestamp, name, truth, *rest in items
+            for partition, offset, timestamp, name, truth, *rest in feedback
         ]
-        self._database.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany("INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def end_of_feedback(self, partition: int, start: int, end: int, most: int) -> int:
         """Where a range must end to hold no more than so many records."""
-        query = f"SELECT offset FROM notes {_IN_RANGE} ORDER BY offset LIMIT 1 OFFSET ?"
-        cut = self._one(query, partition, start, end, most) if end - start > most else None
-        return end if cut is None else cut
+        query = f"SELECT offset FROM feedback {_IN_RANGE} ORDER BY offset LIMIT 1 OFFSET ?"
+        first_beyond = self._one(query, partition, start, end, most) if end - start > most else None
+        return end if first_beyond is None else first_beyond
 
     def feedback_for_partition(self, owner: int, partition: int, start: int, end: int) -> list[FeedbackRecord]:
         """Feedback records in a range whose id the owner's partition may hold."""
         self.index()
-        held = "EXISTS (SELECT 1 FROM ids WHERE ids.hash = n.hash AND ids.partition = ?)"
+        held = "EXISTS (SELECT 1 FROM ids WHERE ids.hash = f.hash AND ids.partition = ?)"
         return self._feedback(f"{_IN_RANGE} AND {held}", partition, start, end, owner)
 
     def feedback_for_ids(self, owner: int, ids: Sequence[str]) -> list[FeedbackRecord]:
         """Feedback that may name these documents, and has matched nothing here or, by the journal, elsewhere."""
-        if self._one("SELECT 1 FROM notes LIMIT 1") is None:
+        if self._one("SELECT 1 FROM feedback LIMIT 1") is None:
             return []
         condition = f"WHERE hash IN (SELECT value FROM json_each(?)) AND NOT {_MATCHED.format('(owner = ? OR valid)')}"
         return self._feedback(condition, _hashes(ids), owner)
@@ -151,7 +156,7 @@ class JoinStore:
         return self._feedback(condition, partition, start, end)
 
     def first_feedback_since(self, partition: int, start: int, end: int, since: int) -> int | None:
-        query = f"SELECT offset FROM notes {_IN_RANGE} AND timestamp >= ? ORDER BY offset LIMIT 1"
+        query = f"SELECT offset FROM feedback {_IN_RANGE} AND timestamp >= ? ORDER BY offset LIMIT 1"
         return self._one(query, partition, start, end, since)
 
     def add_matches(self, owner: int, matches: Collection[Match], *, valid: bool) -> None:
@@ -160,6 +165,9 @@ class JoinStore:
             for timestamp, partition, offset, document, truth in matches
         ]
         self._database.executemany("INSERT OR REPLACE INTO matches VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def follow(self, owner: int, entry: Entry) -> None:
+        self.add_matches(owner, entry.matches, valid=True)
 
     def matches_of(self, owner: int, document: int) -> Iterator[Match]:
         """The newest first."""
@@ -170,14 +178,14 @@ class JoinStore:
         for timestamp, partition, offset, truth in self._run(query, (owner, document)):
             yield Match(timestamp, partition, offset, document, load_truth(orjson.loads(truth)))
 
-    def evict(self, floors: dict[int, int], judged: Sequence[int]) -> bool:
+    def evict(self, floors: dict[int, int], resolved: Sequence[int]) -> bool:
         """Delete some of what lies before these documents and this feedback. Returns whether there was any."""
         before = self._database.total_changes
         for partition, floor in floors.items():
             self._drop_blocks("partition = ? AND last < ? ORDER BY last LIMIT ?", partition, floor, _EVICTED_BLOCKS)
-        for partition, offset in enumerate(judged):
+        for partition, offset in enumerate(resolved):
             some = partition, 0, offset, _EVICTED_ROWS
-            self._run(f"DELETE FROM notes WHERE rowid IN (SELECT rowid FROM notes {_IN_RANGE} LIMIT ?)", some)
+            self._run(f"DELETE FROM feedback WHERE rowid IN (SELECT rowid FROM feedback {_IN_RANGE} LIMIT ?)", some)
             self._run(
                 "DELETE FROM matches WHERE (partition, offset, owner) IN (SELECT partition, offset, owner FROM matches "
                 f"{_IN_RANGE} AND document < json_extract(?, '$.\"' || owner || '\"') LIMIT ?)",

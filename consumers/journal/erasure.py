@@ -1,6 +1,6 @@
 """A document that a rebuild left out may still be waiting, and later feedback must not bring its text back.
 
-So the new journal gives it a match that no feedback made, and that is newer than any can be.
+So the new journal marks it as erased, with a special match that sorts after all real feedback.
 """
 
 from consumers.journal.format import Match

@@ -1,6 +1,6 @@
 """What the journal holds, and its bytes.
 
-A record's value is a header and a body. The header is the magic bytes, the version, the kind, and for the parts of an
+A record's value is a header and a body. The header is the magic bytes, the format, the kind, and for the parts of an
 entry the offset of their claim and their sequence number.
 """
 
@@ -9,21 +9,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import orjson
 
-from consumers.errors import Halt
+from consumers.errors import newer_release
+from consumers.migrations import FORMAT, Json, known, migrate, stamp
 from consumers.topics.document_columns import dump, load_truth
 from streamml.data.batch import Truth
 
-VERSION = 1
 PART_BYTES = 900_000  # inside Kafka's usual limit on a record
 NO_CLAIM = -1  # entries that a rebuild copied come before any claim
 
 _MAGIC = b"smlj"
 _HEADER = struct.Struct("<4sBBqq")
 _LENGTH = struct.Struct("<I")
+_MATCH_BYTES = 100  # roughly
 
 
 class Kind(IntEnum):
@@ -41,7 +42,7 @@ class Frame(NamedTuple):
     sequence: int = 0
 
     def encode(self) -> bytes:
-        return _HEADER.pack(_MAGIC, VERSION, self.kind, self.claim, self.sequence) + self.body
+        return _HEADER.pack(_MAGIC, FORMAT, self.kind, self.claim, self.sequence) + self.body
 
     @classmethod
     def decode(cls, value: bytes | None) -> Self | None:
@@ -49,8 +50,10 @@ class Frame(NamedTuple):
         if value is None or len(value) < _HEADER.size or not value.startswith(_MAGIC):
             return None
         _, version, kind, claim, sequence = _HEADER.unpack_from(value)
-        if version != VERSION:
-            raise Halt(f"the journal has format {version}, and this streamml reads format {VERSION}: upgrade it")
+        if version > FORMAT:
+            raise newer_release(f"the journal has format {version}")
+        if kind > max(Kind):
+            raise newer_release(f"the journal has a record of the unknown kind {kind}")
         return cls(Kind(kind), value[_HEADER.size :], claim, sequence)
 
 
@@ -62,12 +65,19 @@ class Progress(NamedTuple):
     floor: int | None = None  # documents from here on wait for feedback; None if the join has never been on
     feedback: tuple[int, ...] = ()  # feedback before these has met the documents before `position`
     feedback_floors: tuple[int, ...] = ()  # feedback from here on waits for a document
-    judged: tuple[int, ...] = ()  # in partition 0 only: feedback before these found a document or is a dead letter
+    resolved: tuple[int, ...] = ()  # in partition 0 only: feedback before these is matched or is a dead letter
+
+    def as_dict(self) -> Json:
+        return {key: value for key, value in self._asdict().items() if value not in (None, ())}
 
     @classmethod
-    def load(cls, values: list[Any]) -> Self:
-        cells: list[Any] = [tuple(value) if isinstance(value, list) else value for value in values]
-        return cls(*cells)
+    def from_dict(cls, saved: Json) -> Self:
+        values = known("progress", saved, cls._fields)
+        return cls._make(_frozen(values.get(key, cls._field_defaults.get(key))) for key in cls._fields)
+
+
+def _frozen(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value
 
 
 class Match(NamedTuple):
@@ -88,8 +98,22 @@ class Entry:
     blocks: list[bytes] = field(default_factory=list)  # packed `DocumentColumns`
     matches: list[Match] = field(default_factory=list)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(map(len, self.blocks)) + _MATCH_BYTES * len(self.matches)
+
+    def extend(self, later: "Entry") -> None:
+        self.progress = later.progress
+        self.blocks += later.blocks
+        self.matches += later.matches
+
     def frames(self, claim: int, sequence: int) -> Iterator[Frame]:
-        head = dump([self.progress, self.matches, list(map(len, self.blocks))])
+        values = {
+            "progress": self.progress and self.progress.as_dict(),
+            "matches": self.matches,
+            "block_sizes": list(map(len, self.blocks)),
+        }
+        head = dump(stamp({key: value for key, value in values.items() if value}))
         body = b"".join([_LENGTH.pack(len(head)), head, *self.blocks])
         for number, start in enumerate(range(0, len(body), PART_BYTES), sequence):
             end = start + PART_BYTES
@@ -98,9 +122,10 @@ class Entry:
     @classmethod
     def decode(cls, body: bytes) -> Self:
         head_end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
-        progress, matches, sizes = orjson.loads(body[_LENGTH.size : head_end])
+        head = migrate("entry", orjson.loads(body[_LENGTH.size : head_end]), ("progress", "matches", "block_sizes"))
+        block_ends = accumulate(head.get("block_sizes", ()), initial=head_end)
         return cls(
-            progress and Progress.load(progress),
-            [body[start:end] for start, end in pairwise(accumulate(sizes, initial=head_end))],
-            [Match._make([*place, load_truth(truth)]) for *place, truth in matches],
+            Progress.from_dict(head["progress"]) if head.get("progress") else None,
+            [body[start:end] for start, end in pairwise(block_ends)],
+            [Match._make([*place, load_truth(truth)]) for *place, truth in head.get("matches", ())],
         )

@@ -1,13 +1,16 @@
 """The journal's first record, which holds every worker of a group to one model."""
 
 import uuid
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, Self
 
 from consumers.errors import Halt
+from consumers.migrations import Json, migrate, stamp
 from consumers.settings import GroupModelSettings, TopicSettings
 from streamml.errors import UserError
 from streamml.model import Model
+from streamml.model.file import stored_fingerprint
 from streamml.recipe import Recipe
 from streamml.settings.groups import ModelSettings
 
@@ -18,19 +21,23 @@ class Manifest:
     documents_topic: str
     feedback_topic: str
     recipe: dict[str, Any]
-    initial_model: str | None  # its fingerprint
+    initial_model: str | None  # the fingerprint of its file as stored, which no migration changes
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     ancestors: list[str] = field(default_factory=list)  # the ids of the journals that it was rebuilt from
 
     @classmethod
-    def propose(cls, settings: TopicSettings, model: Model) -> Self:
-        """For a group that starts from this model."""
-        initial_model = model.fingerprint() if model.learned else None
+    def propose(cls, settings: TopicSettings, model: Model, file: Path | None) -> Self:
+        """For a group that starts from this model, which was read from this file if it has learned anything."""
+        initial_model = stored_fingerprint(file) if file and model.learned else None
         topics = settings.documents_topic, settings.feedback_topic
         return cls(settings.group, *topics, model.recipe.as_dict(), initial_model)
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def as_dict(self) -> Json:
+        return stamp(asdict(self))
+
+    @classmethod
+    def from_dict(cls, saved: Json) -> Self:
+        return cls(**migrate("manifest", saved, [each.name for each in fields(cls)]))
 
     def succeeding(self, old: "Manifest") -> Self:
         return replace(self, ancestors=[*old.ancestors, old.id])

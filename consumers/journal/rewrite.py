@@ -10,14 +10,12 @@ from consumers.journal.topic import JournalTopic
 from consumers.topics.document_columns import DocumentColumns
 from streamml.model import Model
 
-_MATCHES_AN_ENTRY = 10_000
-
 
 class Rewrite:
     """Entries are merged as they are copied, so empty ones vanish. The model learns them, to prove that they fit."""
 
-    def __init__(self, target: JournalTopic, selection: Exclusions, model: Model, *, same_input: bool) -> None:
-        self._target, self._selection, self._model, self._same_input = target, selection, model, same_input
+    def __init__(self, target: JournalTopic, exclusions: Exclusions, model: Model, *, same_input: bool) -> None:
+        self._target, self._exclusions, self._model, self._same_input = target, exclusions, model, same_input
         self._drafts: dict[int, Entry] = defaultdict(lambda: Entry(None))
         self._sequences: dict[int, int] = defaultdict(int)
         self._progress: dict[int, Progress] = {}
@@ -26,8 +24,7 @@ class Rewrite:
     def extend(self, source: JournalTopic) -> None:
         for number, entry in source.entries():
             self._add(number, entry)
-            draft = self._drafts[number]
-            if sum(map(len, draft.blocks)) > PART_BYTES // 2 or len(draft.matches) > _MATCHES_AN_ENTRY:
+            if self._drafts[number].nbytes > PART_BYTES // 2:
                 self._write(number)
         for number in list(self._drafts):
             self._write(number)
@@ -46,16 +43,16 @@ class Rewrite:
         if entry.progress and draft.blocks and not draft.progress and self._same_input:
             self._write(number)  # examples of the present input are not merged with those of an earlier one
             draft = self._drafts[number]
-        if kept := self._selection.examples(rows):
+        if kept := self._exclusions.examples(rows):
             self._model.learn(kept.batch())
             draft.blocks += kept.packed()
-        erased.update(self._selection.named(rows), (match.document for match in entry.matches if is_erasure(match)))
+        erased.update(self._exclusions.named(rows), (match.document for match in entry.matches if is_erasure(match)))
         if self._same_input:
             draft.progress = entry.progress
             # Feedback that is left out stays matched, or it would become a dead letter.
             draft.matches += [
                 match._replace(truth=None)
-                if match.document in erased or self._selection.spans(match.timestamp)
+                if match.document in erased or self._exclusions.spans(match.timestamp)
                 else match
                 for match in entry.matches
                 if not is_erasure(match)

@@ -86,7 +86,7 @@ class JournalTopic:
             frame = Frame.decode(next(batches).values[0])
         if frame is None or frame.kind is not Kind.MANIFEST:
             raise Halt(f"the topic {self.name} holds records that are not a journal's: name another --journal-topic")
-        return Manifest(**orjson.loads(frame.body))
+        return Manifest.from_dict(orjson.loads(frame.body))
 
     def successors(self) -> list[str]:
         """The topics that its seals name."""
@@ -96,7 +96,7 @@ class JournalTopic:
         frames = (Frame.decode(value) for records in batches for value in records.values)
         return [frame.body.decode() for frame in frames if frame and frame.kind is Kind.SEAL]
 
-    def found(self, proposal: Manifest) -> Manifest:
+    def begin(self, proposal: Manifest) -> Manifest:
         """Propose a manifest for an empty journal, and return the one that won."""
         self.append(0, [Frame(Kind.MANIFEST, orjson.dumps(proposal.as_dict()))])
         if (manifest := self.manifest()) is None:

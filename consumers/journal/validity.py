@@ -5,11 +5,12 @@
 """
 
 import logging
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from consumers.journal.format import NO_CLAIM, Entry, Frame, Kind, Progress
 from consumers.kafka.port import Records
+from consumers.migrations import Json, known
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,20 @@ class Cursor(NamedTuple):
     sequence: int = 0
     progress: Progress | None = None
 
-    @classmethod
-    def load(cls, values: list[Any]) -> Self:
-        offset, claim, sequence, progress = values
-        return cls(offset, claim, sequence, progress and Progress.load(progress))
+
+def dump_cursors(cursors: Mapping[int, Cursor]) -> list[tuple[int, Json]]:
+    return [
+        (number, cursor._asdict() | {"progress": cursor.progress and cursor.progress.as_dict()})
+        for number, cursor in cursors.items()
+    ]
+
+
+def load_cursors(saved: list[tuple[int, Json]]) -> dict[int, Cursor]:
+    cursors = {}
+    for number, values in saved:
+        progress = values["progress"] and Progress.from_dict(values["progress"])
+        cursors[number] = Cursor(**known("cursor", values, Cursor._fields) | {"progress": progress})
+    return cursors
 
 
 class Validator:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from river.drift import ADWIN
@@ -13,6 +13,8 @@ _LABELS_REPORTED = 10_000
 
 
 class LiveAccuracy:
+    section: ClassVar[str] = "live_accuracy"
+
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self.accuracy = Accuracy.from_dict(saved["accuracy"]) if "accuracy" in saved else Accuracy()
         self.drifts: deque[int] = deque(saved.get("drifts", ()), maxlen=100)  # by how many documents had been scored
@@ -33,6 +35,10 @@ class LiveAccuracy:
 
     def as_dict(self) -> dict[str, Any]:
         return {"accuracy": self.accuracy.as_dict(), "drifts": list(self.drifts), "drift_count": self.drift_count}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(saved)
 
     def report(self) -> dict[str, Any]:
         accuracy = self.accuracy

@@ -56,13 +56,13 @@ class ServedModel:
         with self._lock:
             self._model = Model(self._model.recipe)  # so that the old one is freed before the new one is filled
             self._model = Model.restore(checkpoint) if checkpoint else self._first_model()
-            self._live = LiveAccuracy(checkpoint.extra if checkpoint else {})
+            self._live = (checkpoint and checkpoint.get(LiveAccuracy)) or LiveAccuracy({})
             if not checkpoint and self._model.fingerprint() != self._first_fingerprint:
                 raise Halt("the file of --initial-model has changed since this worker started: put it back")
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self._lock:
-            return self._model.snapshot(self._live.as_dict(), buffer.copy)
+            return self._model.snapshot(self._live, copy=buffer.copy)
 
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
@@ -80,7 +80,7 @@ class ServedModel:
             self._model.learn(rows.batch())
 
     def score(self, outcomes: Sequence[Outcome]) -> None:
-        """Judge the predictions that were served, now that their labels have come."""
+        """Score the predictions that were served, now that their labels have come."""
         served = [orjson.loads(message)["labels"] for message, _ in outcomes if message]
         with self._lock:
             truths = [self.rules.apply(truth) for message, truth in outcomes if message]

@@ -15,7 +15,7 @@ log.addFilter(Throttle())
 
 RETRY_SECONDS = 0.5
 _LARGE_LETTER = 1 << 19
-_CUT_LETTER = 1 << 16
+_TRUNCATED_LETTER = 1 << 16
 
 
 class Delivery:
@@ -45,24 +45,24 @@ class Delivery:
 
 
 def dead_letters(writer: Writer, topic: str, partition: int, rejects: Sequence[Reject]) -> Iterator[Delivery]:
-    """Send records as they came. One that the broker finds too large is cut, rather than stop the stream."""
+    """Send records as they came. One that the broker finds too large is truncated, rather than stop the stream."""
 
-    def outgoing(letters: Sequence[Reject], cut: int | None = None) -> Outgoing:
-        keys = [letter.key and letter.key[:cut] for letter in letters]
-        values = [letter.value[:cut] for letter in letters]
-        return Outgoing(topic, partition, keys, values, [_headers(letter, cut is not None) for letter in letters])
+    def outgoing(letters: Sequence[Reject], limit: int | None = None) -> Outgoing:
+        keys = [letter.key and letter.key[:limit] for letter in letters]
+        values = [letter.value[:limit] for letter in letters]
+        return Outgoing(topic, partition, keys, values, [_headers(letter, limit is not None) for letter in letters])
 
     small = []
     for reject in rejects:
         if len(reject.value) + len(reject.key or b"") > _LARGE_LETTER:
-            yield Delivery(writer, outgoing([reject]), fallback=outgoing([reject], _CUT_LETTER))
+            yield Delivery(writer, outgoing([reject]), fallback=outgoing([reject], _TRUNCATED_LETTER))
         else:
             small.append(reject)
     if small:
         yield Delivery(writer, outgoing(small))
 
 
-def _headers(reject: Reject, cut: bool) -> list[tuple[str, bytes | None]]:
+def _headers(reject: Reject, truncated: bool) -> list[tuple[str, bytes | None]]:
     source = {"topic": reject.partition.topic, "partition": reject.partition.number, "offset": reject.offset}
     headers: list[tuple[str, bytes | None]] = [("reason", reject.reason.encode()), ("source", dumps(source))]
-    return [*headers, ("truncated", b"true")] if cut else headers
+    return [*headers, ("truncated", b"true")] if truncated else headers

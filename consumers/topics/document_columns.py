@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import orjson
 import zstandard
 
+from consumers.migrations import migrate, stamp
 from streamml.data.batch import Batch, Features, Partial, Truth
 
 # A block is unpacked whole to find one document, so it is small; it is compressed alone, so not too small.
@@ -48,7 +48,11 @@ class PackedBlock(NamedTuple):
 
 @dataclass(slots=True)
 class DocumentColumns:
-    """Documents of one partition. Labels are raw: a model applies its own label map."""
+    """Documents of one partition. Labels are raw: a model applies its own label map.
+
+    To store something more with each document, add a field of JSON values that defaults to None. The journal, the join
+    and a rebuild then carry it, and a row that lacks it has None.
+    """
 
     ids: Sequence[str] = ()
     offsets: Sequence[int] = ()
@@ -62,15 +66,23 @@ class DocumentColumns:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def columns(self) -> tuple[Sequence[Any], ...]:
-        return self.ids, self.offsets, self.timestamps, self.texts, self.features, self.truths
+    def columns(self) -> dict[str, Sequence[Any]]:
+        return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
+    def row(self, row: int) -> dict[str, Any]:
+        return {name: column[row] for name, column in self.columns().items()}
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[dict[str, Any]]) -> "DocumentColumns":
+        columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in set().union(*rows)}
+        return cls(**columns)
 
     def take(self, rows: Sequence[int]) -> "DocumentColumns":
         """The given rows, in rising order."""
         if len(rows) == len(self):
             return self
-        columns: list[Any] = [[column[row] for row in rows] for column in self.columns()]
-        return DocumentColumns(*columns)
+        columns: dict[str, Any] = {name: [column[row] for row in rows] for name, column in self.columns().items()}
+        return DocumentColumns(**columns)
 
     def labelled(self) -> "DocumentColumns":
         return self.take([row for row, truth in enumerate(self.truths) if truth is not None])
@@ -96,7 +108,8 @@ class DocumentColumns:
             while count > 1 and sum(map(len, self.texts[first : first + count])) > _BLOCK_CHARACTERS:
                 count //= 2
             rows = slice(first, first + count)
-            blocks.append(PackedBlock(rows, compress(dump([column[rows] for column in self.columns()]))))
+            columns = {name: column[rows] for name, column in self.columns().items()}
+            blocks.append(PackedBlock(rows, compress(dump(stamp(columns)))))
             first = rows.stop
         return blocks
 
@@ -105,8 +118,14 @@ class DocumentColumns:
 
     @classmethod
     def unpack(cls, blocks: Iterable[bytes]) -> "DocumentColumns":
-        unpacked = [orjson.loads(decompress(block)) for block in blocks]
-        columns: list[Any] = [list(chain.from_iterable(parts)) for parts in zip(*unpacked, strict=True)]
-        rows = cls(*columns)
+        parts = [migrate("block", orjson.loads(decompress(block)), _COLUMNS) for block in blocks]
+        columns: dict[str, Any] = {name: [] for name in set().union(*parts)}
+        for part in parts:
+            for name, column in columns.items():
+                column += part.get(name) or [None] * len(part["ids"])
+        rows = cls(**columns)
         rows.truths = list(map(load_truth, rows.truths))
         return rows
+
+
+_COLUMNS = [each.name for each in fields(DocumentColumns) if not each.name.startswith("_")]

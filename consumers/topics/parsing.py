@@ -1,15 +1,14 @@
 """Sorts input records into documents, feedback and what must be refused."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 from consumers.kafka.port import Headers, Partition, Records
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Truth
 from streamml.wire.documents import Id, InvalidRecord, Parser, id_key
 
-# A prediction keeps its document's key and headers, and together they must fit in a record.
-MAX_ENVELOPE_BYTES, MAX_PREDICTION_BYTES = 250_000, 700_000
+MAX_ENVELOPE_BYTES = 250_000  # a prediction keeps its document's key and headers, and all must fit in a record
 _HEADER_BYTES = 6  # its two lengths
 
 
@@ -35,6 +34,7 @@ class Documents(NamedTuple):
     keys: Sequence[bytes | None]
     headers: Sequence[Headers] | None
     rejects: list[Reject]
+    records: Records  # all that were decoded; `rows.offsets` says which became documents
 
 
 class FeedbackRecord(NamedTuple):
@@ -50,57 +50,66 @@ class FeedbackRecord(NamedTuple):
     value: bytes
 
 
-def read_documents(records: Records, parser: Parser, now_ms: int) -> Documents:
-    """Tombstones are left out."""
-    parse, parsed, rejects = parser.document, [], []
-    headers = records.headers if any(records.headers) else None
-    too_large = _large_envelopes(records.keys, headers)
-    skipped = set()
-    for row, value in enumerate(records.values):
-        if value is None:
-            skipped.add(row)
-            continue
-        try:
-            if row in too_large:
-                raise InvalidRecord(f"too large: the key and headers pass the limit of {MAX_ENVELOPE_BYTES:,} bytes")
-            parsed.append(parse(value))
-        except InvalidRecord as error:
-            skipped.add(row)
-            rejects.append(Reject.of(records, row, str(error)))
+class Decoder(Protocol):
+    """Makes sense of a batch of records. A record may give nothing, as a tombstone does."""
 
-    def kept(column: list) -> list:
-        return [cell for row, cell in enumerate(column) if row not in skipped] if skipped else column
+    def documents(self, records: Records, now_ms: int) -> Documents: ...
 
-    offsets, keys = kept(records.offsets), kept(records.keys)
-    sent_ids, texts, features, truths = zip(*parsed, strict=True) if parsed else ((), (), (), ())
-    ids = id_keys = sent_ids
-    if set(map(type, sent_ids)) != {str}:
-        prefix = "{}-{}".format(*records.partition)
-        ids = tuple(
-            sent if sent is not None else _key_as_id(key) or f"{prefix}-{offset}"
-            for sent, key, offset in zip(sent_ids, keys, offsets, strict=True)
-        )
-        id_keys = tuple(map(id_key, ids))
-    rows = DocumentColumns(id_keys, offsets, believable(kept(records.timestamps), now_ms), texts, features, truths)
-    return Documents(rows, ids, keys, headers and kept(headers), rejects)
+    def feedback(self, records: Records, now_ms: int) -> list[FeedbackRecord]: ...
 
 
-def read_feedback(records: Records, parser: Parser, now_ms: int) -> list[FeedbackRecord]:
-    """Tombstones are left out."""
-    items = []
-    timestamps = believable(records.timestamps, now_ms)
-    for offset, timestamp, key, value in zip(records.offsets, timestamps, records.keys, records.values, strict=True):
-        if value is None:
-            continue
-        place = records.partition.number, offset, timestamp
-        try:
-            sent, truth = parser.feedback(value)
-            if (named := _key_as_id(key) if sent is None else id_key(sent)) is None:
-                raise InvalidRecord("feedback names no document: it has no id and no key")
-            items.append(FeedbackRecord(*place, named, truth, None, key, value))
-        except InvalidRecord as error:
-            items.append(FeedbackRecord(*place, None, None, str(error), key, value))
-    return items
+class JsonDecoder:
+    def __init__(self, parser: Parser) -> None:
+        self._parser = parser
+
+    def documents(self, records: Records, now_ms: int) -> Documents:
+        parse, parsed, rejects = self._parser.document, [], []
+        headers = records.headers if any(records.headers) else None
+        too_large = _large_envelopes(records.keys, headers)
+        skipped = set()
+        for row, value in enumerate(records.values):
+            if value is None:
+                skipped.add(row)
+                continue
+            try:
+                if row in too_large:
+                    raise InvalidRecord(f"too large: the key and headers pass the limit of {MAX_ENVELOPE_BYTES:,} bytes")
+                parsed.append(parse(value))
+            except InvalidRecord as error:
+                skipped.add(row)
+                rejects.append(Reject.of(records, row, str(error)))
+
+        def kept(column: list) -> list:
+            return [cell for row, cell in enumerate(column) if row not in skipped] if skipped else column
+
+        offsets, keys = kept(records.offsets), kept(records.keys)
+        sent_ids, texts, features, truths = zip(*parsed, strict=True) if parsed else ((), (), (), ())
+        ids = id_keys = sent_ids
+        if set(map(type, sent_ids)) != {str}:
+            prefix = "{}-{}".format(*records.partition)
+            ids = tuple(
+                sent if sent is not None else _key_as_id(key) or f"{prefix}-{offset}"
+                for sent, key, offset in zip(sent_ids, keys, offsets, strict=True)
+            )
+            id_keys = tuple(map(id_key, ids))
+        rows = DocumentColumns(id_keys, offsets, believable(kept(records.timestamps), now_ms), texts, features, truths)
+        return Documents(rows, ids, keys, headers and kept(headers), rejects, records)
+
+    def feedback(self, records: Records, now_ms: int) -> list[FeedbackRecord]:
+        feedback = []
+        timestamps = believable(records.timestamps, now_ms)
+        for offset, timestamp, key, value in zip(records.offsets, timestamps, records.keys, records.values, strict=True):
+            if value is None:
+                continue
+            place = records.partition.number, offset, timestamp
+            try:
+                sent, truth = self._parser.feedback(value)
+                if (named := _key_as_id(key) if sent is None else id_key(sent)) is None:
+                    raise InvalidRecord("feedback names no document: it has no id and no key")
+                feedback.append(FeedbackRecord(*place, named, truth, None, key, value))
+            except InvalidRecord as error:
+                feedback.append(FeedbackRecord(*place, None, None, str(error), key, value))
+        return feedback
 
 
 def believable(timestamps: list[int], now_ms: int) -> list[int]:

@@ -4,28 +4,33 @@ It owns no socket, file, thread or clock. All are handed in, so the simulation r
 """
 
 import logging
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from typing import NamedTuple
 
 from consumers.clock import Clock, milliseconds
 from consumers.errors import offsets_ahead
-from consumers.join.coordinator import JoinCoordinator
-from consumers.join.matching import Join
+from consumers.join.matching import Matcher
+from consumers.join.protocol import Join, NoJoin
 from consumers.join.store import JoinStore
+from consumers.join.windowed import WindowedJoin
 from consumers.journal.format import Entry, Progress
 from consumers.journal.manifest import Manifest
 from consumers.journal.validity import Claim
 from consumers.kafka.port import Cluster, Membership, Partition, Unavailable
-from consumers.replica.replica import Checkpoints, Replica
+from consumers.replica.checkpointer import Checkpointer, CheckpointFiles
+from consumers.replica.replica import Follower, Replica
 from consumers.replica.served_model import ServedModel
-from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.settings import ServeSettings
-from consumers.topics import setup as topics
+from consumers.topics.output import Output
+from consumers.topics.parsing import Decoder
 from consumers.topics.reader import InputReader
+from consumers.topics.setup import TopicPartitions, refresh
 from consumers.worker.owned_partition import BatchResult, OwnedPartition
+from consumers.worker.partition_state import READING, Event, PartitionState
 from consumers.worker.processor import Processor
 from consumers.worker.status import Lag, Status
 from streamml.model.file import Snapshot
-from streamml.wire.documents import Parser
 
 log = logging.getLogger(__name__)
 
@@ -36,62 +41,65 @@ _BUSY_WAIT, _IDLE_WAIT = 0.005, 0.05
 _JOURNAL_SECONDS = 0.02  # between looks at a quiet journal, which cost more than tagging a few documents
 
 
+class WorkerParts(NamedTuple):
+    """What the shell, or the simulation, hands to a worker."""
+
+    decoder: Decoder
+    outputs: Sequence[Output]
+    files: CheckpointFiles
+    store: JoinStore | None  # None turns the join off
+    status: Status
+    clock: Clock
+
+
 class Worker:
     def __init__(
         self,
         settings: ServeSettings,
         cluster: Cluster,
-        layout: topics.TopicPartitions,
+        topics: TopicPartitions,
         manifest: Manifest,
-        parser: Parser,
         served_model: ServedModel,
-        checkpoints: Checkpoints,
-        store: JoinStore | None,
-        status: Status,
-        clock: Clock,
+        parts: WorkerParts,
     ) -> None:
-        """Raises `Unavailable`. There is no store while the join is off."""
-        self._settings, self._cluster, self._checkpoints = settings, cluster, checkpoints
-        self._status, self._clock = status, clock
+        """Raises `Unavailable`."""
+        self._settings, self._cluster, self._status, self._clock = settings, cluster, parts.status, parts.clock
         with ExitStack() as stack:
             input_reader, journal_reader = (stack.enter_context(closing(cluster.reader())) for _ in range(2))
-            writer = stack.enter_context(closing(cluster.writer()))
+            self._writer = stack.enter_context(closing(cluster.writer()))
             self._clients = stack.pop_all()
-        inputs = InputReader(cluster, input_reader, clock, skip_deleted=settings.skip_deleted)
-        coordinator = (
-            JoinCoordinator(Join(store, settings.join_window_ms, served_model.rules), inputs, clock) if store else None
+        self._inputs = InputReader(cluster, input_reader, parts.clock, skip_deleted=settings.skip_deleted)
+        self._join: Join = NoJoin()
+        followers: list[Follower] = []
+        if parts.store:
+            matcher = Matcher(parts.store, settings.join_window_ms, served_model.rules)
+            self._join = WindowedJoin(matcher, self._inputs, parts.clock)
+            followers.append(parts.store)
+        self._processor = Processor(
+            topics, self._inputs, parts.decoder, served_model, self._join, parts.outputs, self._writer, parts.status, parts.clock
         )
-        self._processor = Processor(layout, inputs, writer, parser, served_model, coordinator, status, clock)
-        self._replica = Replica(settings.journal, manifest, journal_reader, served_model, checkpoints, store)
+        self._replica = Replica(settings.journal, manifest, journal_reader, served_model, followers)
+        self._checkpointer = Checkpointer(parts.files, self._replica, settings.checkpoint_seconds, parts.clock)
         self._membership: Membership | None = None
         self._owned: dict[int, OwnedPartition] = {}
         self._stopping = False
         self._survey_at = self._claim_at = self._journal_at = 0.0
-        self._checkpoint_at = clock.monotonic() + settings.checkpoint_seconds
 
     def start(self, checkpoint: Snapshot | None) -> None:
-        self._replica.restore(checkpoint)
+        self._checkpointer.restore(checkpoint)
 
-    def step(self) -> None:
-        """One round. It waits for records, briefly, when it has nothing else to do."""
+    def run_round(self) -> None:
+        """Waits for records, briefly, when there is nothing else to do."""
         self._status.heartbeat = self._clock.monotonic()
         try:
             self._survey()
-            self._settle_assignment()
-            taking = (
-                self._replica.caught_up and not self._stopping and self._unconfirmed_bytes() < _MAX_UNCONFIRMED_BYTES
-            )
-            if taking:
-                waiting = any(owned.awaiting_acknowledgement for owned in self._owned.values())
-                self._processor.work(_BUSY_WAIT if waiting else _IDLE_WAIT)
+            self._follow_assignment()
+            took_input = self._take_input()
         except Unavailable as error:
             log.warning("Waiting for Kafka: %s", error)
-            self._status.connected = taking = False
-        self._deliver()
-        if not taking or self._clock.monotonic() >= self._journal_at:
-            self._follow_journal(0 if taking else _BUSY_WAIT)
-        self._checkpoint()
-        self._processor.tidy()
+            self._status.connected = took_input = False
+        self._commit(may_wait=not took_input)
+        self._join.maintain()
         self._show_state()
 
     def stop(self) -> None:
@@ -104,146 +112,151 @@ class Worker:
 
     def save(self) -> None:
         """Begin the last checkpoint, once drained."""
-        if self._replica.worth_saving():
-            self._checkpoints.settle()
-            self._replica.cut((), SnapshotBuffer(self._processor.served_model.nbytes))
+        self._checkpointer.finish()
 
     def close(self) -> None:
         self._clients.close()
 
-    def _unconfirmed_bytes(self) -> int:
-        return sum(owned.unconfirmed_bytes for owned in self._owned.values())
-
     def _survey(self) -> None:
+        """Look for new partitions, and see where each one ends."""
         if self._clock.monotonic() < self._survey_at or self._stopping:
             return
-        processor, asked_at = self._processor, milliseconds(self._clock)
+        inputs, asked_at = self._inputs, milliseconds(self._clock)
         try:
-            layout = topics.refresh(self._cluster, processor.layout)
-            bounds = self._cluster.bounds([*layout.documents, *layout.feedback, *layout.journal])
+            topics = refresh(self._cluster, self._processor.topics)
+            bounds = self._cluster.bounds([*topics.documents, *topics.feedback, *topics.journal])
         finally:
             self._survey_at = self._clock.monotonic() + _SURVEY_SECONDS
-        processor.layout = layout
-        processor.inputs.survey(bounds, asked_at)
+        self._processor.topics = topics
+        inputs.survey(bounds, asked_at)
         self._replica.survey(bounds)
         self._status.connected = True
-        self._status.lag = Lag(
-            processor.inputs.lag(layout.documents), processor.inputs.lag(layout.feedback), self._replica.lag()
-        )
+        self._status.lag = Lag(inputs.lag(topics.documents), inputs.lag(topics.feedback), self._replica.lag())
 
-    def _settle_assignment(self) -> None:
+    def _follow_assignment(self) -> None:
         """Give up what is no longer assigned, once its work is confirmed, and claim what is new."""
+        may_claim = self._replica.caught_up and not self._stopping
         if self._membership is None:
-            if not self._replica.caught_up or self._stopping:
+            if not may_claim:
                 return  # the others keep the partitions while this worker restores
             self._membership = self._cluster.join(self._settings.group, self._settings.documents_topic)
             self._clients.callback(self._membership.close)
         assigned = self._membership.assignment()
-        for number, owned in list(self._owned.items()):
-            if number not in assigned or self._stopping:
-                owned.leaving = True
-                self._processor.leave(number)
-            if owned.leaving and owned.settled:
-                self._drop(number)
-        if self._replica.caught_up and not self._stopping and self._clock.monotonic() >= self._claim_at:
-            new = [each for each in self._processor.layout.documents if each.number in assigned - self._owned.keys()]
-            if new:
-                self._claim(new)
+        for owned in list(self._owned.values()):
+            if owned.number not in assigned or self._stopping:
+                self._give_up(owned, Event.REVOKED)
+            if owned.state is PartitionState.DRAINING and owned.all_confirmed:
+                self._give_up(owned, Event.DRAINED)
+        if may_claim and self._clock.monotonic() >= self._claim_at and (new := assigned - self._owned.keys()):
+            self._claim([each for each in self._processor.topics.documents if each.number in new])
 
     def _claim(self, partitions: list[Partition]) -> None:
+        if not partitions:
+            return  # the group knows of one that the next survey will find
         self._claim_at = self._clock.monotonic() + _RECLAIM_SECONDS  # should the question fail
         # Asked before the claim is sent, or a later owner's progress could look like a journal that lost records.
         committed = self._cluster.committed(self._settings.group, partitions)
         self._claim_at = now = self._clock.monotonic()
         for partition in partitions:
-            journal = self._processor.layout.journal[partition.number]
-            self._owned[partition.number] = OwnedPartition(
-                journal, self._processor.writer, committed.get(partition), now
-            )
+            journal = self._processor.topics.journal[partition.number]
+            self._owned[partition.number] = OwnedPartition(journal, self._writer, committed.get(partition), now)
 
-    def _drop(self, number: int) -> None:
-        self._processor.leave(number)
-        del self._owned[number]
+    def _give_up(self, owned: OwnedPartition, event: Event) -> None:
+        owned.move(event)
+        self._inputs.stop(self._processor.topics.documents[owned.number])
+        if owned.state is PartitionState.RELEASED:
+            del self._owned[owned.number]
 
-    def _deliver(self) -> None:
-        now, counters = self._clock.monotonic(), self._status.counters
+    def _take_input(self) -> bool:
+        unconfirmed = sum(owned.unconfirmed_bytes for owned in self._owned.values())
+        if not self._replica.caught_up or self._stopping or unconfirmed >= _MAX_UNCONFIRMED_BYTES:
+            return False
+        busy = any(owned.awaiting_acknowledgement for owned in self._owned.values())
+        reading = {number: owned for number, owned in self._owned.items() if owned.state in READING}
+        self._processor.take_input(reading, _BUSY_WAIT if busy else _IDLE_WAIT)
+        return True
+
+    def _commit(self, *, may_wait: bool) -> None:
+        """The commit order. No step waits for Kafka, so each batch passes through them over several rounds."""
+        now = self._clock.monotonic()
+        # 1. Kafka acknowledges a batch's predictions and dead letters. Only then does it join the next entry.
         for owned in self._owned.values():
-            for step in owned.collect(now):
-                counters.predictions += len(step.timestamps)
-                counters.dead_letters += step.dead_letters
-                if step.timestamps:
-                    self._status.latency.add(step.timestamps, self._clock.time())
+            for batch in owned.collect(now):
+                self._status.note_acknowledged(self._clock.time(), batch.timestamps, batch.dead_letters)
         if due := [owned for owned in self._owned.values() if owned.entry_due(now)]:
-            self._processor.keep()
+            # 2. The predictions that were served go to disk, before the journal says that their documents are done.
+            self._replica.commit_followers()
+            # 3. The entry is sent, with the examples and the input positions.
             for owned in due:
                 owned.send_entry(now)
+        # 4. It is read back under this worker's claim. That is the commit.
+        if may_wait or now >= self._journal_at:
+            for number, entry in self._read_journal(_BUSY_WAIT if may_wait else 0):
+                # 5. The group's offsets follow.
+                self._publish(number, entry.progress)
+        # 6. A copy of the model is written once all its examples have passed step 4.
+        if not self._stopping and self._checkpointer.is_due():
+            unconfirmed = {number: owned for number, owned in self._owned.items() if owned.learned_unconfirmed}
+            if self._checkpointer.begin(unconfirmed):
+                for owned in unconfirmed.values():
+                    owned.add(BatchResult(Entry(owned.progress), checkpoint=True))
 
-    def _follow_journal(self, timeout: float) -> None:
+    def _read_journal(self, timeout: float) -> list[tuple[int, Entry]]:
+        """Learn the other workers' entries and act on claims. Returns this worker's entries that came back."""
         was_caught_up, self._journal_at = self._replica.caught_up, self._clock.monotonic() + _JOURNAL_SECONDS
+        confirmed = []
         for number, event in self._replica.read(timeout):
             self._status.heartbeat = self._journal_at = self._clock.monotonic()
             owned = self._owned.get(number)
-            if owned is None or owned.claim is None:
+            if owned is None or owned.state is PartitionState.CLAIMING:
                 if isinstance(event, Entry):
-                    self._replica.learn(number, event)
+                    self._replica.learn(number, event, self._join.outcomes)
                 elif owned and event.token == owned.token:
-                    self._begin(number, owned)
+                    self._begin(owned)
             elif isinstance(event, Claim):
                 self._claim_at = self._clock.monotonic() + _RECLAIM_SECONDS
                 if owned.learned_unconfirmed:
                     self._reload(number)
-                    return
-                self._drop(number)
-                self._replica.confirm_cut(number)
+                    break
+                self._give_up(owned, Event.FENCED)
+                self._checkpointer.confirm(number)
             else:
-                self._confirm(number, owned, event)
+                confirmed.append((number, event))
+                if owned.confirm():
+                    self._checkpointer.confirm(number)
         if self._replica.caught_up and not was_caught_up:
-            self._checkpoint_at = 0
-            log.info("Restored from the journal: %d examples learned", self._processor.served_model.learned)
+            self._checkpointer.hurry()
+            log.info("Restored from the journal: %d examples learned", self._replica.served_model.learned)
+        return confirmed
 
-    def _begin(self, number: int, owned: OwnedPartition) -> None:
-        cursor, partition = self._replica.cursor(number), self._processor.layout.documents[number]
-        progress = cursor.progress or Progress(self._processor.inputs.bounds[partition].start)
+    def _begin(self, owned: OwnedPartition) -> None:
+        cursor, partition = self._replica.cursor(owned.number), self._processor.topics.documents[owned.number]
+        progress = cursor.progress or Progress(self._inputs.bounds[partition].start)
         if owned.committed and owned.committed > progress.position:
-            raise offsets_ahead(self._settings.group, partition, self._settings.journal)
-        owned.begin(cursor, progress)
-        self._processor.enter(number, owned)
-        self._publish(number, cursor.progress)  # the last owner may have died before it could
+            raise offsets_ahead(self._settings.group, partition, self._replica.topic)
+        owned.begin(cursor, self._join.enter(owned.number, progress))
+        self._publish(owned.number, cursor.progress)  # the last owner may have died before it could
         log.info("Took over %s at offset %d", partition, progress.position)
 
-    def _confirm(self, number: int, owned: OwnedPartition, entry: Entry) -> None:
-        if owned.confirm():
-            self._replica.confirm_cut(number)
-        self._publish(number, entry.progress)
-
     def _publish(self, number: int, progress: Progress | None) -> None:
-        """The group's offsets follow the journal, so that the usual tools show lag."""
+        """The group's offsets decide nothing. They follow the journal so that the usual tools show lag."""
         if self._membership and progress:
             self._membership.commit({number: progress.position})
 
     def _reload(self, fenced: int) -> None:
         log.warning("Partition %d was claimed before its work was confirmed: reloading the model", fenced)
-        for number in list(self._owned):
-            self._drop(number)
+        for owned in list(self._owned.values()):
+            self._give_up(owned, Event.FENCED)
         self._status.state = "restoring"
         self._status.counters.reloads += 1
-        self._replica.reload()
+        self._checkpointer.reload()
         self._survey_at = 0
 
-    def _checkpoint(self) -> None:
-        now = self._clock.monotonic()
-        if self._replica.saving or now < self._checkpoint_at or self._stopping or not self._replica.worth_saving():
-            return
-        if (buffer := self._checkpoints.buffer(self._processor.served_model.nbytes)) is None:
-            return
-        self._checkpoint_at = now + self._settings.checkpoint_seconds
-        unconfirmed = {number: owned for number, owned in self._owned.items() if owned.learned_unconfirmed}
-        for owned in unconfirmed.values():
-            owned.add(BatchResult(Entry(owned.progress), cut=True))
-        self._replica.cut(unconfirmed, buffer)
-
     def _show_state(self) -> None:
-        status = self._status
-        status.partitions = tuple(sorted(self._processor.tagging))
-        ready = self._replica.caught_up and not self._processor.is_restoring()
-        status.state = "stopping" if self._stopping else "ready" if ready else "restoring"
+        owned = self._owned.values()
+        self._status.partitions = tuple(sorted(each.number for each in owned if each.state is PartitionState.TAGGING))
+        restoring = not self._replica.caught_up or any(
+            each.state is PartitionState.RESTORING and self._join.is_restoring(each.number, each.progress)
+            for each in owned
+        )
+        self._status.state = "stopping" if self._stopping else "restoring" if restoring else "ready"

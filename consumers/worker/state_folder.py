@@ -11,9 +11,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from consumers.errors import Halt
-from consumers.join import store
+from consumers.join.store import JoinStore
 from consumers.journal.manifest import Manifest
-from consumers.replica.replica import CHECKPOINT_VERSION
+from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.worker.status import Status
 from streamml.errors import ModelFileError
@@ -22,6 +22,7 @@ from streamml.model.file import Snapshot
 
 log = logging.getLogger(__name__)
 
+_JOIN_FILE = "join.sqlite"
 _PRAGMAS = (
     "locking_mode = EXCLUSIVE",
     "journal_mode = WAL",
@@ -52,7 +53,7 @@ class StateFolder:
 
     def load(self) -> Snapshot | None:
         """The newest sound checkpoint, once any save has ended. With none, the journal rebuilds the model."""
-        self.settle()
+        self.wait()
         self._newest_is_sound = False
         for path in filter(Path.exists, (self._newest, self._previous)):
             try:
@@ -60,10 +61,8 @@ class StateFolder:
             except ModelFileError as error:
                 log.error("Passing over a checkpoint, for the journal to make up for: %s", error)
                 continue
-            if "checkpoint" not in checkpoint.extra:
+            if checkpoint.get(Checkpoint) is None:
                 raise Halt(f"{path} is a model and not a checkpoint: move it away, and name it in --initial-model")
-            if checkpoint.extra["checkpoint"] != CHECKPOINT_VERSION:
-                raise Halt(f"{path} is a checkpoint of another version of streamml: use an empty --state-dir")
             self._newest_is_sound = path == self._newest
             self._status.checkpoint_time = path.stat().st_mtime
             return checkpoint
@@ -88,30 +87,31 @@ class StateFolder:
                 raise unusable(self.path, error.strerror) from None
         return self._writing is not None
 
-    def settle(self) -> None:
+    def wait(self) -> None:
         self._buffer = None
         if self._writing:
             self._writing.exception()
             self.busy()
 
-    def open_store(self, manifest: Manifest) -> store.JoinStore:
-        """A file that is damaged, of another version or of another journal is made anew."""
-        path = self.path / f"join-{store.VERSION}-{manifest.id}.sqlite"
-        self.delete_store(but=path.name)
+    def open_store(self, manifest: Manifest) -> JoinStore:
+        """A file that is damaged, or belongs to another journal, is made anew."""
+        format_1 = f"join-1-{manifest.id}.sqlite"
+        for path in sorted(self.path.glob(f"{format_1}*"), reverse=True):  # its write-ahead log first
+            path.replace(self.path / path.name.replace(format_1, _JOIN_FILE))
         try:
-            return self._open_store(path)
+            if (store := self._open_store(manifest)).journal == manifest.id:
+                return store
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
-            log.error("%s is damaged, so the waiting documents are read again from Kafka", path)
-            self._close_store()
-            self.delete_store()
-            return self._open_store(path)
+            log.error("%s is damaged, so the waiting documents are read again from Kafka", self.path / _JOIN_FILE)
+        self.delete_store()
+        return self._open_store(manifest)
 
-    def delete_store(self, but: str | None = None) -> None:
-        for path in self.path.glob("join-*.sqlite*"):
-            if not (but and path.name.startswith(but)):
-                path.unlink()
+    def delete_store(self) -> None:
+        self._close_store()
+        for path in self.path.glob("join*.sqlite*"):
+            path.unlink()
 
     def clear(self) -> None:
         """Delete everything that was learned or read."""
@@ -144,26 +144,27 @@ class StateFolder:
         draft = self.path / ".next.tmp"
         checkpoint.write(draft)
         if self._newest_is_sound and self._newest.exists():
-            self._keep_as_previous()
+            self._link_previous()
         draft.replace(self._newest)
         sync_folder(self.path)
         self._newest_is_sound = True
         self._status.checkpoint_time = time.time()
         self._status.counters.checkpoints += 1
 
-    def _keep_as_previous(self) -> None:
+    def _link_previous(self) -> None:
         self._previous.unlink(missing_ok=True)
         try:
             self._previous.hardlink_to(self._newest)
         except OSError:  # some volumes have no links
             shutil.copyfile(self._newest, self._previous)
 
-    def _open_store(self, path: Path) -> store.JoinStore:
+    def _open_store(self, manifest: Manifest) -> JoinStore:
+        path = self.path / _JOIN_FILE
         path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
         self._database = sqlite3.connect(path)
         for pragma in _PRAGMAS:
             self._database.execute(f"PRAGMA {pragma}")
-        return store.JoinStore(self._database)
+        return JoinStore(self._database, manifest.id)
 
     def _close_store(self) -> None:
         if self._database:

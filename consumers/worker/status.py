@@ -94,6 +94,12 @@ class Status:
         self.recent_dead_letters: deque[RecentDeadLetter] = deque(maxlen=RECENT)
         self.served_model: ServedModel | None = None  # for `try_document` and `report`; None while starting
 
+    def note_acknowledged(self, now: float, timestamps: Sequence[int], dead_letters: int) -> None:
+        self.counters.predictions += len(timestamps)
+        self.counters.dead_letters += dead_letters
+        if timestamps:
+            self.latency.add(timestamps, now)
+
     def note_predictions(self, now: float, rows: "DocumentColumns", messages: Sequence[bytes]) -> None:
         latest = zip(rows.texts[-RECENT:], messages[-RECENT:], rows.truths[-RECENT:], strict=True)
         self.recent_predictions.extend(

@@ -10,11 +10,11 @@ from streamml.recipe import Recipe
 from streamml.wire.documents import Parser
 
 
-def test_a_room_copies_any_array_even_past_its_size():
+def test_a_buffer_copies_any_array_even_past_its_size():
     arrays = [np.arange(3, dtype=np.uint8), np.arange(12.0).reshape(3, 4)[:, :2], np.empty((2, 0)), np.arange(500)]
-    room = SnapshotBuffer(100)
-    room.touch()
-    for array, copy in [(array, room.copy(array)) for array in arrays]:
+    buffer = SnapshotBuffer(100)
+    buffer.touch()
+    for array, copy in [(array, buffer.copy(array)) for array in arrays]:
         np.testing.assert_array_equal(copy, array, strict=True)
         assert copy.flags.aligned and not np.shares_memory(copy, array)
 

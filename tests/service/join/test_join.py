@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from consumers.join.labels import new_example
-from consumers.join.matching import Join
+from consumers.join.matching import Matcher
 from consumers.join.served import outcomes_of
 from consumers.join.store import JoinStore
 from consumers.journal.format import Match, Progress
@@ -65,7 +65,7 @@ def test_missing_and_future_timestamps_become_now():
 
 def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_evicted_in_the_end():
     database = sqlite3.connect(":memory:")
-    join = Join(store := JoinStore(database), 100, NO_RULES)
+    join = Matcher(store := JoinStore(database), 100, NO_RULES)
     store.add_documents(
         0, DocumentColumns(["a", "a", "a"], [0, 1, 2], [0, 50, 500], ["x", "y", "z"], [None] * 3, [None] * 3), None
     )
@@ -76,28 +76,28 @@ def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_ev
         ]
     )
     store.feedback_end[0] = 3
-    progress, pairs, _ = join.meet_feedback(0, Progress(3, None, 0, (0,), (0,), (0,)))
+    pairs = join.meet_feedback(0, Progress(3, None, 0, (0,), (0,), (0,)))
     assert list(pairs.examples.texts) == ["x", "y", "z"]
 
-    progress = join.expire(0, progress, 1000, 1000)
+    progress = join.expire(0, pairs.progress, 1000, 1000)
     while store.evict({0: progress.floor}, progress.feedback_floors):
         pass
-    for table in ("blocks", "ids", "notes", "matches"):
+    for table in ("blocks", "ids", "feedback", "matches"):
         assert not database.execute(f"SELECT * FROM {table}").fetchall()
 
 
 def test_an_id_in_two_partitions_is_joined_where_it_came_first():
-    join = Join(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
+    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
     for partition, time in enumerate([20, 10]):
         store.add_documents(partition, DocumentColumns(["a"], [0], [time], ["x"], [None], [None]), None)
     store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, b"")])
     store.feedback_end[0] = 1
     progress = Progress(1, None, 0, (0,), (0,))
-    assert [len(join.meet_feedback(partition, progress)[1].examples) for partition in (0, 1)] == [0, 1]
+    assert [len(join.meet_feedback(partition, progress).examples) for partition in (0, 1)] == [0, 1]
 
 
 def test_a_document_sent_again_to_another_partition_leaves_the_feedback_to_its_first_copy():
-    join = Join(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
+    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
     store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, b"")])
     store.add_matches(1, [Match(30, 0, 0, 0, ["label"])], valid=True)
     store.add_documents(0, again := DocumentColumns(["a"], [0], [40], ["x"], [None], [None]), None)
@@ -113,7 +113,8 @@ def test_the_worker_that_served_a_prediction_scores_it_once_wherever_its_feedbac
     second.add_feedback([FeedbackRecord(0, at, at, *each, None, None, b"") for at, each in enumerate(feedback)])
     progress, scored = Progress(3, None, 0, (0,), (0,)), []
     for second.feedback_end[0] in (5, 6):
-        progress, pairs, _ = Join(second, 100, NO_RULES).meet_feedback(0, progress)
+        pairs = Matcher(second, 100, NO_RULES).meet_feedback(0, progress)
+        progress = pairs.progress
         first.add_matches(0, pairs.matches, valid=True)
         scored += outcomes_of(first, 0, pairs.examples, pairs.matches)
         assert not outcomes_of(second, 0, pairs.examples, pairs.matches)

@@ -8,7 +8,9 @@ import orjson
 
 from consumers.join.store import JoinStore
 from consumers.replica.snapshot_buffer import SnapshotBuffer
-from consumers.worker.loop import Worker
+from consumers.topics.output import PredictionOutput
+from consumers.topics.parsing import JsonDecoder
+from consumers.worker.loop import Worker, WorkerParts
 from consumers.worker.status import Status
 from streamml.model.file import Snapshot
 from streamml.model.labels import LabelRules
@@ -60,7 +62,7 @@ class RecordingModel:
 
 
 class Disk:
-    """The `Checkpoints` of a worker, and its database, in which a crash undoes all since the last commit."""
+    """The `CheckpointFiles` of a worker, and its database, in which a crash undoes all since the last commit."""
 
     def __init__(self, random):
         self._random = random
@@ -74,12 +76,12 @@ class Disk:
     def buffer(self, size):
         return SnapshotBuffer(size) if self._random.random() < 0.7 else None
 
-    def settle(self):
+    def wait(self):
         self._finish()
 
     def save(self, checkpoint):
         assert self._draft is None, "two copies of the model at once"
-        self._draft = Snapshot(checkpoint.description, {}, json.loads(json.dumps(checkpoint.extra)))
+        self._draft = Snapshot(checkpoint.description, {}, json.loads(json.dumps(checkpoint.sections)))
 
     def busy(self):
         if self._random.random() < 0.5:
@@ -114,15 +116,13 @@ class Machine:
         self.connection = Connection(world.broker, lambda: world.hazard(self))
         self.served_model, self.status = RecordingModel(world.audit), Status()
         store = JoinStore(self.disk.database) if world.settings.join_window_ms else None
-        self.worker = Worker(
-            *(world.settings, self.connection, world.layout(), world.manifest, world.parser),
-            *(self.served_model, self.disk, store, self.status, world.clock),
-        )
+        parts = WorkerParts(JsonDecoder(world.parser), [PredictionOutput()], self.disk, store, self.status, world.clock)
+        self.worker = Worker(world.settings, self.connection, world.topics(), world.manifest, self.served_model, parts)
         self.worker.start(self.disk.load())
 
-    def step(self):
+    def run_round(self):
         try:
-            self.worker.step()
+            self.worker.run_round()
         except Crash:
             self.kill()
         else:

@@ -3,11 +3,11 @@ import logging
 import pytest
 
 from consumers.join import matching
-from consumers.join.coordinator import JoinCoordinator
 from consumers.join.store import JoinStore
+from consumers.join.windowed import WindowedJoin
 from consumers.journal import format as journal_format
 from consumers.journal.validity import Validator
-from consumers.replica.replica import Replica
+from consumers.replica.checkpointer import Checkpointer
 from consumers.topics import document_columns as rows
 from consumers.topics.reader import InputReader
 from consumers.worker.owned_partition import OwnedPartition
@@ -21,7 +21,7 @@ def small_limits(monkeypatch):
     """So that a few records cross every boundary."""
     monkeypatch.setattr(journal_format, "PART_BYTES", 150)
     monkeypatch.setattr(rows, "_BLOCK_ROWS", 2)
-    monkeypatch.setattr(matching, "NOTES_AT_ONCE", 2)
+    monkeypatch.setattr(matching, "FEEDBACK_AT_ONCE", 2)
     logging.disable()
     yield
     logging.disable(logging.NOTSET)
@@ -39,7 +39,7 @@ def test_guarantees_hold_under_random_faults(part):
 
 def commit_before_predictions_are_acknowledged(patch):
     add = OwnedPartition.add
-    patch(OwnedPartition, "add", lambda self, step: (step.deliveries.clear(), add(self, step)))
+    patch(OwnedPartition, "add", lambda self, batch: (batch.deliveries.clear(), add(self, batch)))
 
 
 def accept_entries_of_older_claims(patch):
@@ -55,9 +55,8 @@ def keep_the_model_when_fenced(patch):
 
 
 def checkpoint_unconfirmed_examples(patch):
-    cut = Replica.cut
-    patch(Replica, "cut", lambda self, unconfirmed, buffer: cut(self, (), buffer))
-    patch(Replica, "confirm_cut", lambda self, number: None)
+    begin = Checkpointer.begin
+    patch(Checkpointer, "begin", lambda self, unconfirmed: begin(self, ()))
 
 
 def trust_an_acknowledged_entry_to_arrive(patch):
@@ -70,9 +69,7 @@ def take_input_without_restoring_documents(patch):
 
 
 def take_input_without_restoring_feedback(patch):
-    patch(
-        JoinCoordinator, "has_feedback", lambda self, progress, layout: len(progress.feedback) == len(layout.feedback)
-    )
+    patch(WindowedJoin, "_lacks_feedback", lambda self, progress: False)
 
 
 def forget_the_feedback_that_others_matched(patch):
@@ -88,9 +85,9 @@ def expire_by_the_clock_despite_a_backlog(patch):
     patch(InputReader, "time_passed", lambda self, partition: int(1000 * self._clock.time()))
 
 
-def judge_feedback_without_the_other_partitions(patch):
-    judge = matching.Join.judge
-    patch(matching.Join, "judge", lambda self, progress, everyone: judge(self, progress, everyone[:1]))
+def resolve_feedback_without_the_other_partitions(patch):
+    resolve = matching.Matcher.resolve
+    patch(matching.Matcher, "resolve", lambda self, progress, everyone: resolve(self, progress, everyone[:1]))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +104,7 @@ def judge_feedback_without_the_other_partitions(patch):
         forget_the_feedback_that_others_matched,
         learn_feedback_that_changes_nothing,
         expire_by_the_clock_despite_a_backlog,
-        judge_feedback_without_the_other_partitions,
+        resolve_feedback_without_the_other_partitions,
     ],
 )
 def test_the_audit_catches_a_worker_that_breaks_a_rule(mistake, monkeypatch):

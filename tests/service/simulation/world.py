@@ -49,7 +49,7 @@ class World:
         self._fault_rate = random.choice([0.05, 0.15, 0.3])
         self._trouble = random.choice([0, 0.05, 0.2])
 
-    def layout(self):
+    def topics(self):
         def partitions(topic):
             return [Partition(topic, number) for number in range(self.broker.counts[topic])]
 
@@ -97,7 +97,7 @@ class World:
             if machine.worker is None and (not stormy or random.random() < 0.3):
                 machine.start()
             if machine.worker and not machine.frozen:
-                machine.step()
+                machine.run_round()
                 broker.land_writes()
 
     def _fault(self):
@@ -143,8 +143,8 @@ class World:
                 (Partition("documents", number), each.position if each.floor is None else each.floor)
                 for number, each in enumerate(view)
             ]
-            judged = dict(enumerate(view[0].judged))
-            needs += [(each, judged.get(each.number, 0)) for each in self.layout().feedback]
+            resolved = dict(enumerate(view[0].resolved))
+            needs += [(each, resolved.get(each.number, 0)) for each in self.topics().feedback]
         for partition in {partition for partition, _ in needs}:
             oldest = min(offset for each, offset in needs if each == partition)
             self.broker.starts[partition] = max(self.broker.starts[partition], oldest)
@@ -153,12 +153,12 @@ class World:
         """Every worker has read in the journal that all input is done with."""
         if not self.traffic.done or not self.broker.idle:
             return False
-        layout = self.layout()
-        journal = {each: len(self.broker.logs[each]) for each in layout.journal}
+        topics = self.topics()
+        journal = {each: len(self.broker.logs[each]) for each in topics.journal}
         if not all(machine.worker and machine.connection.readers[1].positions == journal for machine in self.machines):
             return False
-        documents, feedback = ([len(self.broker.logs[each]) for each in part] for part in layout[:2])
+        documents, feedback = ([len(self.broker.logs[each]) for each in part] for part in topics[:2])
         return all(
-            all(view) and [each.position for each in view] == documents and list(view[0].judged) == feedback
+            all(view) and [each.position for each in view] == documents and list(view[0].resolved) == feedback
             for view in self._progress()
         )

@@ -18,13 +18,13 @@ BATCH_STEPS = {
     "predictions-sent": (
         "consumers.worker.owned_partition:OwnedPartition.add",
         "before",
-        lambda owned, step: step.deliveries,
+        lambda owned, batch: batch.deliveries,
     ),
-    "predictions-acknowledged": ("consumers.worker.processor:Processor.keep", "before", None),
+    "predictions-acknowledged": ("consumers.replica.replica:Replica.commit_followers", "before", None),
     "join-saved": ("consumers.worker.owned_partition:OwnedPartition.send_entry", "before", None),
     "entry-sent": ("consumers.worker.owned_partition:OwnedPartition.send_entry", "after", None),
     "entry-read-back": ("consumers.worker.owned_partition:OwnedPartition.confirm", "before", None),
-    "offsets-committed": ("consumers.worker.loop:Worker._confirm", "after", None),
+    "offsets-committed": ("consumers.worker.loop:Worker._publish", "after", None),
     "feedback-learned": ("consumers.replica.served_model:ServedModel.score", "after", None),
     "claim-sent": ("consumers.worker.loop:Worker._claim", "after", None),
     "claim-read-back": ("consumers.worker.owned_partition:OwnedPartition.begin", "after", None),
@@ -33,7 +33,7 @@ CHECKPOINT_STEPS = {
     "model-copied": ("consumers.replica.served_model:ServedModel.snapshot", "after", None),
     "draft-unsynced": ("streamml.model.file:Snapshot._write", "after", None),
     "draft-written": ("streamml.model.file:Snapshot.write", "after", None),
-    "previous-kept": ("consumers.worker.state_folder:StateFolder._keep_as_previous", "after", None),
+    "previous-kept": ("consumers.worker.state_folder:StateFolder._link_previous", "after", None),
     "checkpoint-replaced": ("consumers.worker.state_folder:StateFolder._write", "after", None),
 }
 STEPS = BATCH_STEPS | CHECKPOINT_STEPS

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from consumers.errors import Halt
-from consumers.journal.format import Frame, Kind
 from consumers.journal.manifest import Manifest
+from consumers.replica.checkpointer import Checkpoint
 from consumers.worker.state_folder import StateFolder
 from consumers.worker.status import Status
 from streamml.model.file import Snapshot
@@ -16,7 +16,7 @@ def save(path, *numbers):
     with closing(StateFolder(path, Status())) as folder:
         folder.load()
         for number in numbers:
-            folder.save(Snapshot({"learned": number}, {}, {"checkpoint": 1}))
+            folder.save(Snapshot({"learned": number}, {}).put(Checkpoint(MANIFEST, {})))
 
 
 def loaded(path):
@@ -42,16 +42,19 @@ def test_a_plain_model_is_not_taken_for_a_checkpoint(tmp_path):
 def test_a_damaged_join_file_is_made_anew_and_another_journals_is_deleted(tmp_path):
     with closing(StateFolder(tmp_path, Status())) as folder:
         folder.open_store(MANIFEST).commit()
-    [file] = tmp_path.glob("join-*")
+    [file] = tmp_path.glob("join*")
     file.write_bytes(b"damaged" * 1000)
     (tmp_path / "join-1-other.sqlite").touch()
     with closing(StateFolder(tmp_path, Status())) as folder:
         assert folder.open_store(MANIFEST).cursors == {}
-    assert list(tmp_path.glob("join-*")) == [file]
+    assert list(tmp_path.glob("join*")) == [file]
 
 
-def test_a_newer_journal_is_refused():
-    value = bytearray(Frame(Kind.CLAIM, b"").encode())
-    value[4] += 1
-    with pytest.raises(Halt, match="format 2"):
-        Frame.decode(bytes(value))
+def test_another_journals_join_file_is_not_used(tmp_path):
+    with closing(StateFolder(tmp_path, Status())) as folder:
+        store = folder.open_store(MANIFEST)
+        store.feedback_end[0] = 5
+        store.commit()
+    for manifest, ends in (MANIFEST, {0: 5}), (Manifest("other", "documents", "feedback", {}, None), {}):
+        with closing(StateFolder(tmp_path, Status())) as folder:
+            assert folder.open_store(manifest).feedback_end == ends

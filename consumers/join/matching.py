@@ -131,8 +131,10 @@ class Matcher:
                     return block(number), row
         return None
 
-    def _is_first_elsewhere(self, ours: tuple[int, int], record: FeedbackRecord, block: Callable[[int], StoredBlock]) -> bool:
-        """Whether another partition is known to have an earlier document for the record. Its owner will pair the two."""
+    def _is_first_elsewhere(
+        self, ours: tuple[int, int], record: FeedbackRecord, block: Callable[[int], StoredBlock]
+    ) -> bool:
+        """Whether another partition is known to have an earlier document for it, so that its owner pairs the two."""
         assert record.id is not None
         for other in self.store.other_partitions_with(ours[1], record.id):
             if found := self._first_document(other, 0, record, block):

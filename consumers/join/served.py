@@ -24,7 +24,9 @@ def outcomes_of(store: JoinStore, partition: int, examples: DocumentColumns, mat
     return outcomes
 
 
-def _served(store: JoinStore, partition: int, name: str, offset: int, block: Callable[[int], StoredBlock]) -> bytes | None:
+def _served(
+    store: JoinStore, partition: int, name: str, offset: int, block: Callable[[int], StoredBlock]
+) -> bytes | None:
     """None too for a document that came with labels, which was scored at once."""
     for rows, served in map(block, store.blocks_with(partition, name, offset, 0)):
         if served and offset in rows.offsets:

@@ -43,7 +43,7 @@ def load_cursors(saved: list[tuple[int, Json]]) -> dict[int, Cursor]:
     cursors = {}
     for number, values in saved:
         progress = values["progress"] and Progress.from_dict(values["progress"])
-        cursors[number] = Cursor(**known("cursor", values, Cursor._fields) | {"progress": progress})
+        cursors[number] = Cursor(**known("cursor", values, Cursor._fields))._replace(progress=progress)
     return cursors
 
 

@@ -73,7 +73,9 @@ class JsonDecoder:
                 continue
             try:
                 if row in too_large:
-                    raise InvalidRecord(f"too large: the key and headers pass the limit of {MAX_ENVELOPE_BYTES:,} bytes")
+                    raise InvalidRecord(
+                        f"too large: the key and headers pass the limit of {MAX_ENVELOPE_BYTES:,} bytes"
+                    )
                 parsed.append(parse(value))
             except InvalidRecord as error:
                 skipped.add(row)
@@ -98,7 +100,9 @@ class JsonDecoder:
     def feedback(self, records: Records, now_ms: int) -> list[FeedbackRecord]:
         feedback = []
         timestamps = believable(records.timestamps, now_ms)
-        for offset, timestamp, key, value in zip(records.offsets, timestamps, records.keys, records.values, strict=True):
+        for offset, timestamp, key, value in zip(
+            records.offsets, timestamps, records.keys, records.values, strict=True
+        ):
             if value is None:
                 continue
             place = records.partition.number, offset, timestamp

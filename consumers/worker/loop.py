@@ -76,7 +76,15 @@ class Worker:
             self._join = WindowedJoin(matcher, self._inputs, parts.clock)
             followers.append(parts.store)
         self._processor = Processor(
-            topics, self._inputs, parts.decoder, served_model, self._join, parts.outputs, self._writer, parts.status, parts.clock
+            topics,
+            self._inputs,
+            parts.decoder,
+            served_model,
+            self._join,
+            parts.outputs,
+            self._writer,
+            parts.status,
+            parts.clock,
         )
         self._replica = Replica(settings.journal, manifest, journal_reader, served_model, followers)
         self._checkpointer = Checkpointer(parts.files, self._replica, settings.checkpoint_seconds, parts.clock)

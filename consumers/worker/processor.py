@@ -105,7 +105,9 @@ class Processor:
 
     def _answer(self, documents: Documents, messages: list[bytes], batch: BatchResult) -> None:
         for output in self.outputs:
-            batch.deliveries += [Delivery(self.writer, each) for each in output.records(documents, messages, self.topics)]
+            batch.deliveries += [
+                Delivery(self.writer, each) for each in output.records(documents, messages, self.topics)
+            ]
         rows = documents.rows
         batch.timestamps = rows.timestamps
         if rejected := {reject.offset for reject in documents.rejects}:
@@ -137,4 +139,6 @@ class Processor:
             batch.input_bytes += sum(len(reject.value) for reject in rejects)
             self.status.note_dead_letters(self.clock.time(), rejects)
             first = rejects[0]
-            log.warning("Sending dead letters, such as offset %d of %s: %s", first.offset, first.partition, first.reason)
+            log.warning(
+                "Sending dead letters, such as offset %d of %s: %s", first.offset, first.partition, first.reason
+            )

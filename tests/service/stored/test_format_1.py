@@ -1,8 +1,9 @@
 """What a group stored with the first release must open whole in every later one.
 
-The files in `format-1/` were written by that release from generated text, and are never to be made again. A group began
-from `initial.model` (20 examples), learned 18 more, and was rebuilt from `journal` into `journal-2` without the document
-`erased`. It then learned 10 more. The documents `w0` and `w2` wait for labels, and the feedback `early` for its document.
+The files in `format-1/` were written by that release from generated text, and are never to be made again. A group
+began from `initial.model` (20 examples), learned 18 more, and was rebuilt from `journal` into `journal-2` without the
+document `erased`. It then learned 10 more. The documents `w0` and `w2` wait for labels, and the feedback `early` waits
+for its document.
 """
 
 import json

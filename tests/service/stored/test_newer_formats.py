@@ -21,7 +21,7 @@ def test_a_newer_record(place, evidence):
 @pytest.mark.parametrize("addition", [{"format": 99}, {"colour": "red"}])
 def test_a_newer_manifest(addition):
     assert Manifest.from_dict(MANIFEST.as_dict()) == MANIFEST
-    with pytest.raises(Halt, match="a stored manifest has .* upgrade this one"):
+    with pytest.raises(Halt, match=r"a stored manifest has .* upgrade this one"):
         Manifest.from_dict(MANIFEST.as_dict() | addition)
 
 

@@ -11,7 +11,7 @@ import pytest
 from consumers.kafka.port import Partition, Records
 from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
-from consumers.topics.parsing import read_documents
+from consumers.topics.parsing import JsonDecoder
 from consumers.web.server import serving
 from consumers.worker.status import Status
 from streamml.model import Model
@@ -72,7 +72,7 @@ class Site:
         values = [json.dumps(value).encode() if isinstance(value, dict) else value for value in values]
         partition, count = Partition("documents", 0), len(values)
         records = Records(partition, list(range(count)), [1] * count, [None] * count, values, [()] * count)
-        documents = read_documents(records, self._parser, 1)
+        documents = JsonDecoder(self._parser).documents(records, 1)
         if documents.rows:
             self.status.note_predictions(1.0, documents.rows, self.served_model.tag(partition, documents))
         self.status.note_dead_letters(1.0, documents.rejects)

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.brokers import send
+from tests.service.brokers import only_embedded, send
 from tests.service.worker.corpus import checkpoint
+
+pytestmark = only_embedded  # a broker of each test's own, since a journal names its group and its input topics
 
 STORED = Path(__file__).parent / "format-1"
 INITIAL = {"initial_model": STORED / "initial.model"}
@@ -31,7 +33,6 @@ LATER = max(record["timestamp"] for record in RECORDS) + 1000
 
 @pytest.fixture
 def group(service):
-    """The stored topics, on a broker of the test's own, since a journal names its group and its inputs."""
     service.names.update(
         group="group", documents_topic="documents", feedback_topic="feedback", journal_topic="journal-2"
     )
@@ -43,9 +44,6 @@ def group(service):
             values = [b64decode(each["base64"]) for each in records]
             send(service.cluster, topic, values, number, timestamps=[each["timestamp"] for each in records])
     return service
-
-
-pytestmark = pytest.mark.parametrize("broker", ["managed"], indirect=True)
 
 
 def exported(group, capsys, **changes):

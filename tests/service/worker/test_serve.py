@@ -73,7 +73,7 @@ def test_bad_records_become_dead_letters_and_leave_the_model_alone(service, tmp_
 
 
 def test_a_prediction_too_large_for_a_record_does_not_stop_the_stream(service, monkeypatch):
-    monkeypatch.setattr("consumers.worker.processor.MAX_PREDICTION_BYTES", 400)
+    monkeypatch.setattr("consumers.topics.output.MAX_PREDICTION_BYTES", 400)
     service.send("documents", [{"id": "x" * 400, "text": "a"}, {"id": "small", "text": "b"}])
     with service.running() as status:
         status.until(lambda: status.counters.dead_letters)

@@ -62,14 +62,15 @@ class _Tail:
     def _survey(self, *, from_start: bool) -> None:
         try:
             numbers = range(len(self._ends), self._cluster.partitions(self._topic) or 0)
-            for partition, (start, end) in self._cluster.bounds([Partition(self._topic, n) for n in numbers]).items():
+            added = [Partition(self._topic, number) for number in numbers]
+            for partition, (start, end) in self._cluster.bounds(added, stable=True).items():
                 self._reader.start(partition, start if from_start else end)
                 self._ends[partition] = end
         finally:
             self._survey_at = time.monotonic() + (_SURVEY_SECONDS if self._ends else 0.5)
 
     def _restart(self, error: OutOfRange) -> None:
-        start, self._ends[error.partition] = self._cluster.bounds([error.partition])[error.partition]
+        start, self._ends[error.partition] = self._cluster.bounds([error.partition], stable=True)[error.partition]
         log.warning("Going on from offset %d, the oldest: %s any more", start, error)
         self._reader.start(error.partition, start)
 

@@ -2,21 +2,35 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from consumers.kafka.membership import BackgroundMembership, Member, OnChange
-from consumers.kafka.port import KafkaError, Membership, Retention, Unavailable, Writer
+from consumers.kafka.port import (
+    Answer,
+    Bounds,
+    Cluster,
+    KafkaError,
+    Membership,
+    Partition,
+    Reader,
+    Retention,
+    Unavailable,
+    Writer,
+)
+from consumers.kafka.reader import RenewingReader
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.writer import Producer, RenewingWriter
 
 QUESTION_SECONDS = 5
-ELECTING = -1  # the controller's id while there is none
+BROKER_DEFAULT = -1  # for a count of partitions or replicas
 BATCH_BYTES = 256 * 1024  # far enough below a broker's usual limit of 1 MB
+LARGEST_RECORD = 64 * 2**20  # that a client will send, so that the broker's limit decides
 
 COMMON_TUNING = {"client.id": "streamml", "reconnect.backoff.max.ms": 1000}
 PRODUCER_TUNING = {"linger.ms": 1, "batch.size": BATCH_BYTES, "delivery.timeout.ms": 60_000}
-FETCH_WAIT_MS = 10  # a partition that is started, or drained, waits this long for its first fetch
+FETCH_WAIT_MS = 500  # a broker answers as soon as it has records, and needs this long for those in tiered storage
 METADATA_AGE_MS = 5000  # added partitions are noticed this soon
 
 
@@ -25,12 +39,15 @@ class Adapter(ABC):
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
+        self._background: tuple[ThreadPoolExecutor, Adapter] | None = None
 
-    def create(self, topic: str, partitions: int | None, config: Mapping[str, str]) -> None:
+    def create(
+        self, topic: str, partitions: int | None, config: Mapping[str, str], replicas: int | None = None
+    ) -> None:
         present = self.partitions(topic)
         if present is None:
             if self._is_managed():
-                self._create_topic(topic, partitions or -1, config)
+                self._create_topic(topic, partitions or BROKER_DEFAULT, replicas or BROKER_DEFAULT, config)
             else:
                 self._create_by_use(topic)
             self._await_partitions(topic, 1)
@@ -54,16 +71,33 @@ class Adapter(ABC):
         milliseconds, size = (limit if limit >= 0 and "delete" in policy else None for limit in limits)
         return Retention(milliseconds, size, "compact" in policy)
 
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return {partition: offset for partition, (offset, _) in self._commits(group, partitions).items()}
+
+    def committed_notes(self, group: str, partitions: Collection[Partition]) -> set[str]:
+        return {note for _, note in self._commits(group, partitions).values() if note}
+
+    def later(self, question: Callable[[Cluster], Answer]) -> Future[Answer]:
+        self._background = self._background or (ThreadPoolExecutor(1, "questions"), type(self)(self.settings))
+        thread, twin = self._background
+        return thread.submit(question, twin)
+
+    def reader(self) -> Reader:
+        return RenewingReader(self, self._reader)
+
     def writer(self) -> Writer:
         return RenewingWriter(self._producer)
 
     def join(self, group: str, topic: str) -> Membership:
         return BackgroundMembership(partial(self._member, group, topic), self.settings.max_poll_interval_ms / 1000)
 
-    def _is_managed(self) -> bool:
-        """librdkafka's mock cluster takes no admin requests, and names a controller that does not exist."""
-        controller, brokers = self._nodes()
-        return controller in brokers or controller == ELECTING
+    def close(self) -> None:
+        background, self._background = self._background, None
+        if background:
+            thread, twin = background
+            thread.submit(twin.close)
+            thread.shutdown(wait=False)
+        self._disconnect()
 
     def _await_partitions(self, topic: str, count: int) -> None:
         """Brokers learn of a change a moment after the controller has made it."""
@@ -77,12 +111,19 @@ class Adapter(ABC):
     def partitions(self, topic: str) -> int | None: ...
 
     @abstractmethod
-    def _nodes(self) -> tuple[int, Collection[int]]:
-        """The ids of the controller and of all brokers."""
+    def bounds(self, partitions: Collection[Partition], *, stable: bool = False) -> dict[Partition, Bounds]: ...
 
     @abstractmethod
-    def _create_topic(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
-        """-1 partitions are the broker's default. It is no error if another worker was quicker."""
+    def _commits(self, group: str, partitions: Collection[Partition]) -> dict[Partition, tuple[int, str | None]]:
+        """Offsets with their notes."""
+
+    @abstractmethod
+    def _is_managed(self) -> bool:
+        """Whether it takes admin requests, which librdkafka's mock cluster does not."""
+
+    @abstractmethod
+    def _create_topic(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
+        """It is no error if another worker was quicker."""
 
     @abstractmethod
     def _create_by_use(self, topic: str) -> None: ...
@@ -94,10 +135,27 @@ class Adapter(ABC):
     def _topic_config(self, topic: str) -> dict[str, str]: ...
 
     @abstractmethod
+    def _disconnect(self) -> None: ...
+
+    @abstractmethod
+    def _reader(self) -> Reader: ...
+
+    @abstractmethod
     def _producer(self) -> Producer: ...
 
     @abstractmethod
     def _member(self, group: str, topic: str, on_change: OnChange) -> Member: ...
+
+
+def needs_write(topic: str) -> str:
+    return f"Write on the topic {topic} (and before Kafka 2.8, IdempotentWrite on the cluster)"
+
+
+def refused_session_timeout(settings: KafkaSettings) -> KafkaError:
+    return KafkaError(
+        f"the brokers refuse --session-timeout-ms {settings.session_timeout_ms}: it must be between their "
+        "group.min.session.timeout.ms and group.max.session.timeout.ms, which are usually 6000 and 1800000"
+    )
 
 
 def group_timing(settings: KafkaSettings) -> dict[str, int]:

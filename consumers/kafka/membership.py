@@ -25,7 +25,7 @@ class Member(Protocol):
     def poll(self) -> None:
         """Take part in the group for a moment."""
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: Mapping[int, int], note: str) -> None:
         """Reports a failure to `commit_failed`."""
 
     def close(self) -> None: ...
@@ -41,6 +41,7 @@ class BackgroundMembership:
         self._new_member, self._max_poll_interval = new_member, max_poll_interval
         self._assigned: frozenset[int] = frozenset()
         self._offsets: dict[int, int] = {}
+        self._note = ""
         self._commit_at = 0.0
         self._error: Exception | None = None
         self._asked_at = time.monotonic()
@@ -54,9 +55,10 @@ class BackgroundMembership:
         self._asked_at = time.monotonic()
         return self._assigned
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: Mapping[int, int], note: str = "") -> None:
         with self._lock:
             self._offsets.update(offsets)
+            self._note = note
             self._commit_at = 0
 
     def close(self) -> None:
@@ -93,9 +95,9 @@ class BackgroundMembership:
             if time.monotonic() < self._commit_at:
                 return
             self._commit_at = time.monotonic() + RECOMMIT_SECONDS
-            offsets = self._own_offsets()
+            offsets, note = self._own_offsets(), self._note
         if offsets:
-            member.commit(offsets)
+            member.commit(offsets, note)
 
     def _assign(self, partitions: Iterable[int]) -> None:
         with self._lock:

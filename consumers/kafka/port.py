@@ -5,11 +5,17 @@ reading: the group only says who owns what, and one reader without a group fetch
 journal gives. One thread calls all of these objects.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 Headers = Sequence[tuple[str, bytes | None]] | None
+Answer = TypeVar("Answer")
+
+LARGEST_BATCH = 100_000_000  # bytes, once inflated
+TOO_LARGE = b"its batch of records is larger than 100 MB when decompressed"
+"""Stands for the value of each record in such a batch, which is never inflated whole."""
 
 
 class Partition(NamedTuple):
@@ -22,7 +28,7 @@ class Partition(NamedTuple):
 
 class Bounds(NamedTuple):
     start: int  # the oldest offset that the broker still has
-    end: int  # the position of a `read_committed` reader that has read everything
+    end: int  # the offset after the newest record
 
 
 class Retention(NamedTuple):
@@ -54,7 +60,7 @@ class Records:
 
 @dataclass(slots=True)
 class Outgoing:
-    """Records to append, in order."""
+    """Records to append, in order. Each has a key or a value."""
 
     topic: str
     partition: int | None  # None leaves the choice to the client, by key
@@ -72,12 +78,23 @@ class Unavailable(KafkaError):
     """The cluster did not answer in time, or may answer otherwise later. A write may still have landed."""
 
 
+class Denied(KafkaError):
+    """The cluster's access control lists do not allow it."""
+
+    def __init__(self, needs: str) -> None:
+        super().__init__(f"not authorised: this user needs the ACL {needs}")
+
+
 class OutOfRange(KafkaError):
     """A reader's position is not in the partition: the records were deleted, or the topic was made anew."""
 
     def __init__(self, partition: Partition, offset: int) -> None:
         super().__init__(f"offset {offset} is not in {partition}")
         self.partition, self.offset = partition, offset
+
+
+class Truncated(OutOfRange):
+    """Records that were read are gone, as after an unclean election. Others may now have their offsets."""
 
 
 class Reader(Protocol):
@@ -132,10 +149,10 @@ class Membership(Protocol):
         `max.poll.interval.ms` is stuck: it leaves the group, and joins again at its next call.
         """
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: Mapping[int, int], note: str = "") -> None:
         """Publish positions for the tools that show lag. Never blocks; a failure is logged, not raised.
 
-        Partitions that are no longer assigned are left out.
+        Partitions that are no longer assigned are left out. The latest `note` is stored with each offset.
         """
 
     def close(self) -> None:
@@ -148,7 +165,9 @@ class Cluster(Protocol):
     def partitions(self, topic: str) -> int | None:
         """A topic's partition count, freshly fetched; None if there is no such topic."""
 
-    def create(self, topic: str, partitions: int | None, config: Mapping[str, str]) -> None:
+    def create(
+        self, topic: str, partitions: int | None, config: Mapping[str, str], replicas: int | None = None
+    ) -> None:
         """Make a topic, or add partitions until it has that many. None takes the broker's default for a new topic.
 
         Does nothing if it is there already. Raises `KafkaError` if the broker will not. A broker that only makes
@@ -158,11 +177,20 @@ class Cluster(Protocol):
     def retention(self, topic: str) -> Retention | None:
         """None if the broker will not say."""
 
-    def bounds(self, partitions: Collection[Partition]) -> dict[Partition, Bounds]:
-        """Freshly fetched. Called every second or two, so it must not queue behind a reader's fetch."""
+    def bounds(self, partitions: Collection[Partition], *, stable: bool = False) -> dict[Partition, Bounds]:
+        """Freshly fetched. The end is the high watermark, which a reader reaches only when no transaction is open.
+
+        With `stable`, it is the position of a reader that has read all that it can for now.
+        """
 
     def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
         """A group's offsets, without joining it. Partitions that have none are left out."""
+
+    def committed_notes(self, group: str, partitions: Collection[Partition]) -> set[str]:
+        """The notes that are stored with those offsets, less empty ones."""
+
+    def later(self, question: Callable[["Cluster"], Answer]) -> Future[Answer]:
+        """Put questions to the cluster in the background, on connections of their own. Never blocks."""
 
     def reader(self) -> Reader: ...
 

@@ -23,7 +23,10 @@ class KafkaSettings(ClientSettings):
         ("127.0.0.1:9092",), min_length=1, description="Some of the cluster's brokers, as `HOST:PORT`."
     )
     session_timeout_ms: int = Field(
-        10_000, ge=500, le=3_600_000, description="How long a worker may be silent before it loses its partitions."
+        10_000,
+        ge=500,
+        le=3_600_000,
+        description="How long a worker may be silent before it loses its partitions. Most brokers need 6000 or more.",
     )
     max_poll_interval_ms: int = Field(
         300_000, ge=500, le=86_400_000, description="How long a live worker may be stuck before it leaves the group."

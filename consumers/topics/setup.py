@@ -1,19 +1,39 @@
 """Makes the topics that are missing, and refuses those that could lose what the service needs."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from consumers.errors import Halt
-from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
+from consumers.kafka.port import Cluster, Denied, KafkaError, Partition, Unavailable
 from consumers.settings import ServeSettings
 
 log = logging.getLogger(__name__)
 
 _JOURNAL_CONFIG = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 _NEW_JOURNAL_CONFIG = _JOURNAL_CONFIG | {"max.message.bytes": str(2**20)}  # room for a part of an entry
-_DEAD_LETTERS_CONFIG = {"max.message.bytes": str(10 * 2**20)}  # room for a full record and our headers
 _DAY_MS = 86_400_000
+GRACE_MS = 300_000  # how long after its timestamp a record may still reach its topic
+
+
+class _Plan(NamedTuple):
+    """One way to make a topic. Several are tried in turn, as a small or hosted cluster may refuse the best."""
+
+    config: Mapping[str, str]
+    replicas: int | None = None
+    drawback: str = ""
+
+
+_JOURNAL_PLANS = [
+    _Plan(_NEW_JOURNAL_CONFIG | {"min.insync.replicas": "2"}, 3),
+    _Plan(_NEW_JOURNAL_CONFIG, 3, "has the brokers' own min.insync.replicas"),
+    _Plan(_NEW_JOURNAL_CONFIG, 2, "has only two replicas"),
+    _Plan(_NEW_JOURNAL_CONFIG, None, "has the brokers' default of replicas, and with one, a lost disk loses the model"),
+]
+_DEAD_LETTERS_PLANS = [
+    _Plan({"max.message.bytes": str(8 * 2**20)}),  # room for a large record and our headers
+    _Plan({}, None, "has the brokers' own limit on size, so large dead letters are cut"),
+]
 
 
 class TopicPartitions(NamedTuple):
@@ -30,20 +50,18 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> TopicPartitions:
     window = settings.join_window_ms
     config = {"retention.ms": str(2 * window + _DAY_MS)} if window > 3 * _DAY_MS else {}
     wanted = {
-        settings.documents_topic: config,
-        **({settings.feedback_topic: config} if window else {}),
-        settings.predictions_topic: {},
-        settings.dead_letters_topic: _DEAD_LETTERS_CONFIG,
+        settings.documents_topic: ("Read", [_Plan(config)]),
+        **({settings.feedback_topic: ("Read", [_Plan(config)])} if window else {}),
+        settings.predictions_topic: ("Write", [_Plan({})]),
+        settings.dead_letters_topic: ("Write", _DEAD_LETTERS_PLANS),
     }
-    found = {topic: _ensure(cluster, topic, None, config) for topic, config in wanted.items()}
-    found[settings.journal] = _ensure(
-        cluster, settings.journal, len(found[settings.documents_topic]) or None, _NEW_JOURNAL_CONFIG
-    )
+    found = {topic: _ensure(cluster, topic, None, *needs) for topic, needs in wanted.items()}
+    found[settings.journal] = _ensure_journal(cluster, settings.journal, len(found[settings.documents_topic]) or None)
     if missing := [topic for topic, partitions in found.items() if not partitions]:
         advice = (
             f"; {_journal_needs(settings.journal, settings.documents_topic)}" if settings.journal in missing else ""
         )
-        raise Halt(f"the broker would not create every topic: create {', '.join(missing)}{advice}")
+        raise Halt(f"the broker would not create every topic, as logged above: create {', '.join(missing)}{advice}")
     if window:
         for topic in (settings.documents_topic, settings.feedback_topic):
             _check_input_retention(cluster, topic, settings)
@@ -54,7 +72,7 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> TopicPartitions:
 
 
 def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]:
-    partitions = _ensure(cluster, topic, count, _NEW_JOURNAL_CONFIG)
+    partitions = _ensure_journal(cluster, topic, count)
     if len(partitions) < count:
         raise Halt(
             f"the journal {topic} has {len(partitions)} partitions and the broker would not make more: it needs "
@@ -86,28 +104,49 @@ def _grown(cluster: Cluster, known: list[Partition]) -> list[Partition]:
     return _numbered(topic, max(count, len(known)))
 
 
-def _ensure(cluster: Cluster, topic: str, count: int | None, config: Mapping[str, str]) -> list[Partition]:
-    if (found := cluster.partitions(topic) or 0) < (count or 1):
+def _ensure_journal(cluster: Cluster, topic: str, count: int | None) -> list[Partition]:
+    return _ensure(cluster, topic, count, "Read and Write", _JOURNAL_PLANS)
+
+
+def _ensure(cluster: Cluster, topic: str, count: int | None, operation: str, plans: Sequence[_Plan]) -> list[Partition]:
+    """`operation` is what the service does to the topic, as access control lists name it."""
+    try:
+        found = cluster.partitions(topic) or 0
+    except Denied:
+        raise Denied(f"{operation} on the topic {topic}") from None
+    if found < (count or 1) and _create(cluster, topic, count, plans):
+        if not (found := cluster.partitions(topic) or 0):
+            raise Unavailable(f"the new topic {topic} is not visible yet")
+        log.info("The topic %s now has %d partitions", topic, found)
+    return _numbered(topic, found)
+
+
+def _create(cluster: Cluster, topic: str, count: int | None, plans: Sequence[_Plan]) -> bool:
+    refusal = None
+    for plan in plans:
         try:
-            cluster.create(topic, count, config)
+            cluster.create(topic, count, plan.config, plan.replicas)
         except Unavailable:
             raise
         except KafkaError as error:
-            log.warning("Could not create %s: %s", topic, error)
+            refusal = error
         else:
-            if not (found := cluster.partitions(topic) or 0):
-                raise Unavailable(f"the new topic {topic} is not visible yet")
-            log.info("The topic %s now has %d partitions", topic, found)
-    return _numbered(topic, found)
+            if refusal:
+                log.warning("The topic %s %s. The broker refused more: %s", topic, plan.drawback, refusal)
+            return True
+    log.warning("Could not create %s: %s", topic, refusal)
+    return False
 
 
 def _check_input_retention(cluster: Cluster, topic: str, settings: ServeSettings) -> None:
     if (retention := cluster.retention(topic)) is None:
         return
-    if retention.milliseconds is not None and retention.milliseconds <= settings.join_window_ms:
+    needed = settings.join_window_ms + min(settings.join_window_ms, GRACE_MS)
+    if retention.milliseconds is not None and retention.milliseconds <= needed:
         raise Halt(
             f"the topic {topic} keeps records for {retention.milliseconds / 3_600_000:g}h, and must keep them longer "
-            f"than --join-window {settings.join_window}: raise its retention.ms, or shorten the window"
+            f"than --join-window {settings.join_window} and its grace period: raise its retention.ms above {needed}, "
+            "or shorten the window"
         )
     if retention.size is not None or retention.compacted:
         log.warning("%s is compacted or limited in size, so it may delete records inside the join window", topic)

@@ -81,7 +81,7 @@ def send(cluster, topic, values, partition=0, keys=None, **columns):
 
 def read_all(cluster, topic):
     """All that a topic holds now, as a list of `Records`."""
-    bounds = cluster.bounds([Partition(topic, number) for number in range(cluster.partitions(topic) or 0)])
+    bounds = cluster.bounds([Partition(topic, number) for number in range(cluster.partitions(topic) or 0)], stable=True)
     found = []
     with closing(cluster.reader()) as reader:
         for partition, (start, _) in bounds.items():

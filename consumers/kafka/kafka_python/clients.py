@@ -1,16 +1,17 @@
 """Opens kafka-python's clients from our settings, and puts their errors in the port's terms."""
 
 import logging
+import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
 
 from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS, QUESTION_SECONDS
-from consumers.kafka.kafka_python.network import network
-from consumers.kafka.port import KafkaError, Unavailable
+from consumers.kafka.kafka_python import repairs
+from consumers.kafka.port import Denied, KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.tls import tls_context, tls_refusal
@@ -33,6 +34,9 @@ _PASSING = (
     errors.UnknownError,
     errors.IllegalStateError,  # what a closed producer says of its unsent batches
 )
+_SILENCE = errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError
+_LOGIN = errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError
+_NO_PRODUCER_ID = re.compile("transactional request|InitProducerId")  # these errors have no class of their own
 
 
 class Clients:
@@ -40,7 +44,6 @@ class Clients:
         # It logs every retry as an error. What a user must know is raised, and logged once by whoever catches it.
         logging.getLogger("kafka").setLevel(logging.WARNING if logger.isEnabledFor(logging.DEBUG) else logging.CRITICAL)
         self._servers = ",".join(settings.bootstrap_servers)
-        self._refusal: str | None = None
         self._properties = dict(_typed(name, text) for name, text in passed_through(settings).items())
         self._base = COMMON_TUNING | {
             "bootstrap_servers": list(settings.bootstrap_servers),
@@ -56,52 +59,53 @@ class Clients:
         }
 
     def open(self, kind: Any, config: Mapping[str, Any]) -> Any:
-        """Make a client, which waits for the cluster. The user's properties override `config`."""
-        networks = []
+        """Make a client, which waits for the cluster. The user's properties override `config`.
 
-        def remembered(**options: Any) -> KafkaNetClient:
-            networks.append(network(self._note, **options))
-            return networks[-1]
-
+        Only here is a refused login or certificate final, after every try has failed. A broker that is starting may
+        refuse a good login, so a client that is refused later is replaced.
+        """
         merged = {name.replace(".", "_"): value for name, value in {**self._base, **config}.items()} | self._properties
-        with self.translating():
-            try:
-                known = {name: value for name, value in merged.items() if name in kind.DEFAULT_CONFIG}
-                client = kind(**known | {"kafka_client": remembered})
-            except Exception as error:
-                for each in networks:  # a constructor that fails leaves its thread and sockets behind
-                    each.close()
-                if self._properties and isinstance(error, ValueError | TypeError | errors.KafkaConfigurationError):
-                    raise KafkaError(f"--kafka-property: {error}") from None
+        known = {name: value for name, value in merged.items() if name in kind.DEFAULT_CONFIG}
+        refusals: deque[str] = deque(maxlen=1)
+        try:
+            return repairs.open_client(kind, known, lambda error: refusals.extend(self._refusal(error)))
+        except (ValueError, TypeError, errors.KafkaConfigurationError) as error:
+            if not self._properties:
                 raise
-        self._refusal = None  # another broker has answered
-        return client
+            raise KafkaError(f"--kafka-property: {error}") from None
+        except errors.KafkaError as error:
+            raise KafkaError(refusals[0]) if refusals else self.translated(error) from None
 
     @contextmanager
-    def translating(self, subject: str = "") -> Iterator[None]:
+    def translating(self, subject: str = "", needs: str = "") -> Iterator[None]:
         try:
             yield
         except errors.KafkaError as error:
-            raise self.translated(error, subject) from None
+            raise self.translated(error, subject, needs) from None
 
-    def translated(self, error: Exception, subject: str = "") -> KafkaError:
-        refusal, self._refusal = self._refusal, None
-        if refusal:
-            return KafkaError(refusal)
-        if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError | errors.NodeNotReadyError):
+    def translated(self, error: Exception, subject: str = "", needs: str = "") -> KafkaError:
+        """`needs` is the permission that the request takes."""
+        if isinstance(error, _SILENCE + _LOGIN):
             return Unavailable(f"no answer from Kafka at {self._servers}")
-        kind = Unavailable if isinstance(error, _PASSING) else KafkaError
-        # The text of a broker's error may quote the whole request.
-        reason = error.message if isinstance(error, errors.BrokerResponseError) else str(error)
+        reason = _reason(error)
+        if needs and (isinstance(error, errors.AuthorizationError) or "AuthorizationFailed" in reason):
+            return Denied(needs)
+        kind = Unavailable if isinstance(error, _PASSING) or _NO_PRODUCER_ID.search(reason) else KafkaError
         return kind(f"{subject}: {reason}" if subject else reason)
 
-    def _note(self, error: Exception) -> None:
-        if isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
-            self._refusal = (
-                f"the login at {self._servers} was refused: {error.args[0] if error.args else error.message}"
-            )
+    def _refusal(self, error: Exception) -> Iterator[str]:
+        if isinstance(error, _LOGIN):
+            yield f"the login at {self._servers} was refused: {error.args[0] if error.args else error.message}"
         elif refusal := tls_refusal(str(error)):
-            self._refusal = f"TLS with {self._servers} failed: {refusal}"
+            yield f"TLS with {self._servers} failed: {refusal}"
+
+
+def _reason(error: Exception) -> str:
+    """A broker's error has a name, and may have the broker's own words."""
+    if not isinstance(error, errors.BrokerResponseError):
+        return str(error)
+    words = [" ".join(each.split()) for each in error.args if isinstance(each, str)]
+    return ": ".join([error.message, *words])
 
 
 def _typed(dotted: str, text: str) -> tuple[str, Any]:

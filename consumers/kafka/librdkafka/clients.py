@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError as Code
 from confluent_kafka import KafkaException
 
 from consumers.kafka.adapter import COMMON_TUNING, METADATA_AGE_MS
-from consumers.kafka.port import KafkaError, Unavailable
+from consumers.kafka.port import Denied, KafkaError, Unavailable
 from consumers.kafka.properties import passed_through
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.tls import tls_context, tls_refusal
@@ -18,7 +18,8 @@ _SILENCE = {
     Code._ALL_BROKERS_DOWN,
     Code._MSG_TIMED_OUT,
     Code._RESOLVE,
-    Code._SSL,  # a refused certificate is raised by `check`
+    Code._AUTHENTICATION,  # a refusal is final only where `refusal` is asked
+    Code._SSL,
     Code._TIMED_OUT,
     Code._TIMED_OUT_QUEUE,
     Code._TRANSPORT,
@@ -67,6 +68,7 @@ _PASSING = {
     Code.UNKNOWN_TOPIC_OR_PART,
     Code.UNSTABLE_OFFSET_COMMIT,
 }
+_DENIED = {Code.CLUSTER_AUTHORIZATION_FAILED, Code.GROUP_AUTHORIZATION_FAILED, Code.TOPIC_AUTHORIZATION_FAILED}
 # librdkafka also files a connection that breaks during the login under authentication.
 _BROKEN = re.compile(r"transport failure|timed out|disconnected", re.IGNORECASE)
 
@@ -75,7 +77,8 @@ class Clients:
     def __init__(self, settings: KafkaSettings) -> None:
         tls_context(settings)  # only to check the files
         self._servers = ",".join(settings.bootstrap_servers)
-        self._refusal: str | None = None
+        # A consumer must name a group, and asks for its coordinator until it is allowed to. Only members join it.
+        self.group: str = getattr(settings, "group", "streamml")
         self._properties = passed_through(settings)
         base = COMMON_TUNING | {
             "bootstrap.servers": self._servers,
@@ -83,7 +86,6 @@ class Clients:
             "allow.auto.create.topics": False,
             "socket.nagle.disable": True,
             "log_level": 0,  # it would write to stderr, past our logs
-            "error_cb": self._note,
             "security.protocol": settings.security_protocol,
             "enable.ssl.certificate.verification": settings.tls_verify,
             "ssl.endpoint.identification.algorithm": "https" if settings.tls_verify else "none",
@@ -107,29 +109,28 @@ class Clients:
         except (TypeError, ValueError) as error:
             raise KafkaError(f"--kafka-property: {error}") from None
 
-    def check(self) -> None:
-        """Raise if a certificate or login has been refused. Such errors arrive while any client is polled."""
-        refusal, self._refusal = self._refusal, None
-        if refusal:
-            raise KafkaError(refusal)
-
     @contextmanager
-    def translating(self, subject: str = "") -> Iterator[None]:
+    def translating(self, subject: str = "", needs: str = "") -> Iterator[None]:
         try:
             yield
         except KafkaException as error:
-            raise self.translated(error.args[0], subject) from None
+            raise self.translated(error.args[0], subject, needs) from None
 
-    def translated(self, error: Code, subject: str = "") -> KafkaError:
+    def translated(self, error: Code, subject: str = "", needs: str = "") -> KafkaError:
+        """`needs` is the permission that the request takes."""
         if error.code() in _SILENCE:
             return Unavailable(f"no answer from Kafka at {self._servers}")
+        if needs and (error.code() in _DENIED or "authorization failed" in error.str()):
+            return Denied(needs)
         kind = Unavailable if error.code() in _PASSING else KafkaError
         return kind(f"{subject}: {error.str()}" if subject else error.str())
 
-    def _note(self, error: Code) -> None:
+    def refusal(self, error: Code) -> KafkaError | None:
+        """The refused certificate or login that an event tells of, if it does."""
         text = error.str()
         if error.code() in (Code._SSL, Code._TRANSPORT) and (refusal := tls_refusal(text)):
-            self._refusal = f"TLS with {self._servers} failed: {refusal}"
-        elif error.code() == Code._AUTHENTICATION and not _BROKEN.search(text):
+            return KafkaError(f"TLS with {self._servers} failed: {refusal}")
+        if error.code() == Code._AUTHENTICATION and not _BROKEN.search(text):
             reason = text.partition(": ")[2].partition(" (after ")[0]
-            self._refusal = f"the login at {self._servers} was refused: {reason}"
+            return KafkaError(f"the login at {self._servers} was refused: {reason}")
+        return None

@@ -6,7 +6,7 @@ from typing import Any
 from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
 from confluent_kafka import KafkaError as Code
 
-from consumers.kafka.adapter import group_timing
+from consumers.kafka.adapter import group_timing, refused_session_timeout
 from consumers.kafka.librdkafka.clients import Clients
 from consumers.kafka.membership import POLL_SECONDS, OnChange, commit_failed
 from consumers.kafka.port import KafkaError, Unavailable
@@ -16,9 +16,11 @@ from consumers.kafka.settings import KafkaSettings
 class LibrdkafkaMember:
     def __init__(self, clients: Clients, settings: KafkaSettings, group: str, topic: str, on_change: OnChange) -> None:
         self._clients, self._topic, self._on_change = clients, topic, on_change
-        self._subject = f"cannot join the group {group}"
+        self._settings = settings
+        self._subject, self._needs = f"cannot join the group {group}", f"Read on the group {group}"
         config = {
             "group.id": group,
+            "group.protocol": "classic",
             "enable.auto.commit": False,
             "on_commit": self._committed,
             **group_timing(settings),
@@ -29,16 +31,17 @@ class LibrdkafkaMember:
     def poll(self) -> None:
         with self._clients.translating(self._subject):
             event = self._consumer.poll(POLL_SECONDS)
-        self._clients.check()
         if event is not None and (error := event.error()):
             if error.code() == Code._FATAL:
                 raise KafkaError(f"{self._subject}: {error.str()}")
-            if not isinstance(failure := self._clients.translated(error, self._subject), Unavailable):
+            if error.code() == Code.INVALID_SESSION_TIMEOUT:
+                raise refused_session_timeout(self._settings)
+            if not isinstance(failure := self._clients.translated(error, self._subject, self._needs), Unavailable):
                 raise failure
 
-    def commit(self, offsets: Mapping[int, int]) -> None:
+    def commit(self, offsets: Mapping[int, int], note: str) -> None:
         try:
-            self._consumer.commit(offsets=[TopicPartition(self._topic, *entry) for entry in offsets.items()])
+            self._consumer.commit(offsets=[TopicPartition(self._topic, *entry, note) for entry in offsets.items()])
         except KafkaException as error:
             self._committed(error.args[0], [])
 
@@ -56,4 +59,4 @@ class LibrdkafkaMember:
 
     def _committed(self, error: Code | None, partitions: list[TopicPartition]) -> None:
         if error := error or next((each.error for each in partitions if each.error), None):
-            commit_failed(self._clients.translated(error))
+            commit_failed(self._clients.translated(error, needs=self._needs))

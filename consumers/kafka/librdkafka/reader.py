@@ -10,11 +10,10 @@ from confluent_kafka import KafkaError as Code
 
 from consumers.kafka.adapter import FETCH_WAIT_MS
 from consumers.kafka.librdkafka.clients import Clients
-from consumers.kafka.port import Headers, KafkaError, OutOfRange, Partition, Records, Unavailable
+from consumers.kafka.port import TOO_LARGE, Headers, KafkaError, OutOfRange, Partition, Records, Truncated, Unavailable
 
-NO_GROUP = "streamml-reader"  # librdkafka insists on a name, but never joins that group or commits to it
 CONFIG = {
-    "group.id": NO_GROUP,
+    "group.protocol": "classic",
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
@@ -22,7 +21,7 @@ CONFIG = {
     "check.crcs": True,
     "enable.partition.eof": True,  # tells the position past the last transaction markers
     "fetch.wait.max.ms": FETCH_WAIT_MS,
-    "fetch.queue.backoff.ms": FETCH_WAIT_MS,
+    "fetch.queue.backoff.ms": 10,
     "fetch.error.backoff.ms": 100,
     "queued.max.messages.kbytes": 16 * 1024,
     "queued.min.messages": 20_000,
@@ -32,7 +31,7 @@ CONFIG = {
 class LibrdkafkaReader:
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
-        self._consumer = clients.open(Consumer, CONFIG)
+        self._consumer = clients.open(Consumer, CONFIG | {"group.id": clients.group})
         self._positions: dict[Partition, int] = {}
         self._errors: dict[Partition, KafkaError] = {}  # raised once the records before them are returned
 
@@ -49,7 +48,6 @@ class LibrdkafkaReader:
     def poll(self, timeout: float, limit: int) -> list[Records]:
         deadline = time.monotonic() + timeout
         while True:
-            self._clients.check()
             if self._errors:
                 raise self._errors.pop(next(iter(self._errors)))
             with self._clients.translating("cannot read"):
@@ -73,24 +71,39 @@ class LibrdkafkaReader:
         shares: dict[Partition, list[Message]] = {}
         are_events = map(bool, map(Message.error, messages))
         places = zip(map(Message.topic, messages), map(Message.partition, messages), are_events, strict=True)
-        end = 0
+        end, too_large = 0, set()
         for (topic, number, is_event), run in groupby(places):
             partition, start, end = Partition(topic or "", number or 0), end, end + len(list(run))
-            if is_event:
-                for event in messages[start:end]:
-                    self._note(partition, event.error(), event.offset())
-            else:
+            if partition in too_large:
+                continue
+            if not is_event:
                 shares.setdefault(partition, []).extend(messages[start:end])
                 self._positions[partition] = messages[end - 1].offset() + 1
-        return [_by_column(partition, share) for partition, share in shares.items()]
+                continue
+            for event in messages[start:end]:
+                if event.error().code() == Code._BAD_COMPRESSION:
+                    too_large.add(partition)
+                    self._positions[partition] = max(self._positions[partition], event.offset())
+                    break
+                self._note(partition, event.error(), event.offset())
+        found = [_by_column(partition, share) for partition, share in shares.items()]
+        return found + [self._pass_over(partition) for partition in too_large]
+
+    def _pass_over(self, partition: Partition) -> Records:
+        """One record of a batch that the client will not inflate. It does not say where that batch ends."""
+        offset = self._positions[partition]
+        self.start(partition, offset + 1)
+        return Records(partition, [offset], [-1], [None], [TOO_LARGE], [None])
 
     def _note(self, partition: Partition, error: Code, offset: int) -> None:
         if error.code() == Code._PARTITION_EOF:
             self._positions[partition] = max(self._positions[partition], offset)
         elif error.code() == Code._AUTO_OFFSET_RESET:
-            self._errors[partition] = OutOfRange(partition, self._positions[partition])
+            kind = Truncated if "truncation" in error.str() else OutOfRange
+            self._errors[partition] = kind(partition, self._positions[partition])
         elif error.code() != Code.GROUP_AUTHORIZATION_FAILED:
-            failure = self._clients.translated(error, f"cannot read {partition.topic}")
+            topic = partition.topic
+            failure = self._clients.translated(error, f"cannot read {topic}", f"Read on the topic {topic}")
             if not isinstance(failure, Unavailable):
                 self._errors[partition] = failure
 

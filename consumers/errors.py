@@ -1,4 +1,4 @@
-"""Why a worker stops of its own accord."""
+"""Why a worker stops, or waits, of its own accord."""
 
 from consumers.kafka.port import Partition
 from streamml.errors import UserError
@@ -6,6 +6,10 @@ from streamml.errors import UserError
 
 class Halt(UserError):
     """Going on would break a guarantee. The message is one line with the cause and the way out."""
+
+
+class RegistryUnavailable(Exception):
+    """The schema registry did not answer, or may answer otherwise later."""
 
 
 def offsets_ahead(group: str, partition: Partition, journal: str) -> Halt:

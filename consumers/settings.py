@@ -8,6 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
+from consumers.formats.settings import FormatSettings
 from consumers.kafka.settings import KafkaSettings
 from streamml.settings.groups import FieldSettings, LogSettings, ModelSettings, Name, Settings
 
@@ -143,9 +144,22 @@ class WorkerSettings(Settings):
 
 
 class ServeSettings(
-    WorkerSettings, TopicSettings, KafkaSettings, GroupModelSettings, FieldSettings, HttpSettings, LogSettings
+    WorkerSettings,
+    TopicSettings,
+    KafkaSettings,
+    GroupModelSettings,
+    FieldSettings,
+    FormatSettings,
+    HttpSettings,
+    LogSettings,
 ):
-    pass
+    @model_validator(mode="after")
+    def _formats_agree(self) -> Self:
+        if self.envelope and self.value_format == "text":
+            raise ValueError("--envelope cannot go with --value-format text")
+        if self.output == "record" and self.output_format == "avro" and (self.envelope or self.value_format == "text"):
+            raise ValueError("--output record in Avro needs Avro records, without --envelope or --value-format text")
+        return self
 
 
 class LeaveOutSettings(Settings):

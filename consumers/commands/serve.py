@@ -12,6 +12,7 @@ from functools import partial
 from typing import TypeVar
 
 from consumers.errors import Halt, offsets_ahead
+from consumers.formats.assembly import Formats
 from consumers.journal.manifest import Manifest, first_model
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.connect import connect
@@ -19,8 +20,6 @@ from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
-from consumers.topics.output import PredictionOutput
-from consumers.topics.parsing import JsonDecoder
 from consumers.topics.setup import TopicPartitions, prepare
 from consumers.worker.loop import Worker, WorkerParts
 from consumers.worker.state_folder import StateFolder, unusable
@@ -79,6 +78,7 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
         stack.enter_context(serving(settings, status))
     cluster = stack.enter_context(closing(connect(settings)))
     parser = Parser(settings, _trained_fields(settings))
+    formats = stack.enter_context(closing(Formats(settings, parser, time)))
     served_model = ServedModel(partial(first_model, settings), parser, explain=settings.explain)
     proposal = Manifest.propose(settings, served_model.model, settings.initial_model)
     checkpoint = folder.load()
@@ -111,7 +111,8 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     store = folder.open_store(manifest) if settings.join_window_ms else None
     if store is None:
         folder.delete_store()  # nothing would ever expire its text
-    parts = WorkerParts(JsonDecoder(parser), [PredictionOutput()], folder, store, status, time)
+    rows = folder.open_rows(manifest) if settings.envelope else None
+    parts = WorkerParts(formats.decoder(rows), [formats.output], folder, store, status, time, formats.prepare, rows)
     worker = patiently(lambda: Worker(settings, cluster, partitions, manifest, served_model, parts))
     stack.callback(worker.close)
     worker.start(checkpoint)

@@ -2,6 +2,7 @@
 
 import math
 
+from consumers.rows.table import RowBlock
 from consumers.settings import LeaveOutSettings
 from consumers.topics.document_columns import DocumentColumns
 from streamml.errors import UserError
@@ -27,6 +28,16 @@ class Exclusions:
     def named(self, rows: DocumentColumns) -> list[int]:
         """The offsets of the documents that are left out by id."""
         return [offset for name, offset in zip(rows.ids, rows.offsets, strict=True) if name in self._ids]
+
+    def table_rows(self, blocks: list[bytes]) -> list[bytes]:
+        """What is remembered of a table, less the rows that are left out by id."""
+        if not self._ids:
+            return blocks
+        kept = []
+        for block in map(RowBlock.unpack, blocks):
+            self.ids_not_found.difference_update(row.id for row in block.rows)
+            kept += block.without(self._ids).pack()
+        return kept
 
     def spans(self, timestamp: int) -> bool:
         return self._start <= timestamp < self._end

@@ -97,24 +97,27 @@ class Entry:
     progress: Progress | None  # None in a journal that starts its input afresh
     blocks: list[bytes] = field(default_factory=list)  # packed `DocumentColumns`
     matches: list[Match] = field(default_factory=list)
+    rows: list[bytes] = field(default_factory=list)  # packed `RowBlock`s: what is remembered of a table's rows
 
     @property
     def nbytes(self) -> int:
-        return sum(map(len, self.blocks)) + _MATCH_BYTES * len(self.matches)
+        return sum(map(len, self.blocks)) + sum(map(len, self.rows)) + _MATCH_BYTES * len(self.matches)
 
     def extend(self, later: "Entry") -> None:
         self.progress = later.progress
         self.blocks += later.blocks
         self.matches += later.matches
+        self.rows += later.rows
 
     def frames(self, claim: int, sequence: int) -> Iterator[Frame]:
         values = {
             "progress": self.progress and self.progress.as_dict(),
             "matches": self.matches,
             "block_sizes": list(map(len, self.blocks)),
+            "row_sizes": list(map(len, self.rows)),
         }
         head = dump(stamp({key: value for key, value in values.items() if value}))
-        body = b"".join([_LENGTH.pack(len(head)), head, *self.blocks])
+        body = b"".join([_LENGTH.pack(len(head)), head, *self.blocks, *self.rows])
         for number, start in enumerate(range(0, len(body), PART_BYTES), sequence):
             end = start + PART_BYTES
             yield Frame(Kind.PART if end < len(body) else Kind.LAST_PART, body[start:end], claim, number)
@@ -122,10 +125,14 @@ class Entry:
     @classmethod
     def decode(cls, body: bytes) -> Self:
         head_end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
-        head = migrate("entry", orjson.loads(body[_LENGTH.size : head_end]), ("progress", "matches", "block_sizes"))
-        block_ends = accumulate(head.get("block_sizes", ()), initial=head_end)
+        keys = "progress", "matches", "block_sizes", "row_sizes"
+        head = migrate("entry", orjson.loads(body[_LENGTH.size : head_end]), keys)
+        sizes = head.get("block_sizes", [])
+        ends = accumulate([*sizes, *head.get("row_sizes", ())], initial=head_end)
+        blocks = [body[start:end] for start, end in pairwise(ends)]
         return cls(
             Progress.from_dict(head["progress"]) if head.get("progress") else None,
-            [body[start:end] for start, end in pairwise(block_ends)],
+            blocks[: len(sizes)],
             [Match._make([*place, load_truth(truth)]) for *place, truth in head.get("matches", ())],
+            blocks[len(sizes) :],
         )

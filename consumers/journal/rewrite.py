@@ -46,6 +46,7 @@ class Rewrite:
         if kept := self._exclusions.examples(rows):
             self._model.learn(kept.batch())
             draft.blocks += kept.packed()
+        draft.rows += self._exclusions.table_rows(entry.rows)
         erased.update(self._exclusions.named(rows), (match.document for match in entry.matches if is_erasure(match)))
         if self._same_input:
             draft.progress = entry.progress

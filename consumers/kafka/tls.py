@@ -2,6 +2,9 @@
 
 import re
 import ssl
+from pathlib import Path
+
+from pydantic import SecretStr
 
 from consumers.kafka.settings import KafkaSettings
 from streamml.errors import UserError
@@ -15,21 +18,28 @@ def tls_refusal(error: str) -> str | None:
 
 
 def tls_context(settings: KafkaSettings) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.tls_ca_file)
-    except ssl.SSLError:
-        raise UserError(f"--tls-ca-file: {settings.tls_ca_file} holds no certificate in PEM form") from None
-    if settings.tls_cert_file:
-        password = (
-            settings.tls_key_password.get_secret_value() if settings.tls_key_password else ""
-        )  # None would prompt
-        try:
-            context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, password)
-        except ssl.SSLError:
-            raise UserError(
-                f"--tls-cert-file: cannot load {settings.tls_cert_file}: the certificate and its own key must be in "
-                "PEM form, and an encrypted key needs the right --tls-key-password"
-            ) from None
+    files = settings.tls_ca_file, settings.tls_cert_file, settings.tls_key_file
+    context = load_tls("--tls", *files, settings.tls_key_password)
     if not settings.tls_verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def load_tls(
+    flag: str, ca_file: Path | None, cert_file: Path | None, key_file: Path | None, key_password: SecretStr | None
+) -> ssl.SSLContext:
+    """`flag` is how the names of these settings begin."""
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except ssl.SSLError:
+        raise UserError(f"{flag}-ca-file: {ca_file} holds no certificate in PEM form") from None
+    if cert_file:
+        password = key_password.get_secret_value() if key_password else ""  # None would prompt
+        try:
+            context.load_cert_chain(cert_file, key_file, password)
+        except ssl.SSLError:
+            raise UserError(
+                f"{flag}-cert-file: cannot load {cert_file}: the certificate and its own key must be in "
+                f"PEM form, and an encrypted key needs the right {flag}-key-password"
+            ) from None
     return context

@@ -1,6 +1,7 @@
 """Records on their way out: sent again until they are acknowledged."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 
 from orjson import dumps
@@ -21,10 +22,16 @@ _TRUNCATED_LETTER = 1 << 16
 class Delivery:
     """One send. A failed one may have landed, so sending it again may repeat records."""
 
-    def __init__(self, writer: Writer, records: Outgoing, fallback: Outgoing | None = None) -> None:
+    def __init__(
+        self, writer: Writer, records: Outgoing, fallback: Outgoing | None = None, *, held: bool = False
+    ) -> None:
+        """One that is `held` is not sent until it is released."""
         self._writer, self._records, self._fallback = writer, records, fallback
-        self._receipt: Receipt | None = writer.send(records)
-        self._retry_at = 0.0
+        self._receipt: Receipt | None = None if held else writer.send(records)
+        self._retry_at = math.inf if held else 0.0
+
+    def release(self) -> None:
+        self._receipt = self._writer.send(self._records)
 
     def delivered(self, now: float) -> bool:
         """Whether it is acknowledged. Asking is what sends it again."""

@@ -21,15 +21,25 @@ class Output(Protocol):
         """
 
 
+class Encoder(Protocol):
+    def encode(self, documents: Documents, messages: Sequence[bytes]) -> list[bytes | str]:
+        """For each document the value to write, or else the reason that there is none."""
+
+
 class PredictionOutput:
+    def __init__(self, encoder: Encoder | None = None) -> None:
+        self._encoder = encoder
+
     def records(self, documents: Documents, messages: Sequence[bytes], topics: TopicPartitions) -> Iterator[Outgoing]:
         records = documents.records
-        columns: list[Any] = [documents.keys, messages, documents.headers]
-        if max(map(len, messages)) > MAX_PREDICTION_BYTES:
-            fits = [len(message) <= MAX_PREDICTION_BYTES for message in messages]
+        values = self._encoder.encode(documents, messages) if self._encoder else messages
+        columns: list[Any] = [documents.keys, values, documents.headers]
+        if max(map(len, values)) > MAX_PREDICTION_BYTES or (self._encoder and str in map(type, values)):
+            fits = [isinstance(value, bytes) and len(value) <= MAX_PREDICTION_BYTES for value in values]
             columns = [column and list(compress(column, fits)) for column in columns]
-            for offset, fit in zip(documents.rows.offsets, fits, strict=True):
+            for offset, value, fit in zip(documents.rows.offsets, values, fits, strict=True):
                 if not fit:
-                    documents.rejects.append(Reject.of(records, bisect_left(records.offsets, offset), _TOO_LARGE))
+                    reason = value if isinstance(value, str) else _TOO_LARGE
+                    documents.rejects.append(Reject.of(records, bisect_left(records.offsets, offset), reason))
         if columns[0]:
             yield Outgoing(*topics.predictions[records.partition.number % len(topics.predictions)], *columns)

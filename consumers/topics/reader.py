@@ -2,17 +2,19 @@
 
 import logging
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from consumers.clock import Clock, milliseconds
-from consumers.errors import Halt
+from consumers.errors import Halt, RegistryUnavailable
 from consumers.kafka.port import Bounds, Cluster, OutOfRange, Partition, Reader, Records
 
 log = logging.getLogger(__name__)
 
 _BATCH = 2000
 _LONG_AGO = -(2**60)
+
+Prepare = Callable[[Sequence[Records]], None]  # fetches the schemas that records need, before they count as read
 
 
 @dataclass(slots=True)
@@ -26,7 +28,8 @@ class _Reading:
 
 
 class InputReader:
-    def __init__(self, cluster: Cluster, reader: Reader, clock: Clock, *, skip_deleted: bool) -> None:
+    def __init__(self, cluster: Cluster, reader: Reader, clock: Clock, prepare: Prepare, *, skip_deleted: bool) -> None:
+        self._prepare = prepare
         self._cluster, self._reader, self._clock, self._skip_deleted = cluster, reader, clock, skip_deleted
         self._readings: dict[Partition, _Reading] = {}
         self.bounds: Mapping[Partition, Bounds] = {}
@@ -70,11 +73,18 @@ class InputReader:
             reading.goal = asked_at_ms, bounds[partition].end
 
     def poll(self, timeout: float) -> list[Records]:
+        """Raises `RegistryUnavailable`, and then hands over the same records at a later call."""
         try:
             batches = self._reader.poll(timeout, _BATCH)
         except OutOfRange as error:
             self._recover(error.partition, error.offset)
             return []
+        try:
+            self._prepare(batches)
+        except RegistryUnavailable:
+            for records in reversed(batches):
+                self._reader.start(records.partition, records.offsets[0])
+            raise
         return [checked for records in batches if (checked := self._check(records))]
 
     def _check(self, records: Records) -> Records:

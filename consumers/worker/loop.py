@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from consumers.clock import Clock, milliseconds
-from consumers.errors import offsets_ahead
+from consumers.errors import RegistryUnavailable, offsets_ahead
 from consumers.join.matching import Matcher
 from consumers.join.protocol import Join, NoJoin
 from consumers.join.store import JoinStore
@@ -21,10 +21,11 @@ from consumers.kafka.port import Cluster, Membership, Partition, Unavailable
 from consumers.replica.checkpointer import Checkpointer, CheckpointFiles
 from consumers.replica.replica import Follower, Replica
 from consumers.replica.served_model import ServedModel
+from consumers.rows.table import RowTable
 from consumers.settings import ServeSettings
 from consumers.topics.output import Output
 from consumers.topics.parsing import Decoder
-from consumers.topics.reader import InputReader
+from consumers.topics.reader import InputReader, Prepare
 from consumers.topics.setup import TopicPartitions, refresh
 from consumers.worker.owned_partition import BatchResult, OwnedPartition
 from consumers.worker.partition_state import READING, Event, PartitionState
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 2.0
 _RECLAIM_SECONDS = 2.0  # time for the group to tell a fenced worker that it has lost the partition
+_REGISTRY_SECONDS = 2.0  # between questions to a schema registry that is down
 _MAX_UNCONFIRMED_BYTES = 8 << 20
 _BUSY_WAIT, _IDLE_WAIT = 0.005, 0.05
 _JOURNAL_SECONDS = 0.02  # between looks at a quiet journal, which cost more than tagging a few documents
@@ -50,6 +52,8 @@ class WorkerParts(NamedTuple):
     store: JoinStore | None  # None turns the join off
     status: Status
     clock: Clock
+    prepare: Prepare = lambda batches: None
+    rows: RowTable | None = None  # with `--envelope debezium`
 
 
 class Worker:
@@ -68,9 +72,12 @@ class Worker:
             input_reader, journal_reader = (stack.enter_context(closing(cluster.reader())) for _ in range(2))
             self._writer = stack.enter_context(closing(cluster.writer()))
             self._clients = stack.pop_all()
-        self._inputs = InputReader(cluster, input_reader, parts.clock, skip_deleted=settings.skip_deleted)
+        self._inputs = InputReader(
+            cluster, input_reader, parts.clock, parts.prepare, skip_deleted=settings.skip_deleted
+        )
         self._join: Join = NoJoin()
-        followers: list[Follower] = []
+        self._rows = parts.rows
+        followers: list[Follower] = [parts.rows] if parts.rows else []
         if parts.store:
             matcher = Matcher(parts.store, settings.join_window_ms, served_model.rules)
             self._join = WindowedJoin(matcher, self._inputs, parts.clock)
@@ -91,7 +98,7 @@ class Worker:
         self._membership: Membership | None = None
         self._owned: dict[int, OwnedPartition] = {}
         self._stopping = False
-        self._survey_at = self._claim_at = self._journal_at = 0.0
+        self._survey_at = self._claim_at = self._journal_at = self._registry_at = 0.0
 
     def start(self, checkpoint: Snapshot | None) -> None:
         self._checkpointer.restore(checkpoint)
@@ -179,9 +186,17 @@ class Worker:
         unconfirmed = sum(owned.unconfirmed_bytes for owned in self._owned.values())
         if not self._replica.caught_up or self._stopping or unconfirmed >= _MAX_UNCONFIRMED_BYTES:
             return False
+        if self._clock.monotonic() < self._registry_at:
+            return False
         busy = any(owned.awaiting_acknowledgement for owned in self._owned.values())
         reading = {number: owned for number, owned in self._owned.items() if owned.state in READING}
-        self._processor.take_input(reading, _BUSY_WAIT if busy else _IDLE_WAIT)
+        try:
+            self._processor.take_input(reading, _BUSY_WAIT if busy else _IDLE_WAIT)
+        except RegistryUnavailable as error:
+            log.warning("Waiting for the schema registry: %s", error)
+            self._status.registry_problem, self._registry_at = str(error), self._clock.monotonic() + _REGISTRY_SECONDS
+            return False
+        self._status.registry_problem = None
         return True
 
     def _commit(self, *, may_wait: bool) -> None:
@@ -242,6 +257,8 @@ class Worker:
         progress = cursor.progress or Progress(self._inputs.bounds[partition].start)
         if owned.committed and owned.committed > progress.position:
             raise offsets_ahead(self._settings.group, partition, self._replica.topic)
+        if self._rows:
+            self._rows.enter(owned.number)
         owned.begin(cursor, self._join.enter(owned.number, progress))
         self._publish(owned.number, cursor.progress)  # the last owner may have died before it could
         log.info("Took over %s at offset %d", partition, progress.position)

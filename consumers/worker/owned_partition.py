@@ -33,6 +33,7 @@ class BatchResult:
     timestamps: Sequence[int] = ()  # of the documents that it answered
     dead_letters: int = 0
     checkpoint: bool = False  # the model was copied just after it, so an entry must end here
+    held: list[Delivery] = field(default_factory=list)  # sent only once the entry is confirmed
 
 
 class OwnedPartition:
@@ -80,6 +81,12 @@ class OwnedPartition:
         self._batches.append(batch)
         self.unconfirmed_bytes += _BATCH_OVERHEAD_BYTES + batch.input_bytes + batch.entry.nbytes
 
+    def write_ahead(self, rows: list[bytes], held: Iterable[Delivery]) -> None:
+        """Put these in the next entry, ahead of their batch, and release the deliveries once it is confirmed."""
+        self._draft.entry.rows += rows
+        self._draft.held += held
+        self.unconfirmed_bytes += sum(map(len, rows))
+
     def collect(self, now: float) -> list[BatchResult]:
         """Send again what failed, and move the batches that are acknowledged into the draft. Returns them."""
         if self._delivery and self._delivery.delivered(now) and now > self._posted_at + _READ_BACK_SECONDS:
@@ -100,7 +107,7 @@ class OwnedPartition:
         if self.state is PartitionState.CLAIMING or self._sent:
             return False
         size = self._draft.entry.nbytes
-        if self._draft.checkpoint or size >= _FULL_ENTRY_BYTES:
+        if self._draft.checkpoint or self._draft.held or size >= _FULL_ENTRY_BYTES:
             return True
         if not size and self._draft.entry.progress == self._confirmed:
             return False
@@ -118,6 +125,8 @@ class OwnedPartition:
         sent, self._sent, self._delivery = self._sent, None, None
         self.unconfirmed_bytes -= sent.entry.nbytes
         self._confirmed = sent.entry.progress
+        for delivery in sent.held:
+            delivery.release()
         return sent.checkpoint
 
     def _post(self, frames: Iterable[Frame], now: float) -> None:

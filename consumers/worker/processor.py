@@ -11,6 +11,7 @@ from consumers.join.protocol import Join
 from consumers.journal.format import Entry
 from consumers.kafka.port import Records, Writer
 from consumers.replica.served_model import ServedModel
+from consumers.rows.decoder import RowChanges
 from consumers.topics.delivery import Delivery, dead_letters
 from consumers.topics.output import Output
 from consumers.topics.parsing import Decoder, Documents, Reject
@@ -84,7 +85,7 @@ class Processor:
     def _take_documents(self, records: Records, owned: OwnedPartition) -> None:
         now = milliseconds(self.clock)
         if answered := bisect_left(records.offsets, owned.progress.position):
-            self.join.restore_documents(owned.number, self.decoder.documents(records[:answered], now).rows)
+            self.join.restore_documents(owned.number, self.decoder.answered(records[:answered], now))
             if not (records := records[answered:]):
                 return
         documents = self.decoder.documents(records, now)
@@ -92,6 +93,7 @@ class Processor:
         progress = owned.progress._replace(position=last[0] + 1, last=last)
         batch = BatchResult(Entry(progress), input_bytes=sum(map(len, filter(None, records.values))))
         self.status.counters.tombstones += records.values.count(None)
+        messages: list[bytes] = []
         if rows := documents.rows:
             examples = rows.labelled()
             examples.pack_ahead()
@@ -100,13 +102,16 @@ class Processor:
             self._answer(documents, messages, batch)
             batch.entry.blocks += examples.packed()
             self._take_joined(self.join.add_documents(owned.number, progress, rows, messages), batch)
+        if documents.changes:
+            self._take_changes(documents.changes, messages, owned, batch)
         self._reject(documents.rejects, owned.number, batch)
         owned.add(batch)
 
     def _answer(self, documents: Documents, messages: list[bytes], batch: BatchResult) -> None:
+        held = bool(documents.changes and documents.changes.write_back)
         for output in self.outputs:
             batch.deliveries += [
-                Delivery(self.writer, each) for each in output.records(documents, messages, self.topics)
+                Delivery(self.writer, each, held=held) for each in output.records(documents, messages, self.topics)
             ]
         rows = documents.rows
         batch.timestamps = rows.timestamps
@@ -114,6 +119,21 @@ class Processor:
             times = zip(rows.offsets, rows.timestamps, strict=True)
             batch.timestamps = [timestamp for offset, timestamp in times if offset not in rejected]
         self.status.note_predictions(self.clock.time(), rows, messages)
+
+    def _take_changes(
+        self, changes: RowChanges, messages: list[bytes], owned: OwnedPartition, batch: BatchResult
+    ) -> None:
+        """Predicted tags are journalled before they are sent, so that any owner knows them when they come back."""
+        assert batch.entry.progress is not None
+        end = max(batch.entry.progress.position, self.inputs.bounds[self.topics.documents[owned.number]].end)
+        if changes.write_back:
+            owned.write_ahead(changes.served(messages, end), batch.deliveries)
+        else:
+            batch.entry.rows += changes.served(messages, end)
+        batch.entry.rows += changes.states()
+        self.status.counters.own_tags += changes.own_tags
+        learned = Joined(batch.entry.progress, examples=changes.examples(), outcomes=changes.outcomes(messages))
+        self._take_joined(learned, batch)
 
     def _take_joined(self, joined: Joined, batch: BatchResult) -> None:
         if joined.examples:

@@ -1,4 +1,4 @@
-"""A worker's state folder: its lock, its checkpoints and the join's file. All of it is a cache of Kafka's topics."""
+"""A worker's state folder: its lock, its checkpoints and its SQLite files. All of it is a cache of Kafka's topics."""
 
 import fcntl
 import logging
@@ -9,12 +9,14 @@ import sqlite3
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from consumers.errors import Halt
 from consumers.join.store import JoinStore
 from consumers.journal.manifest import Manifest
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.snapshot_buffer import SnapshotBuffer
+from consumers.rows.table import RowTable
 from consumers.worker.status import Status
 from streamml.errors import ModelFileError
 from streamml.model.atomic_write import sync_folder
@@ -22,7 +24,9 @@ from streamml.model.file import Snapshot
 
 log = logging.getLogger(__name__)
 
-_JOIN_FILE = "join.sqlite"
+Cache = TypeVar("Cache", JoinStore, RowTable)
+
+_JOIN_FILE, _ROWS_FILE = "join.sqlite", "rows.sqlite"
 _PRAGMAS = (
     "locking_mode = EXCLUSIVE",
     "journal_mode = WAL",
@@ -41,7 +45,7 @@ class StateFolder:
         self.path, self._status = path, status
         self._newest, self._previous = path / "checkpoint.model", path / "previous.model"
         self._newest_is_sound = False
-        self._database: sqlite3.Connection | None = None
+        self._databases: dict[str, sqlite3.Connection] = {}
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._buffer: SnapshotBuffer | None = None
@@ -94,35 +98,29 @@ class StateFolder:
             self.busy()
 
     def open_store(self, manifest: Manifest) -> JoinStore:
-        """A file that is damaged, or belongs to another journal, is made anew."""
         format_1 = f"join-1-{manifest.id}.sqlite"
         for path in sorted(self.path.glob(f"{format_1}*"), reverse=True):  # its write-ahead log first
             path.replace(self.path / path.name.replace(format_1, _JOIN_FILE))
-        try:
-            if (store := self._open_store(manifest)).journal == manifest.id:
-                return store
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise
-            log.error("%s is damaged, so the waiting documents are read again from Kafka", self.path / _JOIN_FILE)
-        self.delete_store()
-        return self._open_store(manifest)
+        return self._open(_JOIN_FILE, JoinStore, manifest)
+
+    def open_rows(self, manifest: Manifest) -> RowTable:
+        return self._open(_ROWS_FILE, RowTable, manifest)
 
     def delete_store(self) -> None:
-        self._close_store()
-        for path in self.path.glob("join*.sqlite*"):
-            path.unlink()
+        self._delete(_JOIN_FILE)
 
     def clear(self) -> None:
         """Delete everything that was learned or read."""
         self.delete_store()
+        self._delete(_ROWS_FILE)
         self._previous.unlink(missing_ok=True)
         self._newest.unlink(missing_ok=True)
         self._newest_is_sound, self._status.checkpoint_time = False, None
 
     def close(self) -> None:
         self._writer.shutdown()
-        self._close_store()
+        for database in self._databases.values():
+            database.close()
         self._lock.close()
         self.busy()
 
@@ -158,14 +156,32 @@ class StateFolder:
         except OSError:  # some volumes have no links
             shutil.copyfile(self._newest, self._previous)
 
-    def _open_store(self, manifest: Manifest) -> JoinStore:
-        path = self.path / _JOIN_FILE
-        path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
-        self._database = sqlite3.connect(path)
-        for pragma in _PRAGMAS:
-            self._database.execute(f"PRAGMA {pragma}")
-        return JoinStore(self._database, manifest.id)
+    def _open(self, name: str, kind: type[Cache], manifest: Manifest) -> Cache:
+        """A file that is damaged, or belongs to another journal, is made anew."""
+        try:
+            if (cache := kind(self._connect(name), manifest.id)).journal == manifest.id:
+                return cache
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            log.error("%s is damaged, so what it held is read again from Kafka", self.path / name)
+        self._delete(name)
+        return kind(self._connect(name), manifest.id)
 
-    def _close_store(self) -> None:
-        if self._database:
-            self._database.close()
+    def _connect(self, name: str) -> sqlite3.Connection:
+        path = self.path / name
+        path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
+        self._close(name)
+        self._databases[name] = database = sqlite3.connect(path)
+        for pragma in _PRAGMAS:
+            database.execute(f"PRAGMA {pragma}")
+        return database
+
+    def _close(self, name: str) -> None:
+        if database := self._databases.pop(name, None):
+            database.close()
+
+    def _delete(self, name: str) -> None:
+        self._close(name)
+        for path in self.path.glob(f"{Path(name).stem}*.sqlite*"):
+            path.unlink()

@@ -28,6 +28,7 @@ class Counters:
     predictions: int = 0  # acknowledged by the broker
     dead_letters: int = 0  # acknowledged, unmatched feedback included
     tombstones: int = 0
+    own_tags: int = 0  # changes of a row that only wrote its predicted tags back
     matched_feedback: int = 0
     unmatched_feedback: int = 0
     unscored_feedback: int = 0  # learned, but the prediction that was served is on another disk or lost
@@ -84,6 +85,7 @@ class Status:
         self.heartbeat = time.monotonic()  # of the latest round; it also beats while the worker waits for Kafka
         self.address: str | None = None  # of the dashboard
         self.connected = False  # whether Kafka answered the last question
+        self.registry_problem: str | None = None  # why the worker is waiting for the schema registry
         self.partitions: tuple[int, ...] = ()  # of documents, being tagged
         self.counters = Counters()
         self.lag = Lag()

@@ -118,6 +118,9 @@ class FieldSettings(Settings):
     label_separator: Name | None = Field(
         None, description="What separates labels that come as one string, such as `;`. In CSV it is found when unset."
     )
+    envelope: Literal["debezium"] | None = Field(
+        None, description="The records are Debezium's change events, and the fields are the columns of their table."
+    )
 
 
 class FileSettings(FieldSettings):

@@ -1,0 +1,1 @@
+"""`--envelope debezium`: the rows of a table, followed through its change events."""

@@ -137,7 +137,9 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser(command: Command, options: Sequence[Option]) -> argparse.ArgumentParser:
     arguments = [
-        option.positional.metavar if option.field.is_required() else f"[{option.positional.metavar}]"
+        option.positional.metavar + "..." * option.repeats
+        if option.field.is_required()
+        else f"[{option.positional.metavar}]"
         for option in options
         if option.positional
     ]
@@ -161,7 +163,7 @@ def _add(group: Any, option: Option) -> None:
     default = f" Default: {option.default}." if option.default else ""
     text = f"{option.field.description or ''}{default}".replace("%", "%%").replace("`", "")
     if option.positional:
-        count = None if option.field.is_required() else "?"
+        count = "+" if option.repeats else None if option.field.is_required() else "?"
         group.add_argument(option.key, metavar=option.positional.metavar, nargs=count, help=text)
     elif option.kind is bool:
         group.add_argument(option.flag, action=argparse.BooleanOptionalAction, help=text)

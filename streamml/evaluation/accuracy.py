@@ -7,7 +7,8 @@ import numpy as np
 
 from streamml.data.batch import Truth
 from streamml.data.predictions import Predictions
-from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
+from streamml.evaluation.intervals import f1_interval
+from streamml.evaluation.label_sets import LabelIndex, LabelSets, latest_of, with_room
 from streamml.kernels.jit import kernel
 
 HISTORY_POINTS = 256
@@ -71,9 +72,14 @@ class Accuracy:
         macro_f1 = _ratio(float((2 * hits / np.maximum(chosen + true, 1)).sum()), len(self.index))
         return self._figures(self._sums) | {"macro_f1": macro_f1}
 
-    def rolling(self) -> dict[str, float]:
-        """The same figures, less macro-F1, over the latest rows."""
-        return self._figures(self._rolling_sums())
+    def rolling(self, rows: int | None = None) -> dict[str, float]:
+        """The same figures, less macro-F1, over the latest rows: the window's, or fewer."""
+        return self._figures(self._rolling_sums(rows))
+
+    def interval(self) -> tuple[float, float] | None:
+        """A 95% interval for the rolling micro-F1, if the rows are a random sample."""
+        latest = latest_of(self._latest, self.documents).astype(np.int64)
+        return f1_interval(latest[:, _HITS], latest[:, _CHOSEN] + latest[:, _TRUE])
 
     def per_label(self, most: int | None = None) -> list[dict[str, Any]]:
         """Each label's cumulative figures, the commonest first, for at most so many labels."""
@@ -85,11 +91,18 @@ class Accuracy:
         ]
         return sorted(rows, key=lambda row: (-row["support"], row["label"]))
 
-    def history(self) -> dict[str, list[float]]:
-        """Curves over the whole stream, thinned to at most `HISTORY_POINTS` points and ending at the latest row."""
+    def history(self, rows: int | None = None) -> dict[str, list[float]]:
+        """Curves over the whole stream, thinned to at most `HISTORY_POINTS` points and ending at the latest row.
+
+        The rolling curves cover the window, or about as many `rows` if those are fewer.
+        """
         points = self._points().tolist()
         if self.documents % _spacing(self.documents):
             points.append([self._sums.tolist(), self._rolling_sums().tolist()])
+        if rows and rows < len(self._latest):
+            totals, back = np.array(points).reshape(-1, 2, 6)[:, _CUMULATIVE], max(rows // _spacing(self.documents), 1)
+            earlier = np.vstack((np.zeros((back, 6)), totals))[: len(totals)]
+            points = np.stack((totals, totals - earlier), axis=1).tolist()
         curves: dict[str, list[float]] = {"documents": [int(point[_CUMULATIVE][_ROWS]) for point in points]}
         for prefix, kind in (("", _CUMULATIVE), ("rolling_", _ROLLING)):
             figures = [_precision_and_recall(*point[kind][:_ROWS]) for point in points]
@@ -123,9 +136,9 @@ class Accuracy:
     def _points(self) -> np.ndarray:
         return self._history[: self.documents // _spacing(self.documents)]
 
-    def _rolling_sums(self) -> np.ndarray:
-        sums = np.zeros(6)
-        _sum_latest(self._latest, self.documents, sums)
+    def _rolling_sums(self, rows: int | None = None) -> np.ndarray:
+        sums, latest = np.zeros(6), latest_of(self._latest, self.documents, rows)
+        _sum_latest(latest, len(latest), sums)
         return sums
 
     def _figures(self, sums: np.ndarray) -> dict[str, float]:

@@ -23,6 +23,10 @@ class LabelSets(NamedTuple):
         starts = predictions.starts[:-1]
         return cls(starts, starts + predictions.chosen, ids)
 
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.ends - self.starts
+
     def part(self, rows: slice) -> "LabelSets":
         return LabelSets(self.starts[rows], self.ends[rows], self.labels)
 
@@ -56,3 +60,10 @@ def with_room(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:
     longer = np.full((max(length, 2 * len(array)), *array.shape[1:]), fill, array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def latest_of(ring: np.ndarray, written: int, rows: int | None = None) -> np.ndarray:
+    """The latest rows of a ring that has been written to so many times: all that it holds, or fewer."""
+    if rows is None or rows >= len(ring):
+        return ring[:written]
+    return ring.take(np.arange(max(written - rows, 0), written), axis=0, mode="wrap")

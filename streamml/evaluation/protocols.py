@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,9 @@ from streamml.data.batch import Batch, Truth
 from streamml.data.predictions import Predictions
 from streamml.evaluation.accuracy import Accuracy
 from streamml.evaluation.baseline import FrequentLabels
+from streamml.evaluation.intervals import Stretches
 from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
+from streamml.evaluation.mistakes import Mistakes
 from streamml.evaluation.ranking import RankingQuality
 from streamml.evaluation.reliability import Reliability
 from streamml.evaluation.reviewers import Reviewers
@@ -21,6 +24,8 @@ from streamml.evaluation.steps import Step, prequential_steps
 if TYPE_CHECKING:
     from streamml.model import Model
 
+_WINDOW = 1000
+_RECENT_SHARE, _LEAST_RECENT = 4, 50  # of a short stream, the last quarter shows where the model has got to
 _SCORES_AT_ONCE = 2**20  # rows times labels
 _UNMET = 2**31  # a column that no model has
 
@@ -52,9 +57,11 @@ class Evaluation:
     model
         It goes on learning, in place.
     window
-        How many of the latest scored rows the rolling figures cover.
+        How many of the latest scored rows the rolling figures cover: 1,000 unless it is given.
     on_predictions
         Gets the answers for all tagged rows, labelled or not, in order.
+    mistakes
+        If given, it sees every scored row, and the results gain what it finds.
 
     Examples
     --------
@@ -69,9 +76,16 @@ class Evaluation:
     """
 
     def __init__(
-        self, model: "Model", *, window: int = 1000, on_predictions: Callable[[Predictions], object] | None = None
+        self,
+        model: "Model",
+        *,
+        window: int | None = None,
+        on_predictions: Callable[[Predictions], object] | None = None,
+        mistakes: Mistakes | None = None,
     ) -> None:
-        self._model, self._on_predictions = model, on_predictions
+        self._model, self._on_predictions, self._mistakes = model, on_predictions, mistakes
+        self._given_window, window = window, window or _WINDOW
+        self.stretches = Stretches()  # of the tagged rows
         self._index = LabelIndex()
         self._ids = np.zeros(0, np.int64)  # in the index, of each of the model's labels
         self._columns = np.zeros(0, np.int64)  # in the model, of each of the index's labels
@@ -79,7 +93,7 @@ class Evaluation:
         self._ranking, self._reliability = RankingQuality(), Reliability(window)
         self._baseline = FrequentLabels()
         self._baseline_accuracy, self._baseline_ranking = Accuracy(window, self._index), RankingQuality()
-        self._tagged = self._trained = self._warm = 0
+        self._trained = self._warm = 0
         self._seconds = 0.0
 
     def declare(self, labels: Iterable[str]) -> None:
@@ -110,8 +124,14 @@ class Evaluation:
         warm
             How many rows at the start are learned whole and at once, and not scored.
         """
-        reviewers = Reviewers(self._model, feedback, feedback_rate)
-        self._run(prequential_steps(batches, delay=delay, warm=warm, apart=reviewers.need_answers), reviewers)
+        self._run(*self._plan(batches, delay, feedback, feedback_rate, warm))
+
+    def stepwise(self, batches: Iterable[Batch], **protocol: Any) -> Iterator[None]:
+        """`prequential`, pausing after each step. The time spent waiting for batches does not count."""
+        steps, reviewers = self._plan(batches, **protocol)
+        for step in steps:
+            self._run([step], reviewers)
+            yield
 
     def train(self, batches: Iterable[Batch], *, passes: int = 1, refit: bool = False) -> None:
         """Learn without scoring."""
@@ -124,28 +144,41 @@ class Evaluation:
 
     def results(self) -> dict[str, Any]:
         """Every figure, as JSON values."""
-        labels = len(self._index)
+        labels, tagged = len(self._index), self.stretches.rows
+        recent = self._given_window or min(max(self.accuracy.documents // _RECENT_SHARE, _LEAST_RECENT), _WINDOW)
         return {
             "documents": self.accuracy.documents,
-            "unscored": self._tagged - self._warm - self.accuracy.documents,
+            "unscored": tagged - self._warm - self.accuracy.documents,
             "labels": labels,
             "learned": self._model.learned,
             **self.accuracy.cumulative(),
             **self._ranking.figures(labels),
             "calibration_error": self._reliability.error(),
             "seconds": self._seconds,
-            "docs_per_second": (self._tagged + self._trained) / self._seconds if self._seconds else 0.0,
-            "rolling": self.accuracy.rolling() | {"calibration_error": self._reliability.rolling_error()},
+            "docs_per_second": (tagged + self._trained) / self._seconds if self._seconds else 0.0,
+            "rolling": self._latest(None),
+            "recent": self._latest(recent) | {"history": self.accuracy.history(recent)},
             "baseline": {
                 **self._baseline_accuracy.cumulative(),
                 **self._baseline_ranking.figures(labels),
                 "rolling": self._baseline_accuracy.rolling(),
+                "recent": self._baseline_accuracy.rolling(recent) | {"history": self._baseline_accuracy.history(recent)},
                 "history": self._baseline_accuracy.history(),
             },
             "per_label": self.accuracy.per_label(),
             "calibration": self._reliability.bins(),
             "history": self.accuracy.history(),
+            **(self._mistakes.results() if self._mistakes else {}),
         }
+
+    def _latest(self, rows: int | None) -> dict[str, Any]:
+        return self.accuracy.rolling(rows) | {"calibration_error": self._reliability.rolling_error(rows)}
+
+    def _plan(
+        self, batches: Iterable[Batch], delay: int = 0, feedback: str = "whole", feedback_rate: float = 1, warm: int = 0
+    ) -> tuple[Iterator[Step], Reviewers]:
+        reviewers = Reviewers(self._model, feedback, feedback_rate)
+        return prequential_steps(batches, delay=delay, warm=warm, apart=reviewers.need_answers), reviewers
 
     def _true_sets(self, batch: Batch) -> tuple[LabelSets, np.ndarray]:
         rules = self._model.rules
@@ -177,19 +210,28 @@ class Evaluation:
         at_once = max(_SCORES_AT_ONCE // (len(self._index) + 1), 1)
         for start in range(0, len(step.batch), at_once):
             rows = slice(start, start + at_once)
-            predictions = reviewers.run(step.part(rows))
-            self._score_model(predictions, true.part(rows), scored[rows])
+            predictions = reviewers.run(part := step.part(rows))
+            if self._mistakes:
+                self._find_mistakes(self._mistakes, part, predictions, scored[rows])
+            self._score_model(predictions, true.part(rows), scored[rows], part.tagged)
             self._score_baseline(true.part(rows), scored[rows], learned[rows])
             if self._on_predictions:
                 self._on_predictions(_only(predictions, step.tagged[rows]))
-        self._tagged += int(step.tagged.sum())
         self._warm += step.warm * len(step.batch)
 
-    def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray) -> None:
+    def _find_mistakes(self, mistakes: Mistakes, step: Step, predictions: Predictions, scored: np.ndarray) -> None:
+        numbers = (self.stretches.rows + step.tagged.cumsum()).tolist()
+        rows = zip(numbers, step.batch.texts, predictions, step.batch.truths, strict=True)
+        for number, text, tags, truth in compress(rows, scored.tolist()):
+            corrected: Any = self._model.rules.apply(truth)
+            mistakes.add(number, text, tags, list(dict.fromkeys(corrected)))
+
+    def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray, tagged: np.ndarray) -> None:
         assert predictions.ranking is not None
         self._meet(predictions.names[len(self._ids) :])
         listed = self._ids[predictions.labels]
-        self.accuracy.add_sets(LabelSets.chosen(predictions, listed), true, scored)
+        f1 = self.accuracy.add_sets(LabelSets.chosen(predictions, listed), true, scored)
+        self.stretches.add(scored[tagged], f1, (predictions.chosen + true.sizes)[scored])
         self._reliability.add(predictions.starts, listed, predictions.probabilities, true, scored)
         columns = true._replace(labels=self._columns[true.labels])
         self._ranking.add(predictions.ranking, predictions.known, columns, scored)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamml.evaluation.label_sets import LabelSets
+from streamml.evaluation.label_sets import LabelSets, latest_of
 from streamml.kernels.jit import kernel
 
 BINS = 10
@@ -25,9 +25,9 @@ class Reliability:
         """The expected calibration error: the mean gap between a score's bin and how often that bin is right."""
         return float(np.abs(self._bins[:, _SCORE] - self._bins[:, _HITS]).sum() / max(self._bins[:, _COUNT].sum(), 1))
 
-    def rolling_error(self) -> float:
+    def rolling_error(self, rows: int | None = None) -> float:
         """The same over the latest rows."""
-        *gaps, scores = self._latest[: self._rows].sum(axis=0, dtype=float).tolist()
+        *gaps, scores = latest_of(self._latest, self._rows, rows).sum(axis=0, dtype=float).tolist()
         return sum(map(abs, gaps)) / max(scores, 1)
 
     def bins(self) -> list[dict[str, float]]:

@@ -1,6 +1,6 @@
 """Results as people read them: a table in the terminal, or one HTML page."""
 
-from streamml.report.page import asset, render_page
-from streamml.report.terminal import render_model, render_table
+from streamml.report.page import asset, render_comparison_page, render_page
+from streamml.report.terminal import render_comparison, render_model, render_table
 
-__all__ = ["asset", "render_model", "render_page", "render_table"]
+__all__ = ["asset", "render_comparison", "render_comparison_page", "render_model", "render_page", "render_table"]

@@ -1,8 +1,8 @@
 """Plain-text tables. Users' text passes through `printable`, and stands last in its line, where its width is free."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from streamml.report.wording import BASELINE, METRICS, Results, column_titles, settings_rows, summary
+from streamml.report.wording import BASELINE, METRICS, Results, column_titles, comparison_notes, comparison_summary, has_recent, settings_rows, summary, verdict
 from streamml.settings.logs import printable
 
 _LABELS_SHOWN = 20
@@ -19,6 +19,22 @@ def render_table(results: Results, *, per_label: bool = False) -> str:
     if per_label:
         lines += ["", *_label_rows(results["per_label"])]
     return _text(lines)
+
+
+def render_comparison(runs: Sequence[Results]) -> str:
+    """A line for each set of settings."""
+    first = runs[0]
+    recent = f"last {first['recent']['documents']:,}" if has_recent(first) else ""
+    rows = [["micro-F1", "difference", "interval", "verdict", recent, "macro-F1", "docs/s"]]
+    for run in runs:
+        low, high = interval = run["micro_f1_difference"]
+        gap = [f"{run['micro_f1'] - first['micro_f1']:+.4f}", f"{low:+.4f} to {high:+.4f}", verdict(interval)]
+        others = [recent and f"{run['recent']['micro_f1']:.4f}", f"{run['macro_f1']:.4f}", f"{run['docs_per_second']:,.0f}"]
+        rows.append([f"{run['micro_f1']:.4f}", *([""] * len(gap) if run is first else gap), *others])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    names = ["settings", *(run["name"] for run in runs)]
+    table = ("  ".join([*map(str.rjust, row, widths), name]) for row, name in zip(rows, names, strict=True))
+    return _text([*comparison_summary(runs), "", *table, "", *comparison_notes(runs)])
 
 
 def render_model(facts: Results) -> str:

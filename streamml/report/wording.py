@@ -1,11 +1,12 @@
 """The names and phrases that the terminal and the page share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 Results = Mapping[str, Any]
 """What `streamml evaluate --json` prints."""
 
+SORTED = "The file looks sorted by label, so each row gives the next one away. Shuffle it for true figures."
 BASELINE = "The baseline ignores the document and answers with the most frequent labels so far."
 
 _FEEDBACK = {
@@ -30,8 +31,8 @@ class Metric(NamedTuple):
 
     def columns(self, results: Results) -> list[str]:
         """Its values under `column_titles`."""
-        rolling = [results["rolling"]] if _has_rolled(results) else []
-        return [self.show(figures) for figures in (results, *rolling, results["baseline"])]
+        recent = [results["recent"]] if has_recent(results) else []
+        return [self.show(figures) for figures in (results, *recent, results["baseline"])]
 
 
 METRICS = {
@@ -59,13 +60,39 @@ METRICS = {
 }
 
 
-def _has_rolled(results: Results) -> bool:
-    return results["rolling"]["documents"] < results["documents"]
+def has_recent(results: Results) -> bool:
+    """Whether the latest rows say something that all rows do not."""
+    return "test" not in results["settings"] and results["recent"]["documents"] < results["documents"]
 
 
 def column_titles(results: Results) -> list[str]:
-    rolling = [f"last {results['rolling']['documents']:,}"] if _has_rolled(results) else []
-    return ["model", *rolling, "baseline"]
+    recent = [f"last {results['recent']['documents']:,}"] if has_recent(results) else []
+    return ["model", *recent, "baseline"]
+
+
+def verdict(interval: Sequence[float]) -> str:
+    low, high = interval
+    return "better" if low > 0 else "worse" if high < 0 else "the same" if low == high else "no clear difference"
+
+
+def difference(gap: float, interval: Sequence[float]) -> str:
+    return f"{gap:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}): {verdict(interval)}"
+
+
+def comparison_summary(runs: Sequence[Results]) -> list[str]:
+    """Sentences on what was compared. The protocol is stated if all share it."""
+    first = runs[0]
+    protocols = {_protocol(run["settings"]) for run in runs}
+    scored = f"Scored {counted(first['documents'], 'document')}."
+    return [*(protocols if len(protocols) == 1 else [f"Tagged each document of {first['settings']['file']}."]), scored, *_left_out(first)]
+
+
+def comparison_notes(runs: Sequence[Results]) -> list[str]:
+    together = "All the intervals hold together" if len(runs) > 2 else "The interval holds"
+    notes = [f"Differences are in micro-F1, against {runs[0]['name']}. {together} with 95% confidence."]
+    if len({tuple(sorted((row["label"], row["support"]) for row in run["per_label"] if row["support"])) for run in runs}) > 1:
+        notes.append("The true labels differ between these settings, so a higher figure may only mean an easier task.")
+    return notes
 
 
 def counted(count: int, noun: str) -> str:
@@ -74,7 +101,20 @@ def counted(count: int, noun: str) -> str:
 
 def summary(results: Results) -> list[str]:
     """Sentences on what was measured, and how."""
-    settings = results["settings"]
+    return [
+        _protocol(results["settings"]),
+        f"Scored {counted(results['documents'], 'document')} on {counted(results['labels'], 'label')}, "
+        f"at {results['docs_per_second']:,.0f} documents a second.",
+        *_left_out(results),
+    ]
+
+
+def _left_out(results: Results) -> list[str]:
+    fates = {"unscored": "without a whole set of labels not scored", "skipped": "skipped as empty or bad"}
+    return [f"{counted(results[key], 'row')} {fate}." for key, fate in fates.items() if results[key]]
+
+
+def _protocol(settings: Results) -> str:
     if "test" in settings:
         times = "" if settings["passes"] == 1 else f" {settings['passes']} times"
         refit = ", refitted the decision" if settings["refit"] else ""
@@ -86,31 +126,25 @@ def summary(results: Results) -> list[str]:
             protocol += f" Feedback was given on {100 * settings['feedback_rate']:g}% of the documents."
         if settings["warm"]:
             protocol += f" The first {counted(settings['warm'], 'row')} were learned whole and not scored."
-    if "started_from" in settings:
-        protocol = f"Started from {settings['started_from']}. {protocol}"
-    left_out = {"unscored": "without a whole set of labels not scored", "skipped": "skipped as empty or bad"}
-    return [
-        protocol,
-        f"Scored {counted(results['documents'], 'document')} on {counted(results['labels'], 'label')}, "
-        f"at {results['docs_per_second']:,.0f} documents a second.",
-        *(f"{counted(results[key], 'row')} {fate}." for key, fate in left_out.items() if results[key]),
-    ]
+    return f"Started from {settings['started_from']}. {protocol}" if "started_from" in settings else protocol
 
 
 def settings_rows(settings: Results) -> Iterator[tuple[str, str]]:
-    """Nested settings as flat names and values."""
+    """Nested settings as flat names and values. The rankers, decision and label map read as their flags take them."""
     for key, value in settings.items():
         if key == "model":
             yield from settings_rows(value)
         elif key in ("rankers", "decision"):
-            yield key, ", ".join(map(_stage, value if key == "rankers" else [value]))
+            stages = value if key == "rankers" else [value]
+            yield key.removesuffix("s"), ",".join(stage["name"] for stage in stages)
+            for stage in stages:
+                if constants := {key: value for key, value in stage.items() if key != "name"}:
+                    yield f"  {stage['name']}", _plain(constants)
+        elif key == "label_map":
+            changes = (f"{old}={new}" if new else f"{old}= (retired)" for old, new in value.items())
+            yield "label map", ", ".join(changes) or "none"
         else:
-            yield key.replace("_", " "), _plain(value)
-
-
-def _stage(stage: Results) -> str:
-    parameters = {key: value for key, value in stage.items() if key != "name"}
-    return f"{stage['name']} ({_plain(parameters)})" if parameters else stage["name"]
+            yield key.replace("_", " "), "any" if key == "allowed_labels" and value is None else _plain(value)
 
 
 def _plain(value: Any) -> str:

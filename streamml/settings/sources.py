@@ -84,6 +84,24 @@ class Option:
             return {key: value for text in texts for key, value in _pairs(text, place)}
         return [item for text in texts for item in _items(text, place)]
 
+    def typed(self, value: Any) -> list[str]:
+        """The arguments that give this value: the reverse of parsing."""
+        if self.kind is bool:
+            return [self.flag if value else f"--no-{self.flag[2:]}"]
+        if self.positional:
+            return list(map(str, value)) if self.repeats else [str(value)]
+        text = str(value)
+        if self.repeats:
+            value = {key: item or "" for key, item in value.items()} if self.kind is dict else list(value)
+            text = ",".join(map("=".join, value.items()) if self.kind is dict else map(str, value))
+            if any(re.search(r"[,=]|^[\s\[{]|\s$", str(word)) for word in _words(value)):
+                text = json.dumps(value, ensure_ascii=False)
+        return [f"{self.flag}={text}"] if text.startswith("-") else [self.flag, text]
+
+
+def _words(value: list[Any] | dict[str, Any]) -> list[Any]:
+    return [*value, *value.values()] if isinstance(value, dict) else value
+
 
 class _Given(NamedTuple):
     value: Any
@@ -123,7 +141,8 @@ def resolve(
     given.update(_from_environment(environment, named, catalogue))
     for key, value in flags.items():
         place = _as_typed(options[key])
-        given[key] = _Given(options[key].parse(value, place) if options[key].repeats else value, place)
+        is_list = options[key].repeats and not options[key].positional  # a comma in an argument separates nothing
+        given[key] = _Given(options[key].parse(value, place) if is_list else value, place)
 
     values = {
         key: options[key].parse([value], place) if options[key].repeats and isinstance(value, str) else value

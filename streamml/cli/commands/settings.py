@@ -22,7 +22,7 @@ class TrainingSettings(Settings):
 
 
 class OutputSettings(Settings):
-    as_json: bool = Field(False, alias="json", description="Print one JSON object instead of a table.")
+    as_json: bool = Field(False, alias="json", description="Print JSON instead of a table.")
 
 
 class StreamSettings(Settings):
@@ -38,18 +38,29 @@ class StreamSettings(Settings):
         return {key: getattr(self, key) for key in StreamSettings.model_fields}
 
 
-class EvaluateSettings(
-    InputSettings, OutputSettings, StreamSettings, TrainingSettings, ModelSettings, FileSettings, LogSettings
-):
+class RunSettings(StreamSettings, ModelSettings, FileSettings):
+    """All that decides one run's figures."""
+
     model: Path | None = Field(
         None, description="Start from this model file or state folder, which is not changed. Unset, start from nothing."
     )
+    window: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description="How many of the latest rows show where the model has got to. Unset, 1,000, or the last quarter.",
+    )
+
+
+class ResultSettings(OutputSettings):
+    report: Path | None = Field(None, description="Write a self-contained HTML report to this file.")
+
+
+class EvaluateSettings(InputSettings, ResultSettings, TrainingSettings, RunSettings, LogSettings):
     test: Path | None = Field(
         None, description="Learn all of FILE, then score this file. Unset, each row of FILE is scored and then learned."
     )
-    window: int = Field(1000, ge=1, le=1_000_000, description="How many of the latest rows the rolling figures cover.")
     predictions: Path | None = Field(None, description="Write a prediction message for each row to this file.")
-    report: Path | None = Field(None, description="Write a self-contained HTML report to this file.")
     per_label: bool = Field(False, description="Also print every label's precision, recall and support.")
 
     @model_validator(mode="after")
@@ -59,6 +70,20 @@ class EvaluateSettings(
         for key, field in StreamSettings.model_fields.items():
             if self.test is not None and getattr(self, key) != field.default:
                 raise ValueError(f"--{key.replace('_', '-')} cannot go with --test, whose rows are never learned")
+        return self
+
+
+class VariantsSettings(Settings):
+    variants: Annotated[tuple[Path, ...], Positional("SETTINGS")] = Field(
+        description="Two or more TOML files of settings. Each is measured against the first; an empty one is the default."
+    )
+
+
+class CompareSettings(InputSettings, VariantsSettings, ResultSettings, RunSettings, LogSettings):
+    @model_validator(mode="after")
+    def _several(self) -> Self:
+        if len(self.variants) < 2:
+            raise ValueError("compare needs two or more files of settings; an empty file stands for the defaults")
         return self
 
 

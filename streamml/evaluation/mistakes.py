@@ -43,7 +43,7 @@ class Mistakes:
         lacking = [label for label in wrong if tags.scores[label] > _SURE]
         doubted = [label for label in missed if tags.scores.get(label, 0) < _DOUBTFUL]
         self._doubted.update(doubted)
-        surprise = self._surprise([tags.scores[label] for label in lacking], doubted)
+        surprise = self._surprise(tags, lacking, doubted)
         if surprise > (self._suspects[0][0] if len(self._suspects) == _SUSPECTS else _LEAST_SURPRISE):
             excerpt = " ".join(text[:_EXCERPT].split()) + "\u2026" * (len(text) > _EXCERPT)
             proposed = {label: tags.scores[label] for label in lacking}
@@ -66,11 +66,12 @@ class Mistakes:
         ]
         return {"confusions": confusions, "suspects": [row for _, _, row in sorted(self._suspects, reverse=True)]}
 
-    def _surprise(self, lacking: list[float], doubted: list[str]) -> float:
+    def _surprise(self, tags: Tags, lacking: list[str], doubted: list[str]) -> float:
         """Minus the log of the chance that right labels disagree so much with the model.
 
-        To overlook a label is no surprise if the model often does, as it does with rare and new ones.
+        To overlook a label is no surprise if the model often does, as it does with rare and new ones, or if it makes
+        little of the whole document.
         """
-        absent = 1 - min(max(lacking, default=0), _BEST_SCORE)
+        absent = 1 - min(max(map(tags.scores.__getitem__, lacking), default=0), _BEST_SCORE)
         overlooked = min(((self._doubted[label] + 2) / (self._support[label] + 2) for label in doubted), default=1)
-        return -math.log(absent * overlooked)
+        return -math.log(absent) - max(tags.scores.values(), default=0) * math.log(overlooked)

@@ -162,7 +162,8 @@ class Evaluation:
                 **self._baseline_accuracy.cumulative(),
                 **self._baseline_ranking.figures(labels),
                 "rolling": self._baseline_accuracy.rolling(),
-                "recent": self._baseline_accuracy.rolling(recent) | {"history": self._baseline_accuracy.history(recent)},
+                "recent": self._baseline_accuracy.rolling(recent)
+                | {"history": self._baseline_accuracy.history(recent)},
                 "history": self._baseline_accuracy.history(),
             },
             "per_label": self.accuracy.per_label(),

@@ -2,7 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from streamml.report.wording import BASELINE, METRICS, Results, column_titles, comparison_notes, comparison_summary, has_recent, settings_rows, summary, verdict
+from streamml.report.wording import (
+    BASELINE,
+    METRICS,
+    Results,
+    column_titles,
+    comparison_notes,
+    comparison_summary,
+    has_recent,
+    settings_rows,
+    summary,
+    verdict,
+)
 from streamml.settings.logs import printable
 
 _LABELS_SHOWN = 20
@@ -29,7 +40,11 @@ def render_comparison(runs: Sequence[Results]) -> str:
     for run in runs:
         low, high = interval = run["micro_f1_difference"]
         gap = [f"{run['micro_f1'] - first['micro_f1']:+.4f}", f"{low:+.4f} to {high:+.4f}", verdict(interval)]
-        others = [recent and f"{run['recent']['micro_f1']:.4f}", f"{run['macro_f1']:.4f}", f"{run['docs_per_second']:,.0f}"]
+        others = [
+            recent and f"{run['recent']['micro_f1']:.4f}",
+            f"{run['macro_f1']:.4f}",
+            f"{run['docs_per_second']:,.0f}",
+        ]
         rows.append([f"{run['micro_f1']:.4f}", *([""] * len(gap) if run is first else gap), *others])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     names = ["settings", *(run["name"] for run in runs)]

@@ -26,6 +26,10 @@ class Metric(NamedTuple):
     higher_is_better: bool = True
     decimals: int = 4
 
+    @property
+    def explained(self) -> str:
+        return self.meaning + ("" if self.higher_is_better else "; lower is better")
+
     def show(self, figures: Results) -> str:
         return f"{figures[self.key]:,.{self.decimals}f}" if self.key in figures else ""
 
@@ -84,13 +88,25 @@ def comparison_summary(runs: Sequence[Results]) -> list[str]:
     first = runs[0]
     protocols = {_protocol(run["settings"]) for run in runs}
     scored = f"Scored {counted(first['documents'], 'document')}."
-    return [*(protocols if len(protocols) == 1 else [f"Tagged each document of {first['settings']['file']}."]), scored, *_left_out(first)]
+    return [
+        *(protocols if len(protocols) == 1 else [f"Tagged each document of {first['settings']['file']}."]),
+        scored,
+        *_left_out(first),
+    ]
 
 
 def comparison_notes(runs: Sequence[Results]) -> list[str]:
     together = "All the intervals hold together" if len(runs) > 2 else "The interval holds"
     notes = [f"Differences are in micro-F1, against {runs[0]['name']}. {together} with 95% confidence."]
-    if len({tuple(sorted((row["label"], row["support"]) for row in run["per_label"] if row["support"])) for run in runs}) > 1:
+    if (
+        len(
+            {
+                tuple(sorted((row["label"], row["support"]) for row in run["per_label"] if row["support"]))
+                for run in runs
+            }
+        )
+        > 1
+    ):
         notes.append("The true labels differ between these settings, so a higher figure may only mean an easier task.")
     return notes
 

@@ -53,7 +53,12 @@ def _measure(
         evaluation.declare(source.dataset.declared_labels or ())
     protocol = {}
     if test:
-        protocol = {"protocol": "train then test", "test": test.name, "passes": settings.passes, "refit": settings.refit}
+        protocol = {
+            "protocol": "train then test",
+            "test": test.name,
+            "passes": settings.passes,
+            "refit": settings.refit,
+        }
         evaluation.train(data, passes=settings.passes, refit=settings.refit)
         evaluation.test(test)
     else:

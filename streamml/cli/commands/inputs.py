@@ -60,9 +60,12 @@ class Input:
                 yield block
                 bar.update(dataset.position - bar.n)
 
-    def warn_if_sorted(self) -> None:
+    def warn_if_sorted(self) -> bool:
         if self._sortedness.is_sorted:
-            log.warning("%s looks sorted by label: shuffled, it gives a better model and truer figures", self.name)
+            log.warning(
+                "%s looks sorted by label, so each row gives the next away: shuffle it for true figures", self.name
+            )
+        return self._sortedness.is_sorted
 
     def close(self) -> None:
         """End a reading that an error cut short, so that the bar is gone before the error is shown."""

@@ -75,7 +75,7 @@ class EvaluateSettings(InputSettings, ResultSettings, TrainingSettings, RunSetti
 
 class VariantsSettings(Settings):
     variants: Annotated[tuple[Path, ...], Positional("SETTINGS")] = Field(
-        description="Two or more TOML files of settings. Each is measured against the first; an empty one is the default."
+        description="Two or more TOML files, each measured against the first. An empty one stands for the defaults."
     )
 
 

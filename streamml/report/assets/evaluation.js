@@ -6,21 +6,24 @@
   const share = { min: 0, max: 1 };
   const stream = { title: "documents scored", min: 0, whole: true, format: (n) => `after ${formats.count(n)} documents` };
   const curve = (history, key, more) => ({ x: history.documents, y: history[key], ...more });
-  const rolled = results.rolling.documents < results.documents;
-  const latest = rolled ? `last ${formats.count(results.rolling.documents)}` : "so far";
+  const { recent } = results;
+  const rolled = recent.documents < results.documents;
+  const latest = rolled ? `last ${formats.count(recent.documents)}` : "so far";
 
-  new Chart(byId("f1"), { title: "Micro-F1 along the stream", x: stream, y: share }).update([
-    curve(results.history, "rolling_micro_f1", { name: `model, ${latest}` }),
-    ...(rolled ? [curve(results.history, "micro_f1", { name: "model, so far", color: "orange" })] : []),
-    curve(results.baseline.history, "rolling_micro_f1", { name: `baseline, ${latest}`, color: "grey", dashed: true }),
-  ]);
-
-  new Chart(byId("precision"), { title: "Precision and recall along the stream", x: stream, y: share }).update([
-    curve(results.history, "rolling_micro_precision", { name: `precision, ${latest}` }),
-    curve(results.history, "rolling_micro_recall", { name: `recall, ${latest}`, color: "green" }),
-  ]);
+  if (byId("f1")) {
+    new Chart(byId("f1"), { title: "Micro-F1 along the stream", x: stream, y: share }).update([
+      curve(recent.history, "rolling_micro_f1", { name: `model, ${latest}` }),
+      ...(rolled ? [curve(results.history, "micro_f1", { name: "model, so far", color: "orange" })] : []),
+      curve(results.baseline.history, "rolling_micro_f1", { name: `baseline, ${latest}`, color: "grey", dashed: true }),
+    ]);
+    new Chart(byId("precision"), { title: "Precision and recall along the stream", x: stream, y: share }).update([
+      curve(recent.history, "rolling_micro_precision", { name: `precision, ${latest}` }),
+      curve(recent.history, "rolling_micro_recall", { name: `recall, ${latest}`, color: "green" }),
+    ]);
+  }
 
   const bins = results.calibration;
+  const fullest = Math.max(...bins.map(({ count }) => count));
   new Chart(byId("calibration"), {
     title: "Calibration",
     x: { ...share, title: "reported score" },
@@ -29,7 +32,9 @@
     {
       x: bins.map((bin) => bin.mean_score),
       y: bins.map((bin) => bin.share_true),
+      line: false,
       dots: true,
+      radii: bins.map(({ count }) => Math.max(1.5, 16 * Math.sqrt(count / fullest))),
       notes: bins.map(({ count, mean_score, share_true }) => {
         return `${formats.count(count)} scores, mean ${formats.share(mean_score)}\nshare true ${formats.share(share_true)}`;
       }),
@@ -48,7 +53,7 @@
       y: present.map(({ f1 }) => f1),
       line: false,
       dots: true,
-      notes: present.map(({ label, support, f1 }) => `${label}\nF1 ${formats.share(f1)}, support ${formats.count(support)}`),
+      notes: present.map(({ label, support, f1 }) => `${inIsolation(label)}\nF1 ${formats.share(f1)}, support ${formats.count(support)}`),
     },
   ]);
 

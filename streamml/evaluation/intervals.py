@@ -23,8 +23,9 @@ def f1_interval(hits: np.ndarray, sizes: np.ndarray) -> tuple[float, float] | No
     variance = float(np.square(2 * hits - f1 * sizes).sum() / size**2)
     rows = int(np.count_nonzero(sizes))
     trials = min(f1 * (1 - f1) / variance, rows**2) if variance > 1e-12 else rows
-    pull = _Z**2 / trials
-    centre, reach = f1 + pull / 2, _Z * math.sqrt(f1 * (1 - f1) / trials + pull / (4 * trials))
+    quantile = _Z + 3 / rows  # near Student's, since the variance is itself an estimate
+    pull = quantile**2 / trials
+    centre, reach = f1 + pull / 2, quantile * math.sqrt(f1 * (1 - f1) / trials + pull / (4 * trials))
     return max((centre - reach) / (1 + pull), 0.0), min((centre + reach) / (1 + pull), 1.0)
 
 

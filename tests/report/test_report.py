@@ -31,7 +31,7 @@ def report(streamml):
 
 def test_the_report_is_whole_in_itself_and_shows_users_text_as_text(report, news, page, tmp_path):
     data = news.rename(tmp_path / "<i>news.jsonl")
-    add_rows(data, ODD_LABELS, ODD_LABELS)
+    add_rows(data, ODD_LABELS, *[ODD_LABELS[1:2], ["grain"]] * 5)
     trouble, requests = [], []
     page.on("console", lambda message: trouble.append(message.text))
     page.on("request", lambda request: requests.append(request.url))

@@ -30,7 +30,7 @@ def test_a_flag_beats_a_variable_which_beats_the_file(config, monkeypatch):
     monkeypatch.setenv("STREAMML_DELAY", "2")
     monkeypatch.setenv("STREAMML_JSON", "true")
     settings = evaluate(*config("seed = 1\ndelay = 1\nmemory-mb = 100"), "--seed", "3", "--no-json")
-    assert (settings.seed, settings.delay, settings.memory_mb, settings.window) == (3, 2, 100, 1000)
+    assert (settings.seed, settings.delay, settings.memory_mb, settings.passes) == (3, 2, 100, 1)
     assert (settings.as_json, evaluate().as_json, settings.file) == (False, True, Path("news.jsonl"))
 
 

@@ -1,11 +1,14 @@
 """What one more piece of feedback teaches, given all that a document has had. The order of arrival never matters."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from consumers.journal.format import Match
 from streamml.data.batch import Partial, Truth
 from streamml.model.labels import LabelRules
+
+_REMEMBERED = 64  # of a document's newest feedback records, so that each new one takes a bounded time
 
 
 class Known(NamedTuple):
@@ -29,13 +32,15 @@ def settle(truths: Iterable[Truth]) -> Known:
 
 
 def new_example(own: Truth, newest_first: Iterable[Match], match: Match, rules: LabelRules) -> tuple[Truth, bool]:
-    """The truth to learn from a match, less what newer feedback overrules; None if it changes nothing.
+    """All that is known of a document's labels once a match is added; None if the match changes nothing.
 
     Also returns whether it is the first whole set for the document, whose `own` labels came with it. A change counts
     in the raw labels, which a later label map may tell apart, and in the corrected ones, which people were shown.
     """
-    history = []
-    for earlier in newest_first:
+    history: list[Match] = []
+    for earlier in islice(newest_first, _REMEMBERED):
+        if not history and earlier.truth == match.truth:
+            return None, False  # a repeat, of which a broken producer can send thousands
         history.append(earlier)
         if isinstance(earlier.truth, list):
             break  # a whole set hides all before it
@@ -46,7 +51,6 @@ def new_example(own: Truth, newest_first: Iterable[Match], match: Match, rules: 
     if after == before and (not rules.active or corrected == settle(map(rules.apply, old))):
         return None, False
     present = {label for label in after.present if corrected.present.issuperset(rules.apply([label]) or ())}
-    if not isinstance(match.truth, Partial):
+    if after.whole:
         return sorted(present), not before.whole
-    add, remove = match.truth
-    return Partial([each for each in add if each in present], [each for each in remove if each not in present]), False
+    return Partial(sorted(present), sorted(after.absent)), False

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from consumers.join.labels import new_example
-from consumers.join.store import JoinStore, StoredBlock
+from consumers.join.store import DEAD_LETTER_OWNER, JoinStore, StoredBlock
 from consumers.journal.erasure import is_erasure
 from consumers.journal.format import Match, Progress
 from consumers.topics.document_columns import DocumentColumns
@@ -19,7 +19,6 @@ from consumers.topics.parsing import FeedbackRecord
 from streamml.data.batch import Truth
 from streamml.model.labels import LabelRules
 
-DEAD_LETTER_OWNER = 0  # the partition whose owner sends feedback to the dead letters
 FEEDBACK_AT_ONCE = 500
 
 

@@ -11,12 +11,13 @@ from zlib import crc32
 
 import orjson
 
-from consumers.journal.format import Entry, Match
+from consumers.journal.format import Entry, Match, Progress
 from consumers.journal.validity import dump_cursors, load_cursors
 from consumers.migrations import migrate, stamp
 from consumers.topics.document_columns import DocumentColumns, compress, decompress, dump, load_truth
 from consumers.topics.parsing import FeedbackRecord
 
+DEAD_LETTER_OWNER = 0  # the partition whose owner sends feedback to the dead letters
 _EVICTED_BLOCKS, _EVICTED_ROWS = 32, 2000  # at a time, so that eviction never stalls the stream
 
 _SCHEMA = """
@@ -44,6 +45,7 @@ CREATE INDEX IF NOT EXISTS matches_in_doubt ON matches (owner) WHERE NOT valid;
 _FROM_FORMAT_1 = "BEGIN; ALTER TABLE notes RENAME TO feedback; DROP INDEX IF EXISTS notes_by_id; COMMIT;"
 _SUMMARY_KEYS = "journal", "documents_end", "feedback_end", "sizes", "cursors", "indexed"
 _FEEDBACK = "SELECT partition, offset, timestamp, id, truth, problem, key, value FROM feedback f"
+_ADD_MATCH = "INSERT OR REPLACE INTO matches VALUES (?, ?, ?, ?, ?, ?, ?)"
 _IN_RANGE = "WHERE partition = ? AND offset >= ? AND offset < ?"
 _MATCHED = "EXISTS (SELECT 1 FROM matches m WHERE m.partition = f.partition AND m.offset = f.offset AND {})"
 
@@ -65,6 +67,7 @@ class JoinStore:
         if self._one("SELECT 1 FROM sqlite_master WHERE name = 'notes'"):
             database.executescript(_FROM_FORMAT_1)
         database.executescript(_SCHEMA)
+        self._run("PRAGMA secure_delete = ON")  # or evicted text would stay in free pages
         row = self._run("SELECT json FROM summary").fetchone()
         saved = migrate("join", orjson.loads(row[0]), _SUMMARY_KEYS) if row else {}
         self.journal: str = saved.get("journal", journal)  # the id of the journal whose matches it holds
@@ -74,6 +77,7 @@ class JoinStore:
         self.cursors = load_cursors(saved.get("cursors", []))  # it has the matches before these
         self._indexed: int = saved.get("indexed", 0)  # many blocks are indexed at a time, which touches fewer pages
         self._all_indexed = False
+        self._parent: JoinStore | None = None
 
     def commit(self) -> None:
         summary = {"journal": self.journal, "cursors": dump_cursors(self.cursors), "indexed": self._indexed}
@@ -164,10 +168,40 @@ class JoinStore:
             (partition, offset, owner, document, timestamp, valid, dump(truth))
             for timestamp, partition, offset, document, truth in matches
         ]
-        self._database.executemany("INSERT OR REPLACE INTO matches VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany(_ADD_MATCH, rows)
 
     def follow(self, owner: int, entry: Entry) -> None:
-        self.add_matches(owner, entry.matches, valid=True)
+        matches = entry.matches
+        if self._parent:
+            matches = [match for match in matches if self._parent._is_needed(owner, match)]
+        self.add_matches(owner, matches, valid=True)
+
+    def fork(self, journal: str) -> "JoinStore":
+        """A store for the matches of a rebuilt journal. The documents and the feedback stay here, as they are alike."""
+        fork = JoinStore(sqlite3.connect(""), journal)
+        fork._parent = self
+        return fork
+
+    def adopt(self, fork: "JoinStore") -> None:
+        self._run("DELETE FROM matches")
+        self._database.executemany(_ADD_MATCH, fork._run("SELECT * FROM matches"))
+        self.journal, self.cursors = fork.journal, fork.cursors
+        fork._database.close()
+
+    def journalled(self, owner: int) -> Progress | None:
+        cursor = self.cursors.get(owner)
+        return cursor.progress if cursor else None
+
+    def resolved(self) -> Sequence[int]:
+        progress = self.journalled(DEAD_LETTER_OWNER)
+        return progress.resolved if progress else ()
+
+    def _is_needed(self, owner: int, match: Match) -> bool:
+        """Whether its document may still be waiting, or its feedback could still be taken for unmatched."""
+        progress, resolved = self.journalled(owner), self.resolved()
+        if progress is None or match.document >= (progress.floor or 0):
+            return True
+        return not 0 <= match.partition < len(resolved) or match.offset >= resolved[match.partition]
 
     def matches_of(self, owner: int, document: int) -> Iterator[Match]:
         """The newest first."""
@@ -192,6 +226,11 @@ class JoinStore:
                 (partition, 0, offset, orjson.dumps(floors, option=orjson.OPT_NON_STR_KEYS).decode(), _EVICTED_ROWS),
             )
         return self._database.total_changes > before
+
+    def scrub(self) -> None:
+        """Take what was evicted out of the write-ahead log too, which a quiet worker would never overwrite."""
+        self.commit()
+        self._run("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def _drop_blocks(self, condition: str, *values: int) -> list[int]:
         """Returns their first offsets."""

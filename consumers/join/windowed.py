@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from consumers.clock import Clock
-from consumers.join.matching import DEAD_LETTER_OWNER, Joined, Matcher, Outcome
+from consumers.join.matching import Joined, Matcher, Outcome
 from consumers.join.protocol import Join
 from consumers.join.served import outcomes_of
+from consumers.join.store import DEAD_LETTER_OWNER
 from consumers.journal.format import Entry, Progress
 from consumers.kafka.port import Partition
 from consumers.topics.document_columns import DocumentColumns
 from consumers.topics.parsing import FeedbackRecord
 from consumers.topics.reader import InputReader
-from consumers.topics.setup import TopicPartitions
+from consumers.topics.setup import GRACE_MS, TopicPartitions
 
-_GRACE_MS = 300_000  # how long after its timestamp a record may still reach its topic
 _MAINTENANCE_SECONDS = 1.0
 _FEEDBACK_BATCHES_A_ROUND = 8
 
@@ -21,10 +21,11 @@ _FEEDBACK_BATCHES_A_ROUND = 8
 class WindowedJoin(Join):
     def __init__(self, matcher: Matcher, inputs: InputReader, clock: Clock) -> None:
         self._store, self._matcher, self._inputs, self._clock = matcher.store, matcher, inputs, clock
-        self._grace = min(matcher.window_ms, _GRACE_MS)
+        self._grace = min(matcher.window_ms, GRACE_MS)
         self._expiry_seconds = min(max(matcher.window_ms / 100_000, 0.5), 60)
         self._expire_at: dict[int, float] = {}
-        self._maintain_at, self._evicting = 0.0, False
+        self._maintain_at = self._scrub_at = 0.0
+        self._evicting, self._scrubbed = False, False
 
     def enter(self, owner: int, progress: Progress) -> Progress:
         floor = progress.position if progress.floor is None else progress.floor
@@ -37,7 +38,7 @@ class WindowedJoin(Join):
         for partition in topics.feedback:
             if partition not in self._inputs:
                 number, ends = partition.number, self._store.feedback_end
-                if number not in ends or number < len(self._resolved()):
+                if number not in ends or number < len(self._store.resolved()):
                     ends[number] = max(ends.get(number, 0), self._beginning(partition))
                 self._inputs.start(partition, ends[number])
 
@@ -100,9 +101,13 @@ class WindowedJoin(Join):
     def maintain(self) -> None:
         due = self._clock.monotonic() >= self._maintain_at
         if due or self._evicting:
-            journalled = {number: self._journalled(number) for number in self._store.cursors}
+            journalled = {number: self._store.journalled(number) for number in self._store.cursors}
             floors = {number: each.floor for number, each in journalled.items() if each and each.floor}
-            self._evicting = self._store.evict(floors, self._resolved())
+            self._evicting = self._store.evict(floors, self._store.resolved())
+            self._scrubbed &= not self._evicting
+        if not self._scrubbed and not self._evicting and self._clock.monotonic() >= self._scrub_at:
+            self._store.scrub()
+            self._scrubbed, self._scrub_at = True, self._clock.monotonic() + self._expiry_seconds
         if due:
             self._store.index()
             self._store.commit()
@@ -112,7 +117,9 @@ class WindowedJoin(Join):
         documents_time = self._inputs.time_passed(topics.documents[owner]) - self._grace
         feedback_time = min(map(self._inputs.time_passed, topics.feedback)) - self._grace
         expired = self._matcher.expire(owner, progress, documents_time, feedback_time)
-        everyone = [self._journalled(each.number) for each in topics.documents] if owner == DEAD_LETTER_OWNER else []
+        everyone = (
+            [self._store.journalled(each.number) for each in topics.documents] if owner == DEAD_LETTER_OWNER else []
+        )
         joined = self._matcher.resolve(expired, everyone)
         if joined.progress == expired:  # or else there may be more to resolve at once
             self._expire_at[owner] = self._clock.monotonic() + self._expiry_seconds
@@ -123,15 +130,7 @@ class WindowedJoin(Join):
         ends = self._store.feedback_end
         return any(ends.get(number, 0) < position for number, position in enumerate(progress.feedback))
 
-    def _journalled(self, owner: int) -> Progress | None:
-        cursor = self._store.cursors.get(owner)
-        return cursor.progress if cursor else None
-
-    def _resolved(self) -> Sequence[int]:
-        progress = self._journalled(DEAD_LETTER_OWNER)
-        return progress.resolved if progress else ()
-
     def _beginning(self, partition: Partition) -> int:
         """Where a feedback partition begins for anyone new to it."""
-        resolved, number = self._resolved(), partition.number
+        resolved, number = self._store.resolved(), partition.number
         return resolved[number] if number < len(resolved) else self._inputs.bounds[partition].start

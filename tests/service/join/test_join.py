@@ -2,6 +2,7 @@ import sqlite3
 from itertools import permutations
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,7 +57,21 @@ def test_a_repeat_teaches_nothing(own, truth):
 
 def test_feedback_in_a_labels_new_name_corrects_a_document_that_has_the_old():
     removal = Partial([], ["oil"])
-    assert list(examples(["crude"], in_time([removal, removal]), LabelRules({"crude": "oil"}, None))) == [removal, None]
+    assert list(examples(["crude"], in_time([removal, removal]), LabelRules({"crude": "oil"}, None))) == [[], None]
+
+
+def test_a_correction_is_learned_with_all_that_is_known_of_its_document():
+    corrections = in_time([Partial(["a"], []), Partial(["b"], ["c"])])
+    assert list(examples(None, corrections)) == [Partial(["a"], []), Partial(["a", "b"], ["c"])]
+    assert list(examples(["c", "d"], corrections)) == [["a", "c", "d"], ["a", "b", "d"]]
+
+
+@pytest.mark.parametrize(("kinds", "most"), [(1, 1), (2, 64)])
+def test_a_flood_of_feedback_on_one_document_is_not_read_again_for_each_record(kinds, most):
+    flood = in_time([Partial([f"label{number % kinds}"], []) for number in range(4000)])
+    history = reversed(flood[:-1])
+    assert new_example(None, history, flood[-1], NO_RULES) == (None, False)
+    assert len(flood) - 1 - len(list(history)) <= most
 
 
 def test_missing_and_future_timestamps_become_now():

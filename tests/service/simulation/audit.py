@@ -54,8 +54,19 @@ class Audit:
                 in_order = [labels for labels in story.corrections if labels in learned]
                 assert learned == in_order and learned[-1:] == story.corrections[-1:], "learned once: corrections"
             else:
-                expected = [Partial([label], []) for label in sorted(story.added)]
-                assert sorted(learned, key=str) == expected, "learned once: too much or too little"
+                _check_additions(story, learned)
+
+
+def _check_additions(story, learned):
+    """Each example holds all that was known, and one label more than the one before."""
+    known = set(story.labels or ())
+    assert len(learned) == len(story.added), "learned once: too much or too little"
+    for truth in learned:
+        assert isinstance(truth, Partial) != bool(story.labels), "learned once: a whole set was taken for a part"
+        labels = set(truth if story.labels else truth.add)
+        assert known < labels and len(labels - known) == 1, "learned once: an addition was lost or repeated"
+        known = labels
+    assert known == story.added.union(story.labels or ()), "learned once: other labels were added"
 
 
 def _by_partition(examples):

@@ -105,7 +105,7 @@ class Connection:
         self._ask()
         return self.broker.counts[topic]
 
-    def create(self, topic, partitions, config):
+    def create(self, topic, partitions, config, replicas=None):
         self._ask()
         self.broker.counts[topic] = max(partitions, self.broker.counts[topic])
 

@@ -14,6 +14,7 @@ from streamml.settings.groups import FieldSettings, LogSettings, ModelSettings, 
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = timedelta(days=3650)
+_AUDIT_RATE, _UNSURE_RATE = 0.02, 0.05
 
 
 def _topic_name(name: str) -> str:
@@ -67,6 +68,9 @@ class TopicSettings(Settings):
     predictions_topic: Topic = Field("predictions", description="Where predictions go.")
     dead_letters_topic: Topic = Field("dead-letters", description="Where records that cannot be used go.")
     journal_topic: Topic | None = Field(None, description="The topic of all that was learned. Unset, `GROUP-journal`.")
+    review_topic: Topic | None = Field(
+        None, description="Where documents that a person should label go, with their text. It turns `/review` on."
+    )
 
     @property
     def journal(self) -> str:
@@ -74,7 +78,8 @@ class TopicSettings(Settings):
 
     @property
     def topics(self) -> tuple[str, ...]:
-        return self.documents_topic, self.feedback_topic, self.predictions_topic, self.dead_letters_topic, self.journal
+        inputs, outputs = (self.documents_topic, self.feedback_topic), (self.predictions_topic, self.dead_letters_topic)
+        return *inputs, *outputs, self.journal, *filter(None, [self.review_topic])
 
     @model_validator(mode="after")
     def _distinct_topics(self) -> Self:
@@ -106,7 +111,7 @@ class HttpSettings(Settings):
     http_host: Name = Field("127.0.0.1", description="The address to listen on.")
     http_token: Token | None = Field(
         None,
-        description="Guards the dashboard and `/predict`, which beyond loopback are closed without it. Give it as a "
+        description="Guards the pages and `/predict`, which beyond loopback are closed without it. Give it as a "
         "variable or in the file: other users can see flags.",
     )
     stuck_after: Duration = Field(
@@ -143,8 +148,28 @@ class WorkerSettings(Settings):
         return _seconds(self.checkpoint_interval)
 
 
+class ReviewSettings(Settings):
+    model_config = ConfigDict(title="Review")
+
+    audit_rate: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of unlabelled documents, drawn by id, that are marked for review to measure accuracy. "
+        f"Unset, {_AUDIT_RATE} with a review topic and otherwise 0.",
+    )
+    unsure_rate: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of unlabelled documents that the model picks for review as most worth labelling. "
+        f"Unset, {_UNSURE_RATE} with a review topic and otherwise 0.",
+    )
+
+
 class ServeSettings(
     WorkerSettings,
+    ReviewSettings,
     TopicSettings,
     KafkaSettings,
     GroupModelSettings,
@@ -153,6 +178,21 @@ class ServeSettings(
     HttpSettings,
     LogSettings,
 ):
+    @property
+    def review_rates(self) -> tuple[float, float]:
+        """Of the audit, and of the model's picks."""
+        audit, unsure = (_AUDIT_RATE, _UNSURE_RATE) if self.review_topic else (0, 0)
+        return (
+            audit if self.audit_rate is None else self.audit_rate,
+            unsure if self.unsure_rate is None else self.unsure_rate,
+        )
+
+    @model_validator(mode="after")
+    def _answers_can_be_joined(self) -> Self:
+        if self.review_topic and not self.join_window_ms:
+            raise ValueError("--review-topic needs a --join-window above 0, because reviewers' answers are feedback")
+        return self
+
     @model_validator(mode="after")
     def _formats_agree(self) -> Self:
         if self.envelope and self.value_format == "text":

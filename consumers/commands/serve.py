@@ -19,7 +19,10 @@ from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.served_model import ServedModel
+from consumers.review.marking import Marker
+from consumers.review.output import ReviewOutput
 from consumers.settings import ServeSettings
+from consumers.topics.output import Output
 from consumers.topics.setup import TopicPartitions, prepare
 from consumers.worker.loop import Worker, WorkerParts
 from consumers.worker.state_folder import StateFolder, unusable
@@ -79,7 +82,8 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     cluster = stack.enter_context(closing(connect(settings)))
     parser = Parser(settings, _trained_fields(settings))
     formats = stack.enter_context(closing(Formats(settings, parser, time)))
-    served_model = ServedModel(partial(first_model, settings), parser, explain=settings.explain)
+    marker = Marker(*settings.review_rates)
+    served_model = ServedModel(partial(first_model, settings), parser, explain=settings.explain, marker=marker)
     proposal = Manifest.propose(settings, served_model.model, settings.initial_model)
     checkpoint = folder.load()
     saved = section.manifest if checkpoint and (section := checkpoint.get(Checkpoint)) else None
@@ -92,6 +96,7 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
                 return question()
             except Unavailable as error:
                 log.warning("Waiting for Kafka: %s", error)
+                status.note_outage(error)
                 stop.wait(1)
         raise _Stopped
 
@@ -112,7 +117,10 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     if store is None:
         folder.delete_store()  # nothing would ever expire its text
     rows = folder.open_rows(manifest) if settings.envelope else None
-    parts = WorkerParts(formats.decoder(rows), [formats.output], folder, store, status, time, formats.prepare, rows)
+    outputs: list[Output] = [formats.output]
+    if settings.review_topic:
+        outputs.append(ReviewOutput(settings.review_topic))
+    parts = WorkerParts(formats.decoder(rows), outputs, folder, store, status, time, formats.prepare, rows)
     worker = patiently(lambda: Worker(settings, cluster, partitions, manifest, served_model, parts))
     stack.callback(worker.close)
     worker.start(checkpoint)

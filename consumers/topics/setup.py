@@ -57,6 +57,8 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> TopicPartitions:
     }
     found = {topic: _ensure(cluster, topic, None, *needs) for topic, needs in wanted.items()}
     found[settings.journal] = _ensure_journal(cluster, settings.journal, len(found[settings.documents_topic]) or None)
+    if topic := settings.review_topic:
+        found[topic] = _ensure(cluster, topic, 1, "Write", _review_plans(window))
     if missing := [topic for topic, partitions in found.items() if not partitions]:
         advice = (
             f"; {_journal_needs(settings.journal, settings.documents_topic)}" if settings.journal in missing else ""
@@ -69,6 +71,13 @@ def prepare(cluster: Cluster, settings: ServeSettings) -> TopicPartitions:
     journal = prepare_journal(cluster, settings.journal, len(documents))
     outputs = found[settings.predictions_topic], found[settings.dead_letters_topic]
     return TopicPartitions(documents, found.get(settings.feedback_topic, []), journal, *outputs)
+
+
+def _review_plans(window_ms: int) -> list[_Plan]:
+    """Texts go with the join window, and compaction deletes those that are answered or erased sooner."""
+    expiring = {"retention.ms": str(window_ms + GRACE_MS)}
+    compacted = {"cleanup.policy": "compact,delete", "segment.ms": "3600000", "max.compaction.lag.ms": "3600000"}
+    return [_Plan(expiring | compacted), _Plan(expiring, None, "is not compacted, so it keeps erased texts for longer")]
 
 
 def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]:

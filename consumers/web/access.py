@@ -1,15 +1,19 @@
-"""Who may see documents and try the model.
+"""Who may see documents, try the model and teach it.
 
 A token never rides in a cookie, so a page from another site cannot borrow it. Without a token, being on this machine
 is the permission, and a browser here must not lend that to such a page either.
 """
 
+from functools import lru_cache
 from hmac import compare_digest
+from urllib.parse import urlsplit
 
 from aiohttp import web
 from pydantic import SecretStr
 
 from consumers.web.listener import is_loopback
+
+PAGE_PATHS = ("/", "/review")
 
 
 class Refusal(Exception):
@@ -33,24 +37,25 @@ class Access:
                 raise Refusal(401, "this needs the worker's token, in the header Authorization: Bearer TOKEN")
         elif self.closed:
             raise Refusal(403, "this worker listens beyond loopback and has no token: set STREAMML_HTTP_TOKEN")
-        elif not _asked_for_this_machine(request):
+        elif not _names_this_machine(request.host):
             raise Refusal(403, "use localhost or 127.0.0.1: any other name needs STREAMML_HTTP_TOKEN to be set")
         elif _sent_by_another_site(request):
             raise Refusal(403, "a page from another site may not use this worker")
 
 
-def _asked_for_this_machine(request: web.Request) -> bool:
+@lru_cache(maxsize=16)
+def _names_this_machine(host: str) -> bool:
     """A site can point its own name at 127.0.0.1, and its pages could then read the answers."""
     try:
-        return is_loopback(request.url.host or "")
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:
         return False
 
 
 def _sent_by_another_site(request: web.Request) -> bool:
-    """Following a link to the dashboard is harmless: the site that holds the link sees nothing."""
+    """Following a link to a page is harmless: the site that holds the link sees nothing."""
     headers = request.headers
-    if request.path == "/" and headers.get("Sec-Fetch-Dest") == "document":
+    if request.path in PAGE_PATHS and headers.get("Sec-Fetch-Dest") == "document":
         return False
     if site := headers.get("Sec-Fetch-Site"):
         return site not in ("same-origin", "none")

@@ -1,12 +1,9 @@
-"""The dashboard: one fixed page, and the figures that it asks for each second."""
+"""The figures that the dashboard asks for each second. One that is not known now is null, never its last value."""
 
+import codecs
 import json
 import time
-from base64 import b64encode
 from dataclasses import asdict
-from hashlib import sha256
-from importlib.resources import files
-from string import Template
 from typing import Any
 
 import orjson
@@ -14,70 +11,70 @@ import orjson
 from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
 from consumers.web.gateway import Report
-from consumers.web.health import why_stuck
+from consumers.web.health import QUIET_SECONDS, in_contact, why_blocked, why_stuck
 from consumers.web.traffic import Traffic
-from consumers.worker.status import RecentDeadLetter, RecentPrediction, Status
-from streamml.report import asset
+from consumers.worker.recent import PREVIEW_CHARACTERS, DeadLetterKind, RecentPrediction
+from consumers.worker.status import Status
+from streamml.data.batch import Partial
+
+_LATENCY_SECONDS = 60  # after the last prediction, for which its latency is still shown
 
 
-class Page:
-    """It holds no data. Its policy lets only its own script and styles run, and lets no other site frame it."""
-
-    def __init__(self) -> None:
-        style, script = asset("style.css") + _own("dashboard.css"), asset("charts.js") + _own("dashboard.js")
-        self.html = Template(_own("dashboard.html")).substitute(style=style, script=script)
-        self.policy = (
-            f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; connect-src 'self'; "
-            "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-        )
-
-
-def figures(settings: ServeSettings, status: Status, traffic: Traffic, report: Report | None) -> bytes:
-    served_model = status.served_model
-    predictions = (
-        [_prediction(recent, served_model) for recent in list(status.recent_predictions)] if served_model else []
-    )
+def figures(
+    settings: ServeSettings, status: Status, traffic: Traffic, report: Report | None, to_review: int | None
+) -> bytes:
+    now, served_model, live = time.time(), status.served_model, in_contact(status)
+    silence = time.monotonic() - status.heartbeat
+    predictions = [_prediction(each, served_model) for each in status.recent.predictions()] if served_model else []
     return orjson.dumps(
         {
-            "time": time.time(),
+            "time": now,
             "group": settings.group,
             "topic": settings.documents_topic,
             "text_field": (*settings.text_field, "text")[0],
             "state": status.state,
             "stuck": why_stuck(status, settings.stuck_seconds),
-            "connected": status.connected,
+            "silent_seconds": silence if silence > QUIET_SECONDS else None,
+            "blocked": why_blocked(status),
+            "unsent": status.unsent._asdict(),
+            "brokers": settings.bootstrap_servers,
+            "connected": live,
+            "contact_time": status.contact_time,
+            "kafka_problem": status.kafka_problem,
+            "registry_problem": status.registry_problem,
             "partitions": status.partitions,
             "counters": asdict(status.counters),
-            "lag": status.lag._asdict(),
-            "median_latency": status.latency.recent(0.5),
+            "lag": status.lag._asdict() if live else None,
+            "median_latency": status.latency.recent(0.5) if now - status.latency.time < _LATENCY_SECONDS else None,
             "waiting_documents": status.waiting_documents,
+            "join_window": settings.join_window,
             "checkpoint_time": status.checkpoint_time,
+            "review": settings.review_topic and {"waiting": to_review},
+            "marks": status.marks,
             "traffic": traffic.curves(),
             "model": report and orjson.Fragment(report.json),
-            "predictions": predictions[::-1],
-            "dead_letters": list(map(_dead_letter, list(status.recent_dead_letters)))[::-1],
+            "predictions": predictions,
+            "dead_letters": list(map(_dead_letters, status.recent.dead_letters())),
         }
     )
 
 
 def _prediction(recent: RecentPrediction, served_model: ServedModel) -> dict[str, Any]:
     message = json.loads(recent.message)  # orjson, like JavaScript, would round a long id
+    truth = set(message["labels"])
+    for told in map(served_model.rules.apply, recent.truths):
+        if told is not None:
+            truth = truth.difference(told.remove).union(told.add) if isinstance(told, Partial) else set(told)
     return {
         "time": recent.time,
         "id": str(message["id"]),
-        "text": recent.text,
+        "text": recent.text[:PREVIEW_CHARACTERS] + "\u2026" * (len(recent.text) > PREVIEW_CHARACTERS),
         "chosen": [(label, message["scores"][label]) for label in message["labels"]],
-        "truth": served_model.model.rules.apply(recent.labels),
+        "truth": sorted(truth) if recent.truths else None,
     }
 
 
-def _dead_letter(recent: RecentDeadLetter) -> dict[str, Any]:
-    return recent._asdict() | {"value": recent.value.decode(errors="backslashreplace")}
-
-
-def _own(name: str) -> str:
-    return files("consumers.web").joinpath("assets", name).read_text("utf-8")
-
-
-def _hash(source: str) -> str:
-    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+def _dead_letters(kind: DeadLetterKind) -> dict[str, Any]:
+    cut = len(kind.value) > PREVIEW_CHARACTERS
+    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")  # it holds back a character that was cut
+    return kind._asdict() | {"value": decoder.decode(kind.value[:PREVIEW_CHARACTERS], not cut) + "\u2026" * cut}

@@ -36,14 +36,23 @@ class Gateway:
         self._report: Report | None = None
         self._reporting: asyncio.Task[None] | None = None
 
-    async def predict(self, served_model: ServedModel, document: bytes, *, explain: bool) -> bytes:
-        """Raises `InvalidRecord`."""
+    def ask_at_once(self, served_model: ServedModel, job: Callable[[], T]) -> T | None:
+        """Run a short job here, which saves two changes of thread. None if it would have to wait for its turn."""
+        if self._has_backlog() or self._turn.locked() or not served_model.lock.acquire(blocking=False):
+            return None
+        try:
+            return job()
+        finally:
+            served_model.lock.release()
+
+    async def ask(self, job: Callable[[], T]) -> T:
+        """Run a job that uses the model. While records wait, such jobs get only a small share of the time."""
         async with self._turn:
-            while sum(self._status.lag) > _BACKLOG and (rest := self._predict_at - time.monotonic()) > 0:
+            while self._has_backlog() and (rest := self._predict_at - time.monotonic()) > 0:
                 await asyncio.sleep(min(rest, 0.1))
-            message, cost = await self._timed(lambda: served_model.try_document(document, explain=explain))
+            result, cost = await self._timed(job)
             self._predict_at = time.monotonic() + min(cost / _PREDICT_SHARE, _LONGEST_REST)
-            return message
+            return result
 
     async def report(self) -> Report | None:
         """One report serves all who ask. When the worker will not let go of the model, it is an older one."""
@@ -56,6 +65,9 @@ class Gateway:
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _has_backlog(self) -> bool:
+        return sum(self._status.lag) > _BACKLOG
 
     async def _renew_report(self, served_model: ServedModel) -> None:
         try:

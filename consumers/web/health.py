@@ -1,9 +1,11 @@
-"""Whether a worker is alive, and whether it is ready."""
+"""Whether a worker is alive, whether it is ready, and whether its figures are of the present."""
 
 import time
 
 from consumers.worker.status import Status
 
+BLOCKED_SECONDS = 10.0  # for which a write may wait for the broker; a change of leader takes less
+QUIET_SECONDS = 8.0  # without a round or an answer from Kafka, which is asked every 2 s
 _PATIENCE_AT_START = 10  # compiling and restoring take long steps, and a restart would only begin them again
 
 
@@ -14,5 +16,21 @@ def why_stuck(status: Status, limit_seconds: float) -> str | None:
     return f"stuck for {silence:.0f} s" if silence > patience * limit_seconds else None
 
 
-def why_not_ready(status: Status, limit_seconds: float) -> str | None:
+def why_blocked(status: Status) -> str | None:
+    waited = status.unsent.seconds
+    return f"unable to write to Kafka for {waited:.0f} s" if waited > BLOCKED_SECONDS else None
+
+
+def why_no_model(status: Status, limit_seconds: float) -> str | None:
+    """Why the model cannot be asked. It needs nothing of Kafka."""
     return why_stuck(status, limit_seconds) or (None if status.state == "ready" else status.state)
+
+
+def why_not_ready(status: Status, limit_seconds: float) -> str | None:
+    waiting = status.registry_problem and "waiting for the schema registry"
+    return why_no_model(status, limit_seconds) or why_blocked(status) or waiting
+
+
+def in_contact(status: Status) -> bool:
+    """Whether Kafka has answered lately. If not, the lag is unknown."""
+    return status.connected and time.time() - (status.contact_time or 0) < QUIET_SECONDS

@@ -9,6 +9,7 @@ from consumers.settings import HttpSettings
 from streamml.errors import UserError
 
 USUAL_PORTS = range(8080, 8180)
+_BACKLOG = 1024  # connections that the system holds until they are accepted
 
 
 def listen(settings: HttpSettings) -> socket.socket:
@@ -21,7 +22,9 @@ def listen(settings: HttpSettings) -> socket.socket:
         raise UserError(f"--http-host {host} is not an address, or a name that this machine can look up") from None
     for port in ports:
         try:
-            return socket.create_server((address, port, *scope), family=family, dualstack_ipv6=address == "::")
+            return socket.create_server(
+                (address, port, *scope), family=family, backlog=_BACKLOG, dualstack_ipv6=address == "::"
+            )
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 reason = os.strerror(error.errno or 0)

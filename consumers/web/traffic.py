@@ -5,6 +5,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+from consumers.web.health import in_contact
 from consumers.worker.status import Status
 
 _SAMPLE_SECONDS = 1.0
@@ -15,9 +16,9 @@ class Sample(NamedTuple):
     time: float  # seconds since the epoch
     tagged: float  # a second
     learned: float  # a second, from any worker's partitions
-    documents_lag: int
-    feedback_lag: int
-    journal_lag: int
+    documents_lag: int | None = None  # while Kafka does not answer
+    feedback_lag: int | None = None
+    journal_lag: int | None = None
 
 
 class Traffic:
@@ -33,9 +34,10 @@ class Traffic:
                 continue
             gains = self._status.counters.predictions - tagged, max((self._learned() or 0) - learned, 0)
             tagged_rate, learned_rate = (round(gain / (time.monotonic() - began), 1) for gain in gains)
-            self._samples.append(Sample(round(time.time(), 2), tagged_rate, learned_rate, *self._status.lag))
+            lag = self._status.lag if in_contact(self._status) else ()
+            self._samples.append(Sample(round(time.time(), 2), tagged_rate, learned_rate, *lag))
 
-    def curves(self) -> dict[str, list[float]]:
+    def curves(self) -> dict[str, list[float | None]]:
         return {name: [sample[place] for sample in self._samples] for place, name in enumerate(Sample._fields)}
 
     def _learned(self) -> int | None:

@@ -30,12 +30,13 @@ from consumers.topics.setup import TopicPartitions, refresh
 from consumers.worker.owned_partition import BatchResult, OwnedPartition
 from consumers.worker.partition_state import READING, Event, PartitionState
 from consumers.worker.processor import Processor
-from consumers.worker.status import Lag, Status
+from consumers.worker.status import Lag, Status, Unsent
 from streamml.model.file import Snapshot
 
 log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 2.0
+_SHOWN_SECONDS = 3600  # for which the dashboard shows a document while the join is off
 _RECLAIM_SECONDS = 2.0  # time for the group to tell a fenced worker that it has lost the partition
 _REGISTRY_SECONDS = 2.0  # between questions to a schema registry that is down
 _MAX_UNCONFIRMED_BYTES = 8 << 20
@@ -92,6 +93,7 @@ class Worker:
             self._writer,
             parts.status,
             parts.clock,
+            settings.review_topic,
         )
         self._replica = Replica(settings.journal, manifest, journal_reader, served_model, followers)
         self._checkpointer = Checkpointer(parts.files, self._replica, settings.checkpoint_seconds, parts.clock)
@@ -112,7 +114,8 @@ class Worker:
             took_input = self._take_input()
         except Unavailable as error:
             log.warning("Waiting for Kafka: %s", error)
-            self._status.connected = took_input = False
+            self._status.note_outage(error)
+            took_input = False
         self._commit(may_wait=not took_input)
         self._join.maintain()
         self._show_state()
@@ -145,7 +148,8 @@ class Worker:
         self._processor.topics = topics
         inputs.survey(bounds, asked_at)
         self._replica.survey(bounds)
-        self._status.connected = True
+        self._status.note_contact(self._clock.time())
+        self._status.recent.forget_texts(self._clock.time() - (self._settings.join_window_ms / 1000 or _SHOWN_SECONDS))
         self._status.lag = Lag(inputs.lag(topics.documents), inputs.lag(topics.feedback), self._replica.lag())
 
     def _follow_assignment(self) -> None:
@@ -279,6 +283,8 @@ class Worker:
 
     def _show_state(self) -> None:
         owned = self._owned.values()
+        unsent = [each.unsent(self._clock.monotonic()) for each in owned] or [Unsent()]
+        self._status.unsent = Unsent(sum(each.predictions for each in unsent), max(each.seconds for each in unsent))
         self._status.partitions = tuple(sorted(each.number for each in owned if each.state is PartitionState.TAGGING))
         restoring = not self._replica.caught_up or any(
             each.state is PartitionState.RESTORING and self._join.is_restoring(each.number, each.progress)

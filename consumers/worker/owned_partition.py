@@ -15,6 +15,7 @@ from consumers.journal.validity import Cursor
 from consumers.kafka.port import Partition, Writer
 from consumers.topics.delivery import Delivery
 from consumers.worker.partition_state import TRANSITIONS, Event, PartitionState
+from consumers.worker.status import Unsent
 
 # Entries wait a little, so that a trickle does not fill the journal with tiny ones.
 _LINGER_SECONDS, _EMPTY_LINGER_SECONDS = 0.2, 1.0
@@ -33,6 +34,7 @@ class BatchResult:
     timestamps: Sequence[int] = ()  # of the documents that it answered
     dead_letters: int = 0
     checkpoint: bool = False  # the model was copied just after it, so an entry must end here
+    since: float | None = None  # when the wait for its acknowledgement began
     held: list[Delivery] = field(default_factory=list)  # sent only once the entry is confirmed
 
 
@@ -65,6 +67,13 @@ class OwnedPartition:
     def awaiting_acknowledgement(self) -> bool:
         return bool(self._batches)
 
+    def unsent(self, now: float) -> Unsent:
+        began = [batch.since for batch in self._batches if batch.deliveries and batch.since is not None]
+        if self._delivery and not self._post_acknowledged:
+            began.append(self._posted_at)
+        predictions = sum(len(batch.timestamps) for batch in self._batches if batch.deliveries)
+        return Unsent(predictions, now - min(began, default=now))
+
     @property
     def learned_unconfirmed(self) -> bool:
         """Whether the model holds examples that the journal may never accept."""
@@ -89,9 +98,11 @@ class OwnedPartition:
 
     def collect(self, now: float) -> list[BatchResult]:
         """Send again what failed, and move the batches that are acknowledged into the draft. Returns them."""
-        if self._delivery and self._delivery.delivered(now) and now > self._posted_at + _READ_BACK_SECONDS:
+        self._post_acknowledged = bool(self._delivery and self._delivery.delivered(now))
+        if self._post_acknowledged and now > self._posted_at + _READ_BACK_SECONDS:
             self._post(self._frames, now)  # a broker can lose what it acknowledged
         for batch in self._batches:
+            batch.since = now if batch.since is None else batch.since
             batch.deliveries = [delivery for delivery in batch.deliveries if not delivery.delivered(now)]
         collected, draft = [], self._draft
         while self._batches and not self._batches[0].deliveries and not draft.checkpoint:
@@ -130,5 +141,5 @@ class OwnedPartition:
         return sent.checkpoint
 
     def _post(self, frames: Iterable[Frame], now: float) -> None:
-        self._frames, self._posted_at = list(frames), now
+        self._frames, self._posted_at, self._post_acknowledged = list(frames), now, False
         self._delivery = Delivery(self._writer, outgoing(self._journal, self._frames))

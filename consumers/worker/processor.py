@@ -11,6 +11,7 @@ from consumers.join.protocol import Join
 from consumers.journal.format import Entry
 from consumers.kafka.port import Records, Writer
 from consumers.replica.served_model import ServedModel
+from consumers.review.output import answered_records
 from consumers.rows.decoder import RowChanges
 from consumers.topics.delivery import Delivery, dead_letters
 from consumers.topics.output import Output
@@ -39,6 +40,7 @@ class Processor:
     writer: Writer
     status: Status
     clock: Clock
+    review_topic: str | None = None
 
     def take_input(self, partitions: Mapping[int, OwnedPartition], timeout: float) -> None:
         """Take one batch of input for the partitions that are being read."""
@@ -118,7 +120,7 @@ class Processor:
         if rejected := {reject.offset for reject in documents.rejects}:
             times = zip(rows.offsets, rows.timestamps, strict=True)
             batch.timestamps = [timestamp for offset, timestamp in times if offset not in rejected]
-        self.status.note_predictions(self.clock.time(), rows, messages)
+        self.status.recent.add_predictions(self.clock.time(), rows, messages)
 
     def _take_changes(
         self, changes: RowChanges, messages: list[bytes], owned: OwnedPartition, batch: BatchResult
@@ -140,6 +142,10 @@ class Processor:
             self.served_model.score(joined.outcomes)
             self.served_model.learn(joined.examples)
             batch.entry.blocks += joined.examples.packed()
+            self.status.recent.add_feedback(joined.examples)
+        if self.review_topic:
+            notes = answered_records(self.review_topic, joined.outcomes)
+            batch.deliveries += [Delivery(self.writer, each) for each in notes]
         batch.entry.matches += joined.matches
         counters = self.status.counters
         counters.matched_feedback += len(joined.matches)
@@ -157,7 +163,7 @@ class Processor:
             batch.deliveries += dead_letters(self.writer, *place, rejects)
             batch.dead_letters += len(rejects)
             batch.input_bytes += sum(len(reject.value) for reject in rejects)
-            self.status.note_dead_letters(self.clock.time(), rejects)
+            self.status.recent.add_dead_letters(self.clock.time(), rejects)
             first = rejects[0]
             log.warning(
                 "Sending dead letters, such as offset %d of %s: %s", first.offset, first.partition, first.reason

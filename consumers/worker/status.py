@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from consumers.worker.recent import Recent
+
 if TYPE_CHECKING:
     from consumers.replica.served_model import ServedModel
-    from consumers.topics.document_columns import DocumentColumns
-    from consumers.topics.parsing import Reject
-    from streamml.data.batch import Truth
 
 LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0)  # seconds
-RECENT = 20
-PREVIEW_CHARACTERS = 300
 
 State = Literal["starting", "restoring", "ready", "stopping"]
 
@@ -44,18 +41,11 @@ class Lag(NamedTuple):
     journal: int = 0
 
 
-class RecentPrediction(NamedTuple):
-    time: float  # seconds since the epoch
-    text: str  # its beginning
-    message: bytes  # the prediction message
-    labels: "Truth"  # those that came with the document
+class Unsent(NamedTuple):
+    """Writes that the broker has not acknowledged."""
 
-
-class RecentDeadLetter(NamedTuple):
-    time: float
-    source: str
-    reason: str
-    value: bytes  # its beginning
+    predictions: int = 0
+    seconds: float = 0  # for which the oldest write of any kind has waited
 
 
 class Latency:
@@ -64,6 +54,7 @@ class Latency:
     def __init__(self) -> None:
         self.counts = np.zeros(len(LATENCY_BOUNDS) + 1, np.int64)  # up to each bound, not cumulative; then the rest
         self.total_seconds = 0.0
+        self.time = 0.0  # of the latest acknowledgement
         self._latest: deque[float] = deque(maxlen=2000)
 
     def add(self, timestamps_ms: Sequence[int], now: float) -> None:
@@ -71,6 +62,7 @@ class Latency:
         self.counts += np.bincount(np.searchsorted(LATENCY_BOUNDS, seconds), minlength=len(self.counts))
         self.total_seconds += float(seconds.sum())
         self._latest.extend(seconds.tolist())
+        self.time = now
 
     def recent(self, quantile: float) -> float | None:
         """In seconds, over the latest documents."""
@@ -78,13 +70,14 @@ class Latency:
 
 
 class Status:
-    """Read a deque with `list(...)`, which copies it in one step."""
-
     def __init__(self) -> None:
         self.state: State = "starting"
         self.heartbeat = time.monotonic()  # of the latest round; it also beats while the worker waits for Kafka
         self.address: str | None = None  # of the dashboard
         self.connected = False  # whether Kafka answered the last question
+        self.contact_time: float | None = None  # when it last did, in seconds since the epoch
+        self.kafka_problem: str | None = None  # why it did not
+        self.unsent = Unsent()
         self.registry_problem: str | None = None  # why the worker is waiting for the schema registry
         self.partitions: tuple[int, ...] = ()  # of documents, being tagged
         self.counters = Counters()
@@ -92,9 +85,9 @@ class Status:
         self.latency = Latency()
         self.waiting_documents = 0
         self.checkpoint_time: float | None = None  # seconds since the epoch; the model is saved only when it changed
-        self.recent_predictions: deque[RecentPrediction] = deque(maxlen=RECENT)
-        self.recent_dead_letters: deque[RecentDeadLetter] = deque(maxlen=RECENT)
-        self.served_model: ServedModel | None = None  # for `try_document` and `report`; None while starting
+        self.recent = Recent()
+        self.marks: list[tuple[int, str]] = []  # events that the demo names, by the number of documents before them
+        self.served_model: ServedModel | None = None  # None while starting
 
     def note_acknowledged(self, now: float, timestamps: Sequence[int], dead_letters: int) -> None:
         self.counters.predictions += len(timestamps)
@@ -102,16 +95,8 @@ class Status:
         if timestamps:
             self.latency.add(timestamps, now)
 
-    def note_predictions(self, now: float, rows: "DocumentColumns", messages: Sequence[bytes]) -> None:
-        latest = zip(rows.texts[-RECENT:], messages[-RECENT:], rows.truths[-RECENT:], strict=True)
-        self.recent_predictions.extend(
-            [RecentPrediction(now, text[:PREVIEW_CHARACTERS], message, labels) for text, message, labels in latest]
-        )
+    def note_contact(self, now: float) -> None:
+        self.connected, self.contact_time, self.kafka_problem = True, now, None
 
-    def note_dead_letters(self, now: float, rejects: Sequence["Reject"]) -> None:
-        self.recent_dead_letters.extend(
-            [
-                RecentDeadLetter(now, f"{partition}@{offset}", reason, value[:PREVIEW_CHARACTERS])
-                for partition, offset, _, value, reason in rejects[-RECENT:]
-            ]
-        )
+    def note_outage(self, error: Exception) -> None:
+        self.connected, self.kafka_problem = False, str(error)

@@ -30,6 +30,13 @@ def generate(count: int, seed: int = 0) -> Iterator[Story]:
         yield Story(f"generated-{number + 1}", text, labels)
 
 
+def later_texts() -> Iterator[str]:
+    """Stories without end, as they are after the shift."""
+    desk = _Desk(random.Random("later"))
+    while True:
+        yield desk.story(has_new_label=True, shifted=True)[0]
+
+
 class _Desk:
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng

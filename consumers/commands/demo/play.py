@@ -1,9 +1,10 @@
 """`streamml demo`: plays documents to the service through the broker, and scores the predictions that come back."""
 
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from itertools import islice
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -21,6 +22,12 @@ from streamml.readers import Block, open_dataset
 from streamml.settings.logs import printable
 
 _UNANSWERED_BYTES = 2**20  # well inside what the broker keeps
+_FIRST_TO_REVIEW, _RATE_TO_REVIEW = 200, 4  # unlabelled stories after the stream: at once, then a second
+_LATER = b"later-"  # begins their keys
+_EVENTS = [
+    (int(news.NEW_LABEL_AT * STORIES), "new label", f"a new label appears: {news.NEW_LABEL}"),
+    (int(news.SHIFT_AT * STORIES), "shift", "the mix of topics shifts, and two of them turn to new words"),
+]
 
 
 class _Sent(NamedTuple):
@@ -33,13 +40,14 @@ def run(settings: DemoSettings) -> None:
     interrupt_on_termination()
     settings.recipe()  # a mistake in it is told before anything starts
     screen = Screen()
+    staying = sys.stdout.isatty() if settings.keep_running is None else settings.keep_running
     with ExitStack() as stack:
         if settings.file:
             dataset = stack.enter_context(open_dataset(settings.file, settings, labelled=False))
             blocks, title, rate = dataset.blocks(), f"{settings.file} ({dataset.description})", settings.rate
         else:
             blocks, title, rate = (
-                _generated(screen),
+                _generated(),
                 f"{STORIES:,} generated news briefs",
                 settings.rate or GENERATED_RATE,
             )
@@ -49,21 +57,25 @@ def run(settings: DemoSettings) -> None:
             services.check()
             time.sleep(0.02)
         if services.status.address:
-            say(f"Dashboard: {services.status.address}")
+            say(f"Dashboard: {services.status.address}\nReview:    {services.status.address}/review")
+        if not settings.file:
+            screen.notes = {place: note for place, _, note in _EVENTS}
+            services.status.marks = [(place, name) for place, name, _ in _EVENTS]
         cluster = stack.enter_context(open_cluster(services.settings))
         player = _Player(services, stack.enter_context(closing(cluster.reader())), screen)
-        player.play(blocks, stack.enter_context(closing(cluster.writer())), rate)
+        writer = stack.enter_context(closing(cluster.writer()))
+        player.play(blocks, writer, rate)
         if trimmed := sorted({partition.topic for partition in services.broker.unread.trimmed}):
             say("The embedded broker keeps 5 MB a topic, so after they were read it dropped the oldest records of")
             say(f"{', '.join(trimmed)}. A real deployment needs Kafka, which keeps the whole journal.")
-        if settings.keep_running:
+        if staying:
             with suppress(KeyboardInterrupt):
-                player.stay()
+                player.stay(writer, with_stories=not settings.file)
+        elif services.status.address:
+            say("The dashboard and the review page close now; --keep-running keeps them up.")
 
 
-def _generated(screen: Screen) -> Iterator[Block]:
-    screen.notes[int(news.NEW_LABEL_AT * STORIES)] = f"a new label appears: {news.NEW_LABEL}"
-    screen.notes[int(news.SHIFT_AT * STORIES)] = "the mix of topics shifts, and two of them turn to new words"
+def _generated() -> Iterator[Block]:
     stories = news.generate(STORIES)
     while part := list(islice(stories, 100)):
         ids, texts, labels = zip(*part, strict=True)
@@ -105,14 +117,26 @@ class _Player:
             self._collect()
         self._screen.summarise(sent, time.monotonic() - started)
 
-    def stay(self) -> None:
+    def stay(self, writer: Writer, *, with_stories: bool) -> None:
+        address = self._services.status.address
+        if with_stories and address:
+            say(f"\nNew stories now come without labels. Label some at {address}/review, and the model learns them.")
         say(
             "\nStill running; Ctrl-C stops it. To have a document tagged, in another terminal:\n"
             """  echo '{"text": "Wheat exports fell after a long drought"}' | """
             f"streamml produce - --bootstrap-servers {self._services.broker.address}"
         )
+        if with_stories and address:
+            self._send_later_stories(writer)
         while True:
             self._collect()
+
+    def _send_later_stories(self, writer: Writer) -> None:
+        topic = self._topics.documents_topic
+        at_once, slowly = (Sender(writer, topic, rate, idle=self._collect) for rate in (None, _RATE_TO_REVIEW))
+        for number, text in zip(count(1), news.later_texts()):
+            sender = at_once if number <= _FIRST_TO_REVIEW else slowly
+            sender.send([_LATER + b"%d" % number], [orjson.dumps({"text": text})])
 
     def _collect(self) -> None:
         self._services.check()
@@ -120,6 +144,7 @@ class _Player:
             answers = [
                 (self._unanswered.pop(key, None), value)
                 for key, value in zip(records.keys, records.values, strict=True)
+                if not (key or b"").startswith(_LATER)
             ]
             if records.partition.topic == self._topics.dead_letters_topic:
                 self._screen.dead_letters += sum(sent is not None for sent, _ in answers)

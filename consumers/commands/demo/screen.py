@@ -8,7 +8,8 @@ from streamml.data.batch import Truth
 from streamml.evaluation import Accuracy
 from streamml.settings.logs import printable
 
-WINDOW = 500
+WINDOW = 1000  # as on the dashboard
+_ROWS_A_LINE = 500
 _HEADING = f"{'documents':>9}  {'micro-F1':>8}  {'predicted':<30}  {'true':<22}  text"
 
 
@@ -20,7 +21,7 @@ class Screen:
         self._next_line = 25
 
     def begin(self) -> None:
-        say(f"\nEach document is tagged first, then learned. Micro-F1 covers the last {WINDOW}.\n\n{_HEADING}")
+        say(f"\nEach document is tagged first, then learned. Micro-F1 covers the last {WINDOW:,}.\n\n{_HEADING}")
 
     def add(self, predictions: Sequence[dict[str, Any]], texts: Sequence[str], truths: Sequence[Truth]) -> None:
         start = 0
@@ -54,8 +55,8 @@ class Screen:
         line = f"{self.predictions:>9,}  {f1:>8}  {_fit(tags(prediction), 30)}  {_fit(true, 22)}  "
         room = max(24, shutil.get_terminal_size((140, 0)).columns - len(line) - 1)
         say(line + _fit(text or f"id {prediction['id']}", room).rstrip())
-        self._next_line += min(self.predictions, WINDOW * max(1, self.predictions // 3000))
-        self._next_line -= self._next_line % WINDOW if self._next_line > WINDOW else 0
+        self._next_line += min(self.predictions, _ROWS_A_LINE * max(1, self.predictions // 3000))
+        self._next_line -= self._next_line % _ROWS_A_LINE if self._next_line > _ROWS_A_LINE else 0
 
 
 def tags(prediction: dict[str, Any]) -> str:

@@ -17,6 +17,8 @@ from consumers.settings import HttpSettings, ServeSettings
 from consumers.worker.status import Status
 from streamml.settings.groups import ModelSettings
 
+_REVIEW = {"review_topic": "review", "unsure_rate": 0.25}
+
 
 @dataclass
 class Services:
@@ -44,6 +46,7 @@ def open_services(demo: DemoSettings) -> Iterator[Services]:
         ThreadPoolExecutor(1, "service") as executor,
     ):
         given = demo.model_dump(include=passed_on, exclude_unset=True)
+        given |= _REVIEW if demo.http_port != 0 else {}
         settings = ServeSettings(bootstrap_servers=(broker.address,), state_dir=Path(folder), **given)
         services = Services(broker, settings, status, executor.submit(serve, settings, stop, status))
         try:

@@ -18,7 +18,9 @@ class DemoSettings(ModelSettings, ClientSettings, HttpSettings, FileSettings, Lo
     file: Annotated[Path | None, Positional("FILE")] = Field(
         None, description="The documents to play, in any format; `-` is stdin. Unset, generated news."
     )
-    keep_running: bool = Field(False, description="Keep the broker, the service and the dashboard up afterwards.")
+    keep_running: bool | None = Field(
+        None, description="Keep the broker, the service and its pages up afterwards. Unset, only in a terminal."
+    )
     rate: Rate | None = Field(
         None, description=f"Rows a second. Unset, {GENERATED_RATE} for generated news, and full speed for a file."
     )

@@ -1,6 +1,7 @@
 import json
 import random
 import socket
+import time
 from contextlib import ExitStack, closing
 from functools import partial
 from http.client import HTTPConnection
@@ -65,7 +66,9 @@ class Site:
         self.ask = partial(ask, self.status.address)
 
     def ready(self):
-        self.status.served_model, self.status.state, self.status.connected = self.served_model, "ready", True
+        self.status.served_model, self.status.state, self.status.partitions = self.served_model, "ready", (0,)
+        self.status.heartbeat = time.monotonic() + 3600  # as if it kept going round
+        self.status.note_contact(time.time() + 3600)
         return self
 
     def take(self, values):
@@ -74,8 +77,8 @@ class Site:
         records = Records(partition, list(range(count)), [1] * count, [None] * count, values, [()] * count)
         documents = JsonDecoder(self._parser).documents(records, 1)
         if documents.rows:
-            self.status.note_predictions(1.0, documents.rows, self.served_model.tag(partition, documents))
-        self.status.note_dead_letters(1.0, documents.rejects)
+            self.status.recent.add_predictions(1.0, documents.rows, self.served_model.tag(partition, documents))
+        self.status.recent.add_dead_letters(1.0, documents.rejects)
         return self
 
 

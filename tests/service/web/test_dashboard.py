@@ -98,10 +98,8 @@ def test_it_says_how_to_open_a_closed_dashboard(page, start):
 
 def test_another_site_may_link_to_it_and_nothing_more(page, site, monkeypatch):
     tried = []
-    real = site.served_model.try_document
-    monkeypatch.setattr(
-        site.served_model, "try_document", lambda value, **more: tried.append(value) or real(value, **more)
-    )
+    real = site.served_model.predict
+    monkeypatch.setattr(site.served_model, "predict", lambda value, **more: tried.append(value) or real(value, **more))
     address = site.status.address
     page.goto(address.replace("127.0.0.1", "localhost") + "/healthz")  # to a browser, another site
     page.evaluate(

@@ -42,11 +42,11 @@ def test_health_and_readiness_follow_the_worker(site, state, silence, healthy, r
 
 
 def test_a_worker_that_holds_the_model_blocks_neither_health_nor_metrics(site, monkeypatch):
-    monkeypatch.setattr(routes, "_PREDICT_SECONDS", 0.2)
+    monkeypatch.setattr(routes, "_ANSWER_SECONDS", 0.2)
     monkeypatch.setattr(gateway, "_REPORT_SECONDS", 0.05)
-    with site.served_model._lock:
+    with site.served_model.lock:
         assert site.ask("/predict", {"text": "wheat"}).status == 503
-        site.status.heartbeat -= 100
+        site.status.heartbeat = time.monotonic() - 100
         assert samples(site.ask("/metrics"))["heartbeat_age_seconds"] >= 100
         assert site.ask("/healthz").body.startswith(b"stuck for 10")
     site.status.heartbeat += 100
@@ -110,7 +110,7 @@ def test_predict_answers_as_the_topic_would_and_learns_nothing(site):
     before = site.served_model.model.fingerprint(), site.served_model.report()
     answer = site.ask("/predict", document).json()
     assert (site.served_model.model.fingerprint(), site.served_model.report()) == before
-    served = json.loads(site.take([document]).status.recent_predictions[-1].message)
+    served = json.loads(site.take([document]).status.recent.predictions()[0].message)
     assert answer | {"source": served["source"]} == served
     assert "grain" in answer["labels"]
 
@@ -133,7 +133,7 @@ def test_predict_follows_the_field_settings(start):
     assert "story.body" in site.ask("/predict", {"text": "oil"}).json()["error"]
 
 
-@pytest.mark.parametrize("body", [b"", b"wheat", b"[]", b'{"text": 1}', b'{"text": "\xff"}', b'{"features": [NaN]}'])
+@pytest.mark.parametrize("body", [b"", b"wheat", b"7", b'{"text": 1}', b'{"text": "\xff"}', b'{"features": [NaN]}'])
 def test_a_bad_document_is_refused_with_its_dead_letters_reason(site, body):
     with pytest.raises(InvalidRecord) as refusal:
         Parser().document(body)
@@ -150,12 +150,12 @@ def test_the_limit_on_size_is_the_topics(site):
 
 def test_predict_makes_way_for_a_backlog_and_only_for_that(site, monkeypatch):
     monkeypatch.setattr(gateway, "_PREDICT_SHARE", 1e-9)
-    monkeypatch.setattr(routes, "_PREDICT_SECONDS", 1)
+    monkeypatch.setattr(routes, "_ANSWER_SECONDS", 1)
     statuses = []
-    for waiting in (20, 20, 100_000, 0):
+    for waiting in (20, 20, 100_000, 100_000, 0):
         site.status.lag = Lag(documents=waiting)
         statuses.append(site.ask("/predict", {"text": "oil"}).status)
-    assert statuses == [200, 200, 503, 200]
+    assert statuses == [200, 200, 200, 503, 200]
 
 
 def test_many_callers_are_all_answered_while_records_wait(site):

@@ -1,0 +1,32 @@
+"""What the present model makes of waiting documents. It has often learned much since it tagged them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from consumers.replica.served_model import ServedModel
+from consumers.review.queue import Item
+from streamml.wire.documents import Document
+
+
+def suggest(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, Any]]:
+    """For each, the labels to tick, and the likeliest labels with their scores and reasons."""
+    suggestions = []
+    with served_model.lock:
+        for item, message in zip(items, _predict(served_model, items), strict=True):
+            scores, document = message["scores"], item.document
+            reasons = served_model.model.explain(document.text, document.features, list(scores))
+            listed = [{"label": label, "score": score, "reasons": reasons[label]} for label, score in scores.items()]
+            suggestions.append({"labels": message["labels"], "suggestions": listed})
+    return suggestions
+
+
+def by_worth(served_model: ServedModel, items: Sequence[Item]) -> list[Item]:
+    """The one most worth labelling comes first."""
+    with served_model.lock:
+        picker, messages = served_model.marker.picker, _predict(served_model, items)
+        worths = [picker.worth(item.document.text, each["scores"]) for item, each in zip(items, messages, strict=True)]
+    return [items[place] for place in sorted(range(len(items)), key=worths.__getitem__, reverse=True)]
+
+
+def _predict(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, Any]]:
+    return served_model.predict([Document(None, item.document.text, item.document.features, None) for item in items])

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from consumers.formats.settings import RegistrySettings
 from consumers.kafka.settings import KafkaSettings
 from consumers.settings import Topic, TopicSettings
 from streamml.cli.commands.settings import InputSettings
@@ -29,7 +30,7 @@ class ProduceSettings(InputSettings, TopicSettings, KafkaSettings, FileSettings,
     rate: Rate | None = Field(None, description="Rows a second. Unset, as fast as they are taken.")
 
 
-class TailSettings(TopicSettings, KafkaSettings, LogSettings):
+class TailSettings(TopicSettings, KafkaSettings, RegistrySettings, LogSettings):
     topic: Topic | None = Field(None, description="What to read. Unset, the predictions topic.")
     from_start: bool = Field(True, description="Begin with the oldest records, not with the next to arrive.")
     follow: bool = Field(True, description="Wait for more records at the end.")

@@ -5,14 +5,22 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 import orjson
 
 from consumers.commands.session import open_cluster
 from consumers.commands.settings import TailSettings
+from consumers.errors import RegistryUnavailable
+from consumers.formats.framing import LONG_BYTES, is_framed, open_schemas, without_registry
+from consumers.formats.values import to_json
 from consumers.kafka.port import Cluster, OutOfRange, Partition, Reader, Records, Unavailable
 from streamml.errors import UserError
 from streamml.settings.logs import printable
+from streamml.wire.values import InvalidRecord
+
+if TYPE_CHECKING:
+    from consumers.formats.schemas import Schemas
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +30,8 @@ _BATCH = 5000
 
 def run(settings: TailSettings) -> None:
     topic = settings.topic or settings.predictions_topic
-    lines_of = _dead_letters if topic == settings.dead_letters_topic else _values
+    printer = _Printer(open_schemas(settings, time))
+    lines_of = printer.dead_letters if topic == settings.dead_letters_topic else printer.values
     wanted = settings.count or sys.maxsize
     with open_cluster(settings) as cluster, closing(cluster.reader()) as reader:
         for records in _Tail(cluster, reader, topic, settings).batches():
@@ -75,20 +84,50 @@ class _Tail:
         self._reader.start(error.partition, start)
 
 
-def _values(records: Records) -> list[bytes]:
-    return [value.replace(b"\n", b" ") for value in records.values if value is not None]
+class _Printer:
+    """Framed keys and values are shown as JSON, if a registry is named."""
+
+    def __init__(self, schemas: "Schemas | None") -> None:
+        self._schemas, self._advised = schemas, False
+
+    def values(self, records: Records) -> list[bytes]:
+        self._fetch(records)
+        return [self._readable(value).replace(b"\n", b" ") for value in records.values if value is not None]
+
+    def dead_letters(self, records: Records) -> list[bytes]:
+        """The reason and source are in headers, and the value may be any bytes, so each becomes a JSON object."""
+        self._fetch(records)
+        lines = []
+        for key, value, headers in zip(records.keys, records.values, records.headers, strict=True):
+            letter = {name: _text(data) for name, data in headers or ()}
+            with suppress(orjson.JSONDecodeError):
+                letter["source"] = orjson.loads(letter.get("source") or "null")
+            shown = {"key": _text(key and self._key(key)), "value": _text(value and self._readable(value))}
+            lines.append(orjson.dumps(letter | shown))
+        return lines
+
+    def _fetch(self, records: Records) -> None:
+        try:
+            if self._schemas:
+                self._schemas.fetch([records])
+        except RegistryUnavailable as error:
+            raise UserError(f"the schema registry {error}") from None
+
+    def _key(self, key: bytes) -> bytes:
+        return key if len(key) == LONG_BYTES else self._readable(key)
+
+    def _readable(self, data: bytes) -> bytes:
+        if not is_framed(data):
+            return data
+        if self._schemas:
+            with suppress(InvalidRecord):
+                decoded = self._schemas.decode(data)
+                return decoded if isinstance(decoded, bytes) else to_json(decoded)
+        elif not self._advised:
+            self._advised = True
+            log.warning("A record is %s", without_registry(data))
+        return repr(data)[2:-1].encode()
 
 
-def _dead_letters(records: Records) -> list[bytes]:
-    """The reason and source are in headers, and the value may be any bytes, so each becomes a JSON object."""
-
-    def text(data: bytes | None) -> str | None:
-        return None if data is None else data.decode(errors="backslashreplace")
-
-    lines = []
-    for key, value, headers in zip(records.keys, records.values, records.headers, strict=True):
-        letter = {name: text(data) for name, data in headers or ()}
-        with suppress(orjson.JSONDecodeError):
-            letter["source"] = orjson.loads(letter.get("source") or "null")
-        lines.append(orjson.dumps(letter | {"key": text(key), "value": text(value)}))
-    return lines
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="backslashreplace")

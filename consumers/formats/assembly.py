@@ -27,6 +27,7 @@ class Formats:
         self._settings, self._schemas = settings, open_schemas(settings, clock)
         self._values = ValueReader(parser, self._schemas, text=settings.value_format == "text")
         self._preparations: list[Callable[[Sequence[Records]], None]] = [self._schemas.fetch] if self._schemas else []
+        self._unprepared: Sequence[Records] = []
         encoder: Encoder | None = JsonRecords(settings.output_field) if settings.output == "record" else None
         if settings.output_format == "avro":
             encoder = in_avro = self._avro_encoder()
@@ -45,9 +46,11 @@ class Formats:
         return ChangeDecoder(self._values, rows, write_back=self._settings.write_back)
 
     def prepare(self, batches: Sequence[Records]) -> None:
-        """Ask the registry all that it takes to answer these records. Raises `RegistryUnavailable`."""
+        """Ask the registry all that these records need. Raises `RegistryUnavailable`, and again until it is back."""
+        self._unprepared = batches = batches or self._unprepared
         for prepare in self._preparations:
             prepare(batches)
+        self._unprepared = []
 
     def close(self) -> None:
         if self._schemas:

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from consumers.formats.values import Value, loaded
+from consumers.formats.values import Value, loaded, to_json
 from consumers.topics.parsing import Documents
-
-to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class JsonRecords:

@@ -16,6 +16,7 @@ from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
+from grpc_tools import protoc
 
 from consumers.formats.registry import Schema
 
@@ -136,11 +137,13 @@ def _compile(sources: dict[str, str], known: FileDescriptorSet) -> FileDescripto
     """The names come from the registry, so no file is called by them: protoc maps each name to a numbered file."""
     with TemporaryDirectory() as folder:
         Path(folder, "known").write_bytes(known.SerializeToString())
-        command = [executable, "-m", "grpc_tools.protoc", "--descriptor_set_in=known", "--descriptor_set_out=out"]
+        command = [executable, "-m", protoc.__name__, "--descriptor_set_in=known", "--descriptor_set_out=out"]
         for number, (name, text) in enumerate(sources.items()):
             Path(folder, str(number)).write_text(text, "utf-8")
             command.append(f"--proto_path={name}={number}")
         compiler = run([*command, *(f"./{n}" for n in range(len(sources)))], cwd=folder, capture_output=True, text=True)
+        if compiler.returncode < 0:
+            raise OSError(f"protoc was ended by signal {-compiler.returncode}")
         if compiler.returncode:
             raise ValueError(compiler.stderr.strip().splitlines()[-1])
         return FileDescriptorSet.FromString(Path(folder, "out").read_bytes())

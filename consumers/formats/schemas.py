@@ -24,16 +24,9 @@ class Schemas:
         self._problems: dict[bytes, str] = {}
         self._framed_keys: dict[str, bool] = {}  # by topic
         self._recheck_at = 0.0
-        self._unanswered: Sequence[Records] = ()
 
     def fetch(self, batches: Sequence[Records]) -> None:
-        """Get ready to decode these records. Raises `RegistryUnavailable`, at every call until the registry is back."""
-        self._fetch_all(self._unanswered)
-        self._unanswered = batches
-        self._fetch_all(batches)
-        self._unanswered = ()
-
-    def _fetch_all(self, batches: Sequence[Records]) -> None:
+        """Get ready to decode these records. Raises `RegistryUnavailable`."""
         if self._clock.monotonic() >= self._recheck_at:
             self._recheck_at = self._clock.monotonic() + _RECHECK_SECONDS
             self._problems.clear()

@@ -9,7 +9,7 @@ import msgspec
 from consumers.formats import cloudevents
 from consumers.formats.framing import is_framed, without_registry
 from consumers.formats.keys import id_of_key, id_of_value
-from consumers.kafka.port import Headers
+from consumers.kafka.port import TOO_LARGE, Headers
 from streamml.wire.changes import is_envelope, paths_of, without_schema
 from streamml.wire.documents import Document, Feedback, Id, Parser
 from streamml.wire.values import MAX_BYTES, InvalidRecord, load_json
@@ -28,6 +28,7 @@ class _WithSchema(msgspec.Struct, forbid_unknown_fields=True):
     payload: msgspec.Raw
 
 
+to_json = msgspec.json.Encoder(decimal_format="number").encode
 _skip_schema = msgspec.json.Decoder(_WithSchema).decode
 
 
@@ -77,6 +78,8 @@ class ValueReader:
         return value
 
     def _unframed(self, data: bytes) -> Value:
+        if data is TOO_LARGE:
+            raise InvalidRecord(f"too large: {TOO_LARGE.decode()}")
         if not is_framed(data):
             return data
         if self._schemas is None:

@@ -50,9 +50,6 @@ class Replica:
 
     def survey(self, bounds: Mapping[Partition, Bounds]) -> None:
         self._ends = {partition.number: end for partition, (_, end) in bounds.items() if partition.topic == self.topic}
-        for number, cursor in self.learned_to().items():
-            if cursor.offset > self._ends.get(number, 0):
-                raise damaged(Partition(self.topic, number), cursor.offset - 1)
         for number in self._ends.keys() - self._validators.keys():
             self._start_reading(number)
         self._goal = self._goal or self._ends

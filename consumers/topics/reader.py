@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from consumers.clock import Clock, milliseconds
 from consumers.errors import Halt, RegistryUnavailable
-from consumers.kafka.port import Bounds, Cluster, OutOfRange, Partition, Reader, Records
+from consumers.kafka.port import Bounds, Cluster, OutOfRange, Partition, Reader, Records, Truncated
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,8 @@ Prepare = Callable[[Sequence[Records]], None]  # fetches the schemas that record
 class _Reading:
     position: int  # the next offset to hand over; records before it are only looked at
     expected: int  # the journal says that the partition reaches this far
-    last_seen: tuple[int, int] | None  # an offset, and the timestamp that the journal says it has
+    last_seen: tuple[int, int] | None  # the latest offset that is known, and the timestamp that it had
+    from_oldest: bool  # it begins wherever the partition does
     batch_times: tuple[int, int] = (_LONG_AGO, _LONG_AGO)  # the earliest in each of the last two batches
     exhausted_at: int = _LONG_AGO  # everything written before this time has been read
     goal: tuple[int, int] | None = None  # a time, and the end that the partition had then
@@ -38,13 +39,16 @@ class InputReader:
         return partition in self._readings
 
     def start(self, partition: Partition, offset: int, last_seen: tuple[int, int] | None = None) -> None:
-        self._readings[partition] = _Reading(offset, offset, last_seen)
-        still_kept = last_seen and self.bounds[partition].start <= last_seen[0] < offset
-        self._reader.start(partition, last_seen[0] if last_seen and still_kept else offset)
+        oldest = self.bounds[partition].start
+        self._readings[partition] = _Reading(offset, offset, last_seen, from_oldest=offset == oldest)
+        self._seek(partition, oldest)
 
     def expect(self, partition: Partition, offset: int) -> None:
         reading = self._readings[partition]
         reading.expected = max(reading.expected, offset)
+
+    def expected(self) -> dict[Partition, int]:
+        return {partition: reading.expected for partition, reading in self._readings.items()}
 
     def stop(self, partition: Partition) -> None:
         if self._readings.pop(partition, None):
@@ -64,8 +68,6 @@ class InputReader:
     def survey(self, bounds: Mapping[Partition, Bounds], asked_at_ms: int) -> None:
         self.bounds = bounds
         for partition, reading in self._readings.items():
-            if bounds[partition].end < reading.expected:
-                raise _recreated(partition)
             reading.position = max(reading.position, self._reader.position(partition))  # past transaction markers
             for goal in (reading.goal, (asked_at_ms, bounds[partition].end)):
                 if goal and reading.position >= goal[1]:
@@ -76,6 +78,8 @@ class InputReader:
         """Raises `RegistryUnavailable`, and then hands over the same records at a later call."""
         try:
             batches = self._reader.poll(timeout, _BATCH)
+        except Truncated as error:
+            raise recreated(error.partition) from None
         except OutOfRange as error:
             self._recover(error.partition, error.offset)
             return []
@@ -92,8 +96,9 @@ class InputReader:
         if reading.last_seen and records.offsets[-1] >= reading.last_seen[0]:
             row = bisect_left(records.offsets, reading.last_seen[0])
             if records.offsets[row] == reading.last_seen[0] and records.timestamps[row] != reading.last_seen[1]:
-                raise _recreated(records.partition)
-            reading.last_seen = None
+                raise recreated(records.partition)
+        if not reading.last_seen or records.offsets[-1] > reading.last_seen[0]:
+            reading.last_seen = records.offsets[-1], records.timestamps[-1]
         if 0 <= (earliest := min(records.timestamps)) <= milliseconds(self._clock):
             reading.batch_times = reading.batch_times[1], earliest
         first = bisect_left(records.offsets, reading.position)
@@ -106,8 +111,10 @@ class InputReader:
         self._reader.start(partition, offset)  # to be told again, should the question below fail
         oldest, end = self._cluster.bounds([partition])[partition]
         if needed > end:
-            raise _recreated(partition)
-        if needed < oldest:
+            raise recreated(partition)
+        if needed < oldest and reading.from_oldest and not reading.last_seen:
+            log.warning("%s now begins at offset %d: retention deleted more before the first read", partition, oldest)
+        elif needed < oldest:
             loss = f"offsets {needed} to {oldest - 1} of {partition} were deleted while they were still needed"
             if not self._skip_deleted:
                 raise Halt(
@@ -115,11 +122,18 @@ class InputReader:
                 )
             log.error("Going on, as --skip-deleted allows, though %s", loss)
         reading.position = max(needed, oldest)
-        self._reader.start(partition, reading.position)
+        self._seek(partition, oldest)
+
+    def _seek(self, partition: Partition, oldest: int) -> None:
+        """Read the last record again, if it is still kept, to see that it is the same one."""
+        reading = self._readings[partition]
+        last = reading.last_seen[0] if reading.last_seen else -1
+        self._reader.start(partition, last if oldest <= last < reading.position else reading.position)
 
 
-def _recreated(partition: Partition) -> Halt:
+def recreated(partition: Partition) -> Halt:
     return Halt(
-        f"{partition} does not hold the records that the journal has read from it: it was made anew or cut short. "
+        f"{partition} does not hold the records that the journal has read from it: it was made anew, or cut "
+        "short as by an unclean leader election. "
         "`streamml rebuild --restart-input` keeps what was learned and reads it from its beginning"
     )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
-from consumers.clock import Clock, milliseconds
+from consumers.clock import Clock
 from consumers.errors import RegistryUnavailable, offsets_ahead
 from consumers.join.matching import Matcher
 from consumers.join.protocol import Join, NoJoin
@@ -16,6 +16,7 @@ from consumers.join.store import JoinStore
 from consumers.join.windowed import WindowedJoin
 from consumers.journal.format import Entry, Progress
 from consumers.journal.manifest import Manifest
+from consumers.journal.topic import damaged
 from consumers.journal.validity import Claim
 from consumers.kafka.port import Cluster, Membership, Partition, Unavailable
 from consumers.replica.checkpointer import Checkpointer, CheckpointFiles
@@ -25,8 +26,9 @@ from consumers.rows.table import RowTable
 from consumers.settings import ServeSettings
 from consumers.topics.output import Output
 from consumers.topics.parsing import Decoder
-from consumers.topics.reader import InputReader, Prepare
-from consumers.topics.setup import TopicPartitions, refresh
+from consumers.topics.reader import InputReader, Prepare, recreated
+from consumers.topics.setup import TopicPartitions
+from consumers.topics.survey import Surveyor
 from consumers.worker.owned_partition import BatchResult, OwnedPartition
 from consumers.worker.partition_state import READING, Event, PartitionState
 from consumers.worker.processor import Processor
@@ -35,7 +37,6 @@ from streamml.model.file import Snapshot
 
 log = logging.getLogger(__name__)
 
-_SURVEY_SECONDS = 2.0
 _SHOWN_SECONDS = 3600  # for which the dashboard shows a document while the join is off
 _RECLAIM_SECONDS = 2.0  # time for the group to tell a fenced worker that it has lost the partition
 _REGISTRY_SECONDS = 2.0  # between questions to a schema registry that is down
@@ -100,7 +101,8 @@ class Worker:
         self._membership: Membership | None = None
         self._owned: dict[int, OwnedPartition] = {}
         self._stopping = False
-        self._survey_at = self._claim_at = self._journal_at = self._registry_at = 0.0
+        self._surveyor = Surveyor(cluster, parts.clock)
+        self._claim_at = self._journal_at = self._registry_at = 0.0
 
     def start(self, checkpoint: Snapshot | None) -> None:
         self._checkpointer.restore(checkpoint)
@@ -136,21 +138,22 @@ class Worker:
         self._clients.close()
 
     def _survey(self) -> None:
-        """Look for new partitions, and see where each one ends."""
-        if self._clock.monotonic() < self._survey_at or self._stopping:
+        if self._stopping or (survey := self._surveyor.poll(self._processor.topics, self._known_ends)) is None:
             return
-        inputs, asked_at = self._inputs, milliseconds(self._clock)
-        try:
-            topics = refresh(self._cluster, self._processor.topics)
-            bounds = self._cluster.bounds([*topics.documents, *topics.feedback, *topics.journal])
-        finally:
-            self._survey_at = self._clock.monotonic() + _SURVEY_SECONDS
+        for partition, end in survey.short.items():
+            raise damaged(partition, end - 1) if partition.topic == self._replica.topic else recreated(partition)
+        inputs, topics = self._inputs, survey.topics
         self._processor.topics = topics
-        inputs.survey(bounds, asked_at)
-        self._replica.survey(bounds)
+        inputs.survey(survey.bounds, survey.asked_at_ms)
+        self._replica.survey(survey.bounds)
         self._status.note_contact(self._clock.time())
         self._status.recent.forget_texts(self._clock.time() - (self._settings.join_window_ms / 1000 or _SHOWN_SECONDS))
         self._status.lag = Lag(inputs.lag(topics.documents), inputs.lag(topics.feedback), self._replica.lag())
+
+    def _known_ends(self) -> dict[Partition, int]:
+        """How far the journal and the inputs must reach, by what has been read from them."""
+        learned = self._replica.learned_to().items()
+        return {Partition(self._replica.topic, number): at.offset for number, at in learned} | self._inputs.expected()
 
     def _follow_assignment(self) -> None:
         """Give up what is no longer assigned, once its work is confirmed, and claim what is new."""
@@ -279,7 +282,7 @@ class Worker:
         self._status.state = "restoring"
         self._status.counters.reloads += 1
         self._checkpointer.reload()
-        self._survey_at = 0
+        self._surveyor.hurry()
 
     def _show_state(self) -> None:
         owned = self._owned.values()

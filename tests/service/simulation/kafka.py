@@ -1,6 +1,7 @@
 """The Kafka port in memory. Writes land late, twice, in part or never, and a member's view of its group lags."""
 
 from collections import defaultdict
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -112,7 +113,10 @@ class Connection:
     def retention(self, topic):
         return Retention(None, None, False)
 
-    def bounds(self, partitions):
+    def later(self, question):
+        return Answer(self.broker, lambda: question(self))
+
+    def bounds(self, partitions, stable=False):
         self._ask()
         answer = {each: Bounds(self.broker.starts[each], len(self.broker.logs[each])) for each in partitions}
         self._hazard()
@@ -141,6 +145,23 @@ class Connection:
 
     def close(self):
         pass
+
+
+class Answer:
+    """To a question in the background. It is out of date by the time that it comes."""
+
+    def __init__(self, broker, question):
+        self._broker, self._outcome = broker, Future()
+        try:
+            self._outcome.set_result(question())
+        except Unavailable as error:
+            self._outcome.set_exception(error)
+
+    def done(self):
+        return self._broker.random.random() < 0.5
+
+    def result(self):
+        return self._outcome.result()
 
 
 class Reader:

@@ -31,15 +31,15 @@ def generate(count: int, seed: int = 0) -> Iterator[Story]:
 
 
 def later_texts() -> Iterator[str]:
-    """Stories without end, as they are after the shift."""
-    desk = _Desk(random.Random("later"))
+    """Stories without end, as they are after the shift. A person could label each: none needs a firm to be known."""
+    desk = _Desk(random.Random("later"), plain_words=0)
     while True:
         yield desk.story(has_new_label=True, shifted=True)[0]
 
 
 class _Desk:
-    def __init__(self, rng: random.Random) -> None:
-        self._rng = rng
+    def __init__(self, rng: random.Random, plain_words: float = _PLAIN_WORDS) -> None:
+        self._rng, self._plain_words = rng, plain_words
         names = ["".join(parts) for parts in product(*(choices.split("|") for choices in SYLLABLES))]
         random.Random(0).shuffle(names)  # a firm is in the same business whatever the seed
         self._firms = {label: names[place :: len(SUBJECTS)] for place, label in enumerate(SUBJECTS)}
@@ -60,7 +60,7 @@ class _Desk:
 
     def _sentence(self, pattern: str, label: str, shifted: bool) -> str:
         rng, firms = self._rng, self._firms[label]
-        subject: Subject = PLAIN if "{firm}" in pattern and rng.random() < _PLAIN_WORDS else SUBJECTS[label]
+        subject: Subject = PLAIN if "{firm}" in pattern and rng.random() < self._plain_words else SUBJECTS[label]
         turned = shifted and subject.later_things and rng.random() < _LATER_WORDS
         choices = FILLERS | {
             "things": subject.later_things if turned else subject.things,

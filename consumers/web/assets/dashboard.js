@@ -76,7 +76,7 @@
     const flowing = lag && traffic.tagged.length;
     return [
       accuracyTile(status),
-      ["Tagged", brief(counters.predictions), "since this worker started"],
+      ["Tagged", brief(counters.predictions), "since its start"],
       ["Learned", model ? brief(model.learned) : UNKNOWN, model ? `examples of ${counted(model.labels, "label")}` : "not loaded yet"],
       ["Throughput", ...(flowing ? [problem ? "0" : brief(mean(traffic.tagged.slice(-5))), "documents a second"] : [UNKNOWN, lag ? "not known yet" : unknown])],
       ["Lag", ...lagTile],

@@ -7,6 +7,7 @@
   const WRITE_PATIENCE_MS = 25_000;  // longer than the worker waits for Kafka
   const AWAY_MS = 300_000;  // without a key or a tap, after which others may have this reviewer's documents
   const MATCHES = 8, CHIPS = 30, ANSWERS_SHOWN = 5, UNDO_STEPS = 200;
+  const UNLIKELY = 0.1;  // below this score, reasons are noise
   const REASONS = { audit: "Random sample", unsure: "Picked by the model" };
 
   if (!sessionStorage.getItem("reviewer")) sessionStorage.setItem("reviewer", crypto.getRandomValues(new Uint32Array(3)).join("-"));
@@ -105,7 +106,8 @@
       item,
       takeBack() {
         if (answer.state === "waiting" && !answer.problem) answers = answers.filter((other) => other !== answer);
-        else item.answered = true;
+        else item.answered = answer.state !== "refused";
+        skipped = skipped.filter((id) => id !== item.id);
       },
     });
     moveOn();
@@ -152,6 +154,7 @@
     } catch (error) {
       const final = error.status === 400 || error.status === 410;
       Object.assign(answer, { state: final ? "refused" : "waiting", problem: error.message, due: Date.now() + REFRESH_MS });
+      if (final) skipped.push(answer.item.id);
       setTimeout(sendAnswers, REFRESH_MS + 10);
     }
     sending = false;
@@ -235,7 +238,7 @@
   function choice({ label, ticked, score, reasons }, place) {
     const box = element("input", { type: "checkbox", checked: ticked, ariaLabel: label, onchange: () => toggle(label) });
     const parts = [element("kbd", {}, place < 9 ? place + 1 : ""), box, isolated(label), span("note number", score?.toFixed(2) ?? "")];
-    const words = telling(reasons).flatMap(([word], place) => [place ? ", " : "because of ", isolated(word)]);
+    const words = (score < UNLIKELY && !ticked ? [] : telling(reasons)).flatMap(([word], place) => [place ? ", " : "because of ", isolated(word)]);
     if (words.length) parts.push(span("note because", ...words));
     return element("label", { className: "choice", title: labels.get(label)?.description ?? "" }, ...parts);
   }
@@ -356,7 +359,13 @@
     for (const answer of unsaved()) answer.due = 0;  // a phone may end a hidden page without warning
     sendAnswers();
   });
+  addEventListener("pageshow", ({ persisted }) => {
+    if (!persisted) return;
+    sending = false;
+    sendAnswers();
+  });
   addEventListener("pagehide", () => {
+    sending = true;
     const latest = new Map(unsaved().map((answer) => [answer.item.id, answer]));
     for (const answer of latest.values()) if (answer.state === "waiting") send(answer).catch(() => {});
     const request = { reviewer, skipped, released: documents.map(({ id }) => id) };

@@ -1,13 +1,22 @@
 """The dashboard, in a real browser."""
 
+import time
 from contextlib import ExitStack
 
 from playwright.sync_api import expect
 
-from tests.service.web.conftest import Site, news
+from consumers.topics.document_columns import DocumentColumns
+from consumers.worker.status import Unsent
+from streamml.data.batch import Partial
+from tests.service.web.conftest import Site, free_port, news
 
 MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><b>$style</b>"
+UNKNOWN = "\u2013"
 ODD_LABELS = [MARKUP, "__proto__", "小麦 \u202e", "x" * 500]
+
+
+def tile(page, name):
+    return page.locator(".tile", has=page.get_by_text(name, exact=True)).locator("strong")
 
 
 def try_text(page, text):
@@ -39,6 +48,51 @@ def test_it_follows_a_worker_from_start_to_end(page):
         assert not messages
         assert {url.removeprefix(site.status.address) for url in requests} == {"/", "/status", "/predict?explain=true"}
     expect(page.locator("#state")).to_have_text("no answer from the worker")
+    expect(page.locator(".tile strong")).to_have_text([UNKNOWN] * 6)
+    expect(page.locator("#warnings")).to_contain_text("last answered at")
+
+
+def test_a_worker_in_trouble_never_looks_well(page, start):
+    site = start(bootstrap_servers="kafka.example:9092")  # only shown: this site has no Kafka client
+    status, state, warnings = site.status, page.locator("#state"), page.locator("#warnings")
+    status.note_outage(OSError("nobody listens"))
+    page.goto(status.address)
+    expect(warnings).to_contain_text("Waiting for Kafka at kafka.example:9092")
+    assert [tile(page, name).text_content() for name in ("Learned", "Throughput", "Lag")] == [UNKNOWN] * 3
+
+    site.take(news(30)).ready().status.unsent = Unsent(12, 11.0)
+    expect(state).to_have_text("cannot write")
+    expect(tile(page, "Lag")).to_have_text("12")
+    expect(page.locator("#predictions .problem")).to_have_text(["not sent yet"] * 12)
+
+    status.unsent, status.heartbeat, status.contact_time = Unsent(), time.monotonic() - 20, time.time() - 20
+    expect(state).to_have_text("not moving")
+    assert [tile(page, name).text_content() for name in ("Throughput", "Lag")] == [UNKNOWN] * 2
+    site.ready()
+    expect(state).to_have_text("ready")
+    expect(warnings).to_be_hidden()
+
+
+def test_it_recovers_from_a_token_that_was_entered_during_a_restart(page, start):
+    settings = {"http_token": "sesame", "http_port": free_port()}
+    with ExitStack() as stack:
+        page.goto(Site(stack, **settings).status.address)
+        page.get_by_label("This worker needs its token").fill("sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator("#state")).to_have_text("no answer from the worker")
+    start(**settings).ready()
+    expect(page.locator("#state")).to_have_text("ready")
+
+
+def test_feedback_marks_predictions_and_dead_letters_are_counted_by_reason(page, site):
+    site.take([b'{"text": 1}', *(b" " * number + "小麦".encode() * 200 for number in range(1, 101))])
+    site.take([{"id": "late", "text": "oil barrel"}])
+    site.status.recent.add_feedback(DocumentColumns(["late"], truths=[Partial(["ship"], ["crude"])]))
+    page.goto(site.status.address)
+    expect(page.locator("#dead-letters strong")).to_have_text(["100 ×", "1 ×"])
+    assert page.locator("#dead-letters code").first.text_content().endswith("小麦…")
+    latest = page.locator("#predictions li").first
+    assert [latest.locator(f".{kind} bdi").text_content() for kind in ("wrong", "missed")] == ["crude", "ship"]
 
 
 def test_the_box_shows_why_each_tag_was_chosen(page, start):
@@ -52,6 +106,12 @@ def test_the_box_shows_why_each_tag_was_chosen(page, start):
     expect(page.locator(".chosen > bdi")).to_have_text(["grain"])
     try_text(page, '{"story": {"body": 7}}')
     expect(page.locator("#answer")).to_have_text("story.body must be a string")
+    with site.served_model.lock:
+        try_text(page, '{"Wheat harvest", he said')
+        expect(page.locator("#answer")).to_have_text("Tagging…")
+    expect(page.locator(".chosen > bdi")).to_have_text(["grain"])
+    page.keyboard.type(" again")
+    expect(page.locator("#answer")).to_be_empty()
     assert site.served_model.learned == 300
 
 

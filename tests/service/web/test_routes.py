@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from consumers.web import gateway, routes
-from consumers.worker.status import Lag
+from consumers.worker.status import Lag, Unsent
 from streamml.wire.documents import MAX_BYTES, InvalidRecord, Parser
 from tests.service.web.conftest import news
 
@@ -39,6 +39,16 @@ def test_health_and_readiness_follow_the_worker(site, state, silence, healthy, r
     site.status.state, site.status.heartbeat = state, time.monotonic() - silence
     assert (site.ask("/healthz").status, site.ask("/readyz").status) == (healthy, ready)
     assert site.ask("/predict", {"text": "wheat"}).status == ready
+
+
+def test_a_worker_that_cannot_write_is_alive_and_not_ready(site):
+    site.status.unsent = Unsent(2757, 11.0)
+    assert site.ask("/readyz").body == b"unable to write to Kafka for 11 s\n"
+    assert [site.ask(*each).status for each in (["/readyz"], ["/healthz"], ["/predict", {"text": "a"}])] == [
+        503,
+        200,
+        200,
+    ]
 
 
 def test_a_worker_that_holds_the_model_blocks_neither_health_nor_metrics(site, monkeypatch):
@@ -113,6 +123,33 @@ def test_predict_answers_as_the_topic_would_and_learns_nothing(site):
     served = json.loads(site.take([document]).status.recent.predictions()[0].message)
     assert answer | {"source": served["source"]} == served
     assert "grain" in answer["labels"]
+
+
+def test_an_array_gets_the_answers_that_its_documents_would(site):
+    documents = [*news(600), {"id": 2**70, "features": [1.5]}]
+    for query in ("", "?explain"):
+        answers = site.ask(f"/predict{query}", json.dumps(documents).encode()).json()
+        assert len(answers) == len(documents)
+        assert answers[::100] == [site.ask(f"/predict{query}", document).json() for document in documents[::100]]
+    assert site.served_model.learned == 300
+    assert site.ask("/predict", b" []").json() == []
+    assert len(site.ask("/predict", b'\xef\xbb\xbf[{"text": "oil", "unread": NaN}]').json()) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (b'[{"text": "oil"}, {"text": 1}]', "the document at index 1: text must be a string"),
+        (b'["oil"]', "the document at index 0: not a JSON object"),
+        (b'[{"text": "oil"}', "not JSON"),
+        (b"[" * 10**5, "nested deeper"),
+        (b"[" + b"0," * 10_000 + b"0]", "10,001 documents, and the limit is 10,000"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_array_is_refused_whole(site, body, reason):
+    answer = site.ask("/predict", body)
+    assert answer.status == 400 and reason in answer.json()["error"]
 
 
 def test_predict_explains_on_request(start, site):

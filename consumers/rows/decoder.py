@@ -71,8 +71,9 @@ class ChangeDecoder(JsonDecoder):
             old = known.get(key)
             if old and change.repeats(old.position):
                 continue
-            position = change.position or (old and old.position) or None
-            row = Row(key, id_key(identifier), records.offsets[index], timestamps[index], None, position)
+            row = Row(key, id_key(identifier), records.offsets[index], timestamps[index], None, change.position)
+            if old:
+                row.position, row.settled = change.position or old.position, old.settled
             if change.operation == DELETE:
                 if old and old.columns:
                     known[key] = changes.rows[key] = row
@@ -136,7 +137,7 @@ class ChangeDecoder(JsonDecoder):
         """Fill in a row's new state. Gives the labels to learn, if there are any."""
         row.columns, labels = effect.columns, effect.document.labels
         if old and old.columns:
-            row.tagged, row.scored, row.settled = old.tagged, old.scored, old.settled
+            row.tagged, row.scored = old.tagged, old.scored
         if effect.new_text:
             row.tagged, row.scored = row.offset, False
         if not effect.new_labels or not isinstance(labels, list):

@@ -104,8 +104,6 @@ class RowTable:
             self._database.executemany("INSERT OR IGNORE INTO served VALUES (?, ?, ?, ?)", block.served)
             self._database.executemany(_SAVE, [(row.key, number, row.timestamp, _encode(row)) for row in block.rows])
             for row in block.rows:
-                if row.columns is None:
-                    self._run("DELETE FROM served WHERE key = ? AND since <= ?", (row.key, row.offset))
                 if row.key in unconfirmed and unconfirmed[row.key].offset == row.offset:
                     del unconfirmed[row.key]
 

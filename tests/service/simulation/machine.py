@@ -117,6 +117,10 @@ class Machine:
         self.served_model, self.status = RecordingModel(world.audit), Status()
         store = JoinStore(self.disk.database) if world.settings.join_window_ms else None
         parts = WorkerParts(JsonDecoder(world.parser), [PredictionOutput()], self.disk, store, self.status, world.clock)
+        self.begin(parts)
+
+    def begin(self, parts):
+        world = self._world
         self.worker = Worker(world.settings, self.connection, world.topics(), world.manifest, self.served_model, parts)
         self.worker.start(self.disk.load())
 

@@ -1,0 +1,76 @@
+"""Changes that deserve a person's look, each with the time at which it began."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+log = logging.getLogger(__name__)
+
+Kind = Literal["accuracy", "labels", "predictions"]
+_KEPT = 100
+
+
+def moment(timestamp: int) -> str:
+    """A record's timestamp as `rebuild --without-from` takes it."""
+    seconds, milliseconds = divmod(min(max(timestamp, 0), 253_402_300_799_000), 1000)  # producers set any time at all
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{milliseconds:03d}Z"
+
+
+@dataclass
+class Alert:
+    kind: Kind
+    source: str  # what raised it; each source has one active alert at most
+    finding: str
+    raised: float  # seconds since the epoch, by the worker's clock
+    began: int  # milliseconds, by the records' timestamps
+    ended: int | None = None
+    active: bool = True
+
+    @property
+    def message(self) -> str:
+        began, ended = moment(self.began), self.ended and moment(self.ended)
+        message = f"{self.finding} It began at {began}" + (f" and ended at {ended}." if ended else ".")
+        if self.kind == "predictions":
+            return message
+        flags = f"--without-from {began}" + (f" --without-until {ended}" if ended else "")
+        return f"{message} If those labels are wrong, leave them out with: streamml rebuild {flags}"
+
+
+class Alerts:
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.counts: Counter[str] = Counter(saved.get("counts"))
+        self._latest = deque((Alert(**each) for each in saved.get("latest", ())), maxlen=_KEPT)
+
+    def begin(self, alert: Alert) -> None:
+        self.end(alert.source)
+        self._latest.append(alert)
+        self.counts[alert.kind] += 1
+        log.warning("%s", alert.message)
+
+    def end(self, source: str, ended: int | None = None) -> None:
+        """Without a time, what changed has not changed back, and now counts as usual."""
+        for alert in self._latest:
+            if alert.active and alert.source == source:
+                alert.active, alert.ended = False, ended and max(ended, alert.began + 1)
+                if ended:
+                    log.warning("This is over: %s", alert.message)
+
+    def report(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "kind": alert.kind,
+                "message": alert.message,
+                "raised": alert.raised,
+                "began": moment(alert.began),
+                "began_seconds": alert.began / 1000,
+                "ended": alert.ended and moment(alert.ended),
+                "active": alert.active,
+            }
+            for alert in reversed(self._latest)
+        ]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"counts": dict(self.counts), "latest": list(map(asdict, self._latest))}

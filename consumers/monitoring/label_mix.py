@@ -1,0 +1,150 @@
+"""What a stream of label sets usually looks like, and how far a window of them is from that."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import Self
+
+_MEMORY = 10_000  # sets; past this, all counts are halved and the rarest labels forgotten
+_UNSEEN = ""  # stands for all labels that the usual mix lacks; no label is empty
+_CHANCE = 2.0  # standard deviations by which a label's count may exceed the expected one by luck
+
+# A window has jumped when it passes any of these.
+_SHIFT = 0.4  # the share of its labels that the usual mix does not explain
+_EMPTY = 0.25  # the change in its share of empty sets
+_SIZE_RATIO, _SIZE_CHANGE = 1.35, 0.3  # the change in labels a set, as a ratio and in labels
+
+
+@dataclass
+class Window:
+    """Label sets by column."""
+
+    labels: list[str] = field(default_factory=list)  # of all sets, one after another
+    sizes: list[int] = field(default_factory=list)
+    timestamps: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, sets: Sequence[Sequence[str]], timestamps: Sequence[int]) -> Self:
+        return cls(list(chain.from_iterable(sets)), list(map(len, sets)), list(timestamps))
+
+    def __add__(self, other: "Window") -> "Window":
+        return Window(self.labels + other.labels, self.sizes + other.sizes, self.timestamps + other.timestamps)
+
+    def split(self, size: int) -> tuple[list["Window"], "Window"]:
+        """Windows of this many sets, and the rest."""
+        parts, first = [], 0
+        for start in range(0, len(self.sizes) + 1, size):
+            rows = slice(start, start + size)
+            end = first + sum(self.sizes[rows])
+            parts.append(Window(self.labels[first:end], self.sizes[rows], self.timestamps[rows]))
+            first = end
+        return parts[:-1], parts[-1]
+
+    def sets(self) -> list[list[str]]:
+        return [self.labels[start:end] for start, end in pairwise(accumulate(self.sizes, initial=0))]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.labels)
+
+    @property
+    def mean_size(self) -> float:
+        return len(self.labels) / len(self.sizes)
+
+    @property
+    def empty_share(self) -> float:
+        return self.sizes.count(0) / len(self.sizes)
+
+
+@dataclass
+class LabelMix:
+    counts: dict[str, float] = field(default_factory=dict)
+    sets: float = 0
+    empty: float = 0
+    labels: float = 0
+
+    def absorb(self, window: Window) -> None:
+        counts = self.counts
+        if self.sets:
+            counts[_UNSEEN] = counts.get(_UNSEEN, 0) + self._unseen(window)
+        for label, count in window.counts.items():
+            counts[label] = counts.get(label, 0) + count
+        self.sets += len(window.sizes)
+        self.empty += window.sizes.count(0)
+        self.labels += len(window.labels)
+        if self.sets > _MEMORY:
+            self.counts = {label: count / 2 for label, count in counts.items() if count >= 1}
+            self.sets, self.empty, self.labels = self.sets / 2, self.empty / 2, self.labels / 2
+
+    def share(self, label: str) -> float:
+        """Of the sets, those that have this label."""
+        return self.counts.get(label, 0) / max(self.sets, 1)
+
+    def surplus(self, window: Window) -> dict[str, float]:
+        """By how much each label is more frequent in the window than the usual mix and luck explain."""
+        counts, scale = self.counts, len(window.labels) / max(self.labels, 1)
+        found = {label: count for label, count in window.counts.items() if count > 1 and label in counts}
+        surplus = {}
+        for label, count in (found | {_UNSEEN: self._unseen(window)}).items():
+            expected = counts.get(label, 0) * scale
+            if (extra := count - expected - _CHANCE * math.sqrt(expected) - 1) > 0:
+                surplus[label] = extra
+        return surplus
+
+    def shift(self, window: Window) -> float:
+        """From 0 for the usual mix of labels to 1 for a wholly new one."""
+        surplus = self.surplus(window)
+        of_all = sum(surplus.values()) / max(len(window.labels), len(window.sizes))
+        of_one = max((extra for label, extra in surplus.items() if label != _UNSEEN), default=0) / len(window.sizes)
+        return max(of_all, of_one)
+
+    def jump(self, window: Window) -> str | None:
+        """In words, how the window differs from the usual, if by much."""
+        empty, size = self.empty / self.sets, self.labels / self.sets
+        if abs(window.empty_share - empty) > _EMPTY:
+            return f"{window.empty_share:.0%} are empty, against a usual {empty:.0%}"
+        if self.shift(window) > _SHIFT:
+            surplus = self.surplus(window)
+            if (label := max(surplus, key=surplus.__getitem__)) == _UNSEEN:
+                example = max((each for each in window.counts if each not in self.counts), key=window.counts.__getitem__)
+                return f"{self._unseen(window) / len(window.labels):.0%} of their labels are new, such as {example!r}"
+            share = window.counts[label] / len(window.sizes)
+            return f"{share:.0%} have the label {label!r}, against a usual {self.share(label):.0%}"
+        smaller, larger = sorted((size, window.mean_size))
+        if larger > max(smaller * _SIZE_RATIO, smaller + _SIZE_CHANGE):
+            return f"they have {window.mean_size:.1f} labels each, against a usual {size:.1f}"
+        return None
+
+    def span_like(self, odd: Window, rows: Window) -> tuple[int, int]:
+        """The first and last timestamp of the run of rows that is most like the odd window, and least like the usual."""
+        shares = {label: count / len(odd.sizes) for label, count in odd.counts.items()}
+        shares[_UNSEEN] = self._unseen(odd) / len(odd.sizes)
+        extra_labels = odd.mean_size - self.labels / self.sets
+
+        def evidence(labels: list[str]) -> float:
+            """The log of the ratio of a set's chances, were labels to come as Poisson counts."""
+            if not labels:
+                return _log_ratio(odd.empty_share, self.empty / self.sets)
+            known = (label if label in self.counts else _UNSEEN for label in labels)
+            of_labels = sum(_log_ratio(shares.get(label, 0), self.share(label)) for label in known)
+            return of_labels - extra_labels
+
+        best, span, total, first = -math.inf, (0, 0), 0.0, 0
+        for timestamp, labels in sorted(zip(rows.timestamps, rows.sets(), strict=True), key=lambda row: row[0]):
+            if total <= 0:
+                total, first = 0.0, timestamp
+            total += evidence(labels)
+            if total > best:
+                best, span = total, (first, timestamp)
+        return span
+
+    def _unseen(self, window: Window) -> int:
+        return sum(count for label, count in window.counts.items() if label not in self.counts)
+
+
+def _log_ratio(share: float, usual: float) -> float:
+    smoothing = 0.01  # a window's rarer labels are there or not by luck
+    return math.log((share + smoothing) / (usual + smoothing))

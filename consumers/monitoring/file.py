@@ -1,0 +1,75 @@
+"""Keeps the live figures in a file of their own, since checkpoints are rare and none can be made in an outage."""
+
+import logging
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from consumers.monitoring.monitor import Monitor
+from streamml.model.atomic_write import replacing
+
+log = logging.getLogger(__name__)
+
+_FORMAT = 1
+_SAVE_SECONDS = 1.0
+_SAVE_SHARE = 0.005  # of the time, at most: figures for thousands of labels are saved less often
+
+
+class StoredMonitor(Monitor):
+    """Saves itself about once a second, before each report, and when it is closed. So no figure shown is ever lost."""
+
+    def __init__(self, path: Path, *, auditing: bool = False) -> None:
+        try:
+            super().__init__(_read(path), auditing=auditing)
+        except (KeyError, TypeError, ValueError) as error:
+            log.error("%s cannot be read, so the live figures go on from the checkpoint's: %r", path, error)
+            super().__init__(auditing=auditing)
+        self._path, self._saved_changes, self._failing = path, 0, False
+        self._saving, self._closed = threading.Lock(), threading.Event()
+        self._saver = threading.Thread(target=self._keep_saving, name="figures", daemon=True)
+        self._saver.start()
+
+    def report(self) -> dict[str, Any]:
+        report = super().report()
+        self._save()
+        return report
+
+    def close(self) -> None:
+        self._closed.set()
+        self._saver.join()
+        self._save()
+
+    def _keep_saving(self) -> None:
+        cost = 0.0
+        while not self._closed.wait(max(_SAVE_SECONDS, cost / _SAVE_SHARE)):
+            began = time.thread_time()
+            self._save()
+            cost = time.thread_time() - began
+
+    def _save(self) -> None:
+        with self._saving:
+            if (changes := self.changes) == self._saved_changes:
+                return
+            content = orjson.dumps({"format": _FORMAT, **self.as_dict()})
+            try:
+                self._path.touch(0o600)  # it names labels, and its replacement takes this mode
+                with replacing(self._path) as file:
+                    file.write(content)
+            except OSError as error:  # figures are no reason to stop tagging
+                if not self._failing:
+                    log.error("The live figures cannot be saved in %s: %s", self._path, error.strerror)
+                self._failing = True
+            else:
+                self._saved_changes, self._failing = changes, False
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    if not path.exists() or not (content := path.read_bytes()):
+        return None
+    saved = orjson.loads(content)
+    if saved["format"] != _FORMAT:
+        raise ValueError(f"it has format {saved['format']}, from another version of streamml")
+    return saved

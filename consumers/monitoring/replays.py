@@ -1,0 +1,30 @@
+"""Tells what has been counted before. After a crash a worker does some work again, but its figures have kept it."""
+
+from collections.abc import Mapping, Sequence
+
+
+class Replays:
+    """Each stream is counted in the order of its positions. A new topic or journal starts them again, at later times."""
+
+    def __init__(self, saved: Mapping[str, Sequence[int]]) -> None:
+        self._reached = {stream: (position, time) for stream, (position, time) in saved.items()}
+        self.rewind()
+
+    def rewind(self) -> None:
+        """The worker has gone back, so all that was counted until now may come again."""
+        self._counted = dict(self._reached)
+
+    def repeats(self, stream: str, positions: Sequence[int], timestamps: Sequence[int]) -> int:
+        """Note some rows. Returns how many of them, from the first, were counted before the worker went back."""
+        count = 0
+        if stream in self._counted:
+            position, time = self._counted[stream]
+            while count < len(positions) and positions[count] <= position and timestamps[count] <= time:
+                count += 1
+        if count < len(positions):
+            _, latest = self._reached.get(stream, (0, 0))
+            self._reached[stream] = positions[-1], max(latest, max(timestamps))
+        return count
+
+    def as_dict(self) -> dict[str, tuple[int, int]]:
+        return dict(self._reached)

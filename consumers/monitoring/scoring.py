@@ -1,0 +1,96 @@
+"""Scores served predictions, each in the sample that its labels belong to."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from consumers.monitoring.alerts import Alerts
+from consumers.monitoring.samples import TITLES, Sample
+from streamml.data.batch import Partial, Truth
+
+_AMENDABLE = 2000  # the latest documents, whose score follows further feedback
+_OUTDATED = 200  # documents scored from feedback, with none that came labelled among them
+
+
+class Verdict(NamedTuple):
+    """What a person said about a served prediction."""
+
+    document: Hashable
+    served: Sequence[str]
+    review: str | None  # as the prediction had it
+    truth: Truth  # after the label rules
+    timestamp: int
+    first: bool  # the document's first feedback, or its first whole set
+
+
+class _Scored(NamedTuple):
+    sample: str
+    row: int  # how many documents the sample had before this one
+    true: list[str]
+
+
+class Scoring:
+    def __init__(self, saved: Mapping[str, Any], alerts: Alerts) -> None:
+        self.samples = {name: Sample(name, saved.get("samples", {}).get(name, {}), alerts) for name in TITLES}
+        self.audit_marks: int = saved.get("audit_marks", 0)
+        self._feedback_only: int = saved.get("feedback_only", 0)
+        self._latest: dict[Hashable, _Scored] = {}
+
+    def add_labelled(
+        self, served: Sequence[Sequence[str]], truths: Sequence[Truth], timestamps: Sequence[int], now: float
+    ) -> None:
+        """Documents as they were tagged. Those that brought a whole set are scored."""
+        sample = self.samples["labelled"]
+        chosen, (true, whole) = sample.accuracy.index.sets(served)[0], sample.accuracy.index.sets(truths)
+        if whole.any():
+            sample.watch(sample.accuracy.add_sets(chosen, true, whole), np.array(timestamps)[whole], now)
+            self._feedback_only = 0
+
+    def add_feedback(self, verdicts: Iterable[Verdict], now: float) -> None:
+        """A document counts once, with all that reviewers have said of it."""
+        new: defaultdict[str, list[tuple[Verdict, list[str]]]] = defaultdict(list)
+        amended = []
+        for verdict in verdicts:
+            if verdict.truth is None or verdict.review == "unsure":  # the model's own picks are the hard ones
+                continue
+            earlier = self._latest.get(verdict.document)
+            true = _true_labels(earlier.true if earlier else verdict.served, verdict.truth)
+            # Corrections come only where tags are wrong, so they are no random sample even of audited documents.
+            name = "audit" if verdict.review == "audit" and not isinstance(verdict.truth, Partial) else "feedback"
+            if earlier:
+                amended.append((earlier, verdict.served, true))
+                self._latest[verdict.document] = earlier._replace(true=true)
+            if verdict.first and (not earlier or (name, earlier.sample) == ("audit", "feedback")):
+                self._latest[verdict.document] = _Scored(name, self.samples[name].accuracy.documents + len(new[name]), true)
+                new[name].append((verdict, true))
+        for name, pairs in new.items():
+            sample = self.samples[name]
+            f1 = sample.accuracy.add([verdict.served for verdict, _ in pairs], [true for _, true in pairs])
+            sample.watch(f1, np.array([verdict.timestamp for verdict, _ in pairs]), now)
+        for earlier, served, true in amended:
+            self.samples[earlier.sample].accuracy.amend(earlier.row, served, earlier.true, true)
+        self._feedback_only += len(new["feedback"])
+        if len(self._latest) > 2 * _AMENDABLE:
+            self._latest = dict(list(self._latest.items())[-_AMENDABLE:])
+
+    def headline(self, *, auditing: bool) -> Sample:
+        """The least biased sample that is in use."""
+        audit, labelled, feedback = self.samples.values()
+        if auditing and audit.accuracy.documents:
+            return audit
+        if labelled.accuracy.documents and self._feedback_only < _OUTDATED:
+            return labelled
+        return next((sample for sample in (feedback, audit) if sample.accuracy.documents), audit if auditing else labelled)
+
+    def as_dict(self) -> dict[str, Any]:
+        samples = {name: sample.as_dict() for name, sample in self.samples.items() if sample.accuracy.documents}
+        return {"samples": samples, "audit_marks": self.audit_marks, "feedback_only": self._feedback_only}
+
+
+def _true_labels(before: Sequence[str], truth: Sequence[str] | Partial) -> list[str]:
+    """A correction is taken to leave the other tags right."""
+    if isinstance(truth, Partial):
+        return sorted(set(before).difference(truth.remove).union(truth.add))
+    return sorted(set(truth))

@@ -17,6 +17,7 @@ from consumers.journal.manifest import Manifest, first_model
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
+from consumers.monitoring.file import StoredMonitor
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.served_model import ServedModel
 from consumers.review.marking import Marker
@@ -83,7 +84,10 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     parser = Parser(settings, _trained_fields(settings))
     formats = stack.enter_context(closing(Formats(settings, parser, time)))
     marker = Marker(*settings.review_rates)
-    served_model = ServedModel(partial(first_model, settings), parser, explain=settings.explain, marker=marker)
+    monitor = stack.enter_context(closing(StoredMonitor(folder.path, auditing=settings.review_rates[0] > 0)))
+    served_model = ServedModel(
+        partial(first_model, settings), parser, explain=settings.explain, marker=marker, monitor=monitor
+    )
     proposal = Manifest.propose(settings, served_model.model, settings.initial_model)
     checkpoint = folder.load()
     saved = section.manifest if checkpoint and (section := checkpoint.get(Checkpoint)) else None

@@ -23,10 +23,14 @@ FEEDBACK_AT_ONCE = 500
 
 
 class Outcome(NamedTuple):
-    """The first whole set of labels for a document, and the message that it was served if that is not lost."""
+    """What is now known of a document that came without a whole set, and the message that it was served."""
 
-    served: bytes | None
+    served: bytes | None  # None if it is lost
     truth: Truth
+    timestamp: int = 0  # of the labels
+    first: bool = True  # its first feedback, or its first whole set
+    owner: int = 0  # with the match, this tells one document from another
+    match: Match | None = None
 
 
 @dataclass(slots=True)
@@ -114,8 +118,9 @@ class Matcher:
             joined.matches.append(match)
             if truth is not None:
                 examples.append(rows.row(row) | {"timestamps": record.timestamp, "truths": truth})
-            if first_whole_set:
-                joined.outcomes.append(Outcome(served[row] if served else None, truth))
+            if truth is not None and not isinstance(rows.truths[row], list):
+                message, first = served[row] if served else None, first_whole_set or not newest
+                joined.outcomes.append(Outcome(message, truth, match.timestamp, first, owner, match))
         joined.examples = DocumentColumns.of_rows(examples)
         return joined
 

@@ -50,13 +50,16 @@ class Alerts:
         self.counts[alert.kind] += 1
         log.warning("%s", alert.message)
 
+    def backdate(self, source: str, began: int) -> None:
+        if alert := self._active(source):
+            alert.began = min(alert.began, began)
+
     def end(self, source: str, ended: int | None = None) -> None:
         """Without a time, what changed has not changed back, and now counts as usual."""
-        for alert in self._latest:
-            if alert.active and alert.source == source:
-                alert.active, alert.ended = False, ended and max(ended, alert.began + 1)
-                if ended:
-                    log.warning("This is over: %s", alert.message)
+        if alert := self._active(source):
+            alert.active, alert.ended = False, ended and max(ended, alert.began + 1)
+            if ended:
+                log.warning("This is over: %s", alert.message)
 
     def report(self) -> list[dict[str, Any]]:
         return [
@@ -74,3 +77,6 @@ class Alerts:
 
     def as_dict(self) -> dict[str, Any]:
         return {"counts": dict(self.counts), "latest": list(map(asdict, self._latest))}
+
+    def _active(self, source: str) -> Alert | None:
+        return next((alert for alert in self._latest if alert.active and alert.source == source), None)

@@ -33,7 +33,7 @@ class FallDetector:
         """After a fall, the new accuracy is the usual one."""
         state, row = self.state, -1
         while (row := _first_alarm(state, f1, timestamps, row + 1)) < len(f1):
-            fall = Fall(row, int(state[_BEGAN]), state[_BEFORE], state[_SUM_SINCE] / state[_ROWS_SINCE])
+            fall = Fall(row, int(state[_BEGAN]), state.item(_BEFORE), state.item(_SUM_SINCE) / state.item(_ROWS_SINCE))
             state[:] = 0
             yield fall
 

@@ -21,7 +21,8 @@ _SAVE_SHARE = 0.005  # of the time, at most: figures for thousands of labels are
 class StoredMonitor(Monitor):
     """Saves itself about once a second, before each report, and when it is closed. So no figure shown is ever lost."""
 
-    def __init__(self, path: Path, *, auditing: bool = False) -> None:
+    def __init__(self, folder: Path, *, auditing: bool = False) -> None:
+        path = folder / "figures.json"
         try:
             super().__init__(_read(path), auditing=auditing)
         except (KeyError, TypeError, ValueError) as error:

@@ -10,6 +10,7 @@ from typing import Self
 
 _MEMORY = 10_000  # sets; past this, all counts are halved and the rarest labels forgotten
 _UNSEEN = ""  # stands for all labels that the usual mix lacks; no label is empty
+_UNSEEN_ALONE = 0.2  # but one that this share of a window has stands for itself
 _CHANCE = 2.0  # standard deviations by which a label's count may exceed the expected one by luck
 
 # A window has jumped when it passes any of these.
@@ -69,7 +70,7 @@ class LabelMix:
     def absorb(self, window: Window) -> None:
         counts = self.counts
         if self.sets:
-            counts[_UNSEEN] = counts.get(_UNSEEN, 0) + self._unseen(window)
+            counts[_UNSEEN] = counts.get(_UNSEEN, 0) + self._pooled(window)[_UNSEEN]
         for label, count in window.counts.items():
             counts[label] = counts.get(label, 0) + count
         self.sets += len(window.sizes)
@@ -86,11 +87,10 @@ class LabelMix:
     def surplus(self, window: Window) -> dict[str, float]:
         """By how much each label is more frequent in the window than the usual mix and luck explain."""
         counts, scale = self.counts, len(window.labels) / max(self.labels, 1)
-        found = {label: count for label, count in window.counts.items() if count > 1 and label in counts}
         surplus = {}
-        for label, count in (found | {_UNSEEN: self._unseen(window)}).items():
+        for label, count in self._pooled(window).items():
             expected = counts.get(label, 0) * scale
-            if (extra := count - expected - _CHANCE * math.sqrt(expected) - 1) > 0:
+            if count > 1 and (extra := count - expected - _CHANCE * math.sqrt(expected) - 1) > 0:
                 surplus[label] = extra
         return surplus
 
@@ -109,8 +109,11 @@ class LabelMix:
         if self.shift(window) > _SHIFT:
             surplus = self.surplus(window)
             if (label := max(surplus, key=surplus.__getitem__)) == _UNSEEN:
-                example = max((each for each in window.counts if each not in self.counts), key=window.counts.__getitem__)
-                return f"{self._unseen(window) / len(window.labels):.0%} of their labels are new, such as {example!r}"
+                example = max(
+                    (each for each in window.counts if each not in self.counts), key=window.counts.__getitem__
+                )
+                share = self._pooled(window)[_UNSEEN] / len(window.labels)
+                return f"{share:.0%} of their labels are new, such as {example!r}"
             share = window.counts[label] / len(window.sizes)
             return f"{share:.0%} have the label {label!r}, against a usual {self.share(label):.0%}"
         smaller, larger = sorted((size, window.mean_size))
@@ -119,16 +122,15 @@ class LabelMix:
         return None
 
     def span_like(self, odd: Window, rows: Window) -> tuple[int, int]:
-        """The first and last timestamp of the run of rows that is most like the odd window, and least like the usual."""
-        shares = {label: count / len(odd.sizes) for label, count in odd.counts.items()}
-        shares[_UNSEEN] = self._unseen(odd) / len(odd.sizes)
+        """The first and last timestamp of the run of rows most like the odd window, and least like the usual."""
+        shares = {label: count / len(odd.sizes) for label, count in self._pooled(odd).items()}
         extra_labels = odd.mean_size - self.labels / self.sets
 
         def evidence(labels: list[str]) -> float:
             """The log of the ratio of a set's chances, were labels to come as Poisson counts."""
             if not labels:
                 return _log_ratio(odd.empty_share, self.empty / self.sets)
-            known = (label if label in self.counts else _UNSEEN for label in labels)
+            known = (label if label in self.counts or label in shares else _UNSEEN for label in labels)
             of_labels = sum(_log_ratio(shares.get(label, 0), self.share(label)) for label in known)
             return of_labels - extra_labels
 
@@ -141,8 +143,10 @@ class LabelMix:
                 best, span = total, (first, timestamp)
         return span
 
-    def _unseen(self, window: Window) -> int:
-        return sum(count for label, count in window.counts.items() if label not in self.counts)
+    def _pooled(self, window: Window) -> dict[str, int]:
+        alone, known = _UNSEEN_ALONE * len(window.sizes), self.counts
+        counts = {label: count for label, count in window.counts.items() if label in known or count >= alone}
+        return counts | {_UNSEEN: len(window.labels) - sum(counts.values())}
 
 
 def _log_ratio(share: float, usual: float) -> float:

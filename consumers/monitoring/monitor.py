@@ -17,7 +17,7 @@ from consumers.monitoring.served_tags import ServedTags
 from consumers.monitoring.spells import SpellWatch, Stream
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial, Truth
-from streamml.evaluation.accuracy import SavedAccuracy
+from streamml.evaluation.saved import SavedAccuracy
 from streamml.model.labels import LabelRules
 
 _WHOLE_SETS = Stream("whole sets", "labels", "The label sets being learned", 100)
@@ -40,7 +40,13 @@ class Monitor:
         self._auditing, self._lock = auditing, threading.Lock()
         self._tagged, self._examples = _Gathered(), _Gathered()
         self._verdicts: list[Verdict] = []
-        self._load(saved or {})
+        saved = saved or {}
+        self._alerts = alerts = Alerts(saved.get("alerts", {}))
+        self._scoring = Scoring(saved.get("scoring", {}), alerts)
+        self._served = ServedTags(saved.get("served", {}), alerts)
+        self._watches = {each: SpellWatch(each, saved.get(each.name, {}), alerts) for each in (_WHOLE_SETS, _ADDITIONS)}
+        self._replays = Replays(saved.get("replays", {}))
+        self._emptied: int = saved.get("emptied", 0)
 
     def rewind(self, checkpointed: SavedAccuracy | None) -> None:
         """The model has gone back to a checkpoint, whose accuracy is better than none."""
@@ -48,7 +54,7 @@ class Monitor:
             self._count()
             self._replays.rewind()
             if checkpointed and not any(sample.accuracy.documents for sample in self._scoring.samples.values()):
-                self._scoring = Scoring({"samples": {checkpointed.source: checkpointed.as_dict()}}, self._alerts)
+                self._scoring = Scoring({"samples": {checkpointed.source: checkpointed.state}}, self._alerts)
                 self.changes += 1
 
     def note_tagged(
@@ -89,7 +95,9 @@ class Monitor:
                     continue
                 message, document = orjson.loads(served), (owner, match.document) if match else object()
                 review = message.get("review")
-                self._verdicts.append(Verdict(document, message["labels"], review, rules.apply(truth), timestamp, first))
+                self._verdicts.append(
+                    Verdict(document, message["labels"], review, rules.apply(truth), timestamp, first)
+                )
             self._count_if_due()
 
     def report(self) -> dict[str, Any]:
@@ -111,22 +119,19 @@ class Monitor:
         with self._lock:
             self._count()
             sample = self._scoring.headline(auditing=self._auditing)
-            return SavedAccuracy.from_dict(sample.as_dict() | {"source": sample.name})
+            return SavedAccuracy(sample.name, sample.as_dict())
 
     def as_dict(self) -> dict[str, Any]:
         with self._lock:
             self._count()
-            parts = {"alerts": self._alerts, "scoring": self._scoring, "served": self._served, "replays": self._replays}
-            watches = {stream.name: watch.as_dict() for stream, watch in self._watches.items()}
-            return {name: part.as_dict() for name, part in parts.items()} | watches | {"emptied": self._emptied}  # type: ignore[attr-defined]
-
-    def _load(self, saved: Mapping[str, Any]) -> None:
-        self._alerts = alerts = Alerts(saved.get("alerts", {}))
-        self._scoring = Scoring(saved.get("scoring", {}), alerts)
-        self._served = ServedTags(saved.get("served", {}), alerts)
-        self._watches = {each: SpellWatch(each, saved.get(each.name, {}), alerts) for each in (_WHOLE_SETS, _ADDITIONS)}
-        self._replays = Replays(saved.get("replays", {}))
-        self._emptied: int = saved.get("emptied", 0)
+            return {
+                "alerts": self._alerts.as_dict(),
+                "scoring": self._scoring.as_dict(),
+                "served": self._served.as_dict(),
+                "replays": self._replays.as_dict(),
+                "emptied": self._emptied,
+                **{stream.name: watch.as_dict() for stream, watch in self._watches.items()},
+            }
 
     def _count_if_due(self) -> None:
         self.changes += 1

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 
 class Replays:
-    """Each stream is counted in the order of its positions. A new topic or journal starts them again, at later times."""
+    """Each stream is counted in the order of its positions. A new topic or journal repeats them, at later times."""
 
     def __init__(self, saved: Mapping[str, Sequence[int]]) -> None:
         self._reached = {stream: (position, time) for stream, (position, time) in saved.items()}

@@ -9,12 +9,8 @@ import numpy as np
 from consumers.monitoring.alerts import Alert, Alerts
 from consumers.monitoring.falls import FallDetector
 from streamml.evaluation import Accuracy
+from streamml.evaluation.saved import SAMPLE_TITLES
 
-TITLES = {
-    "audit": "the random audit sample",
-    "labelled": "documents that came with their labels",
-    "feedback": "feedback that reviewers chose",
-}
 _LABELS_REPORTED = 10_000
 _DRIFTS_KEPT = 100
 _ALERT_DOCUMENTS = 1000  # scored after a fall, by when the rolling figures show the new accuracy
@@ -35,7 +31,7 @@ class Sample:
         for row, began, before, since in self._detector.falls(f1, timestamps):
             self._drifts.append(documents - len(f1) + row + 1)
             self.drift_count += 1
-            finding = f"Accuracy on {TITLES[self.name]} fell: the mean F1 went from {before:.2f} to {since:.2f}."
+            finding = f"Accuracy on {SAMPLE_TITLES[self.name]} fell: the mean F1 went from {before:.2f} to {since:.2f}."
             self._alerts.begin(Alert("accuracy", self.name, finding, now, began))
         if self._drifts and documents - len(f1) < self._drifts[-1] + _ALERT_DOCUMENTS <= documents:
             self._alerts.end(self.name)
@@ -43,7 +39,7 @@ class Sample:
     def summary(self) -> dict[str, Any]:
         accuracy = self.accuracy
         return {
-            "title": TITLES[self.name],
+            "title": SAMPLE_TITLES[self.name],
             "cumulative": accuracy.cumulative() | accuracy.tallies(),
             "rolling": accuracy.rolling() | {"interval": accuracy.interval()},
             "scored_at": self.scored_at,

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from consumers.monitoring.alerts import Alerts
-from consumers.monitoring.samples import TITLES, Sample
+from consumers.monitoring.samples import Sample
 from streamml.data.batch import Partial, Truth
+from streamml.evaluation.saved import SAMPLE_TITLES
 
 _AMENDABLE = 2000  # the latest documents, whose score follows further feedback
+_ENOUGH = 30  # audited documents, before they displace those that came labelled
 _OUTDATED = 200  # documents scored from feedback, with none that came labelled among them
 
 
@@ -20,7 +22,7 @@ class Verdict(NamedTuple):
     document: Hashable
     served: Sequence[str]
     review: str | None  # as the prediction had it
-    truth: Truth  # after the label rules
+    truth: Truth  # all that is known by now, after the label rules
     timestamp: int
     first: bool  # the document's first feedback, or its first whole set
 
@@ -33,7 +35,7 @@ class _Scored(NamedTuple):
 
 class Scoring:
     def __init__(self, saved: Mapping[str, Any], alerts: Alerts) -> None:
-        self.samples = {name: Sample(name, saved.get("samples", {}).get(name, {}), alerts) for name in TITLES}
+        self.samples = {name: Sample(name, saved.get("samples", {}).get(name, {}), alerts) for name in SAMPLE_TITLES}
         self.audit_marks: int = saved.get("audit_marks", 0)
         self._feedback_only: int = saved.get("feedback_only", 0)
         self._latest: dict[Hashable, _Scored] = {}
@@ -56,14 +58,16 @@ class Scoring:
             if verdict.truth is None or verdict.review == "unsure":  # the model's own picks are the hard ones
                 continue
             earlier = self._latest.get(verdict.document)
-            true = _true_labels(earlier.true if earlier else verdict.served, verdict.truth)
+            true = _true_labels(verdict.served, verdict.truth)
             # Corrections come only where tags are wrong, so they are no random sample even of audited documents.
             name = "audit" if verdict.review == "audit" and not isinstance(verdict.truth, Partial) else "feedback"
             if earlier:
                 amended.append((earlier, verdict.served, true))
                 self._latest[verdict.document] = earlier._replace(true=true)
             if verdict.first and (not earlier or (name, earlier.sample) == ("audit", "feedback")):
-                self._latest[verdict.document] = _Scored(name, self.samples[name].accuracy.documents + len(new[name]), true)
+                self._latest[verdict.document] = _Scored(
+                    name, self.samples[name].accuracy.documents + len(new[name]), true
+                )
                 new[name].append((verdict, true))
         for name, pairs in new.items():
             sample = self.samples[name]
@@ -78,19 +82,20 @@ class Scoring:
     def headline(self, *, auditing: bool) -> Sample:
         """The least biased sample that is in use."""
         audit, labelled, feedback = self.samples.values()
-        if auditing and audit.accuracy.documents:
+        if auditing and audit.accuracy.documents >= _ENOUGH:
             return audit
         if labelled.accuracy.documents and self._feedback_only < _OUTDATED:
             return labelled
-        return next((sample for sample in (feedback, audit) if sample.accuracy.documents), audit if auditing else labelled)
+        others = (audit, feedback) if auditing else (feedback, audit)
+        return next((sample for sample in others if sample.accuracy.documents), others[0])
 
     def as_dict(self) -> dict[str, Any]:
         samples = {name: sample.as_dict() for name, sample in self.samples.items() if sample.accuracy.documents}
         return {"samples": samples, "audit_marks": self.audit_marks, "feedback_only": self._feedback_only}
 
 
-def _true_labels(before: Sequence[str], truth: Sequence[str] | Partial) -> list[str]:
+def _true_labels(served: Sequence[str], truth: Sequence[str] | Partial) -> list[str]:
     """A correction is taken to leave the other tags right."""
     if isinstance(truth, Partial):
-        return sorted(set(before).difference(truth.remove).union(truth.add))
+        return sorted(set(served).difference(truth.remove).union(truth.add))
     return sorted(set(truth))

@@ -52,14 +52,17 @@ class SpellWatch:
         if jump:
             self._odd += 1
             if self._odd == _SPELL:
-                began, _ = self.usual.span_like(self._oddest(), sum(held, Window()))
-                self._alerts.begin(Alert(stream.kind, stream.name, f"{stream.title} changed: {jump}.", now, began))
+                self._alerts.begin(
+                    Alert(stream.kind, stream.name, f"{stream.title} changed: {jump}.", now, self._began())
+                )
+            elif _SPELL < self._odd < _NEW_NORMAL and min(window.timestamps) < min(held[-2].timestamps):
+                self._alerts.backdate(stream.name, self._began())  # another partition had it earlier
             elif self._odd == _NEW_NORMAL:
                 self._alerts.end(stream.name)
                 self.usual, self._odd = LabelMix(), 0
             del held[: -_HELD - _SPELL]
         elif self._odd >= _SPELL:
-            _, last = self.usual.span_like(held[-3], sum(held[-3:], Window()))
+            _, last = self.usual.span_like(held[-1 - _SPELL], sum(held, Window()))
             self._alerts.end(stream.name, last + 1)
             self._held, self._odd = [], 0
         else:
@@ -67,6 +70,7 @@ class SpellWatch:
             while len(held) > _HELD:
                 self.usual.absorb(held.pop(0))
 
-    def _oddest(self) -> Window:
-        """A spell's first window may be partly usual, and a short spell's second too."""
-        return max(self._held[-_SPELL:], key=lambda each: self.usual.shift(each) + each.empty_share)
+    def _began(self) -> int:
+        """A spell's first and last windows may be partly usual, so the oddest one is the pattern."""
+        oddest = max(self._held[-_SPELL:], key=lambda each: self.usual.shift(each) + each.empty_share)
+        return self.usual.span_like(oddest, sum(self._held, Window()))[0]

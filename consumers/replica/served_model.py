@@ -1,21 +1,20 @@
-"""The worker's model and its live accuracy, behind one lock."""
+"""The worker's model behind one lock, and what it tells the monitor."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import orjson
 
 from consumers.errors import Halt
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Partition
-from consumers.replica.live_accuracy import LiveAccuracy
+from consumers.monitoring.monitor import Monitor
 from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.review.marking import Marker
 from consumers.topics.document_columns import DocumentColumns
 from consumers.topics.parsing import Documents
-from streamml.data.batch import Batch, Truth
-from streamml.data.predictions import Predictions
+from streamml.data.batch import Batch
+from streamml.evaluation.saved import SavedAccuracy
 from streamml.model import Model, warm_up
 from streamml.model.file import Snapshot
 from streamml.wire.documents import Document, Id, Parser, batch_of
@@ -26,12 +25,18 @@ class ServedModel:
     """`predict` and `report` are for any thread, and so are `model` and `marker` under the `lock`."""
 
     def __init__(
-        self, first_model: Callable[[], Model], parser: Parser, *, explain: bool, marker: Marker | None = None
+        self,
+        first_model: Callable[[], Model],
+        parser: Parser,
+        *,
+        explain: bool,
+        marker: Marker | None = None,
+        monitor: Monitor | None = None,
     ) -> None:
         self._first_model, self.parser, self._explain = first_model, parser, explain
-        self.marker = marker or Marker()
+        self.marker, self._monitor = marker or Marker(), monitor or Monitor()
         self.lock = threading.RLock()
-        self._model, self._live = first_model(), LiveAccuracy({})
+        self._model = first_model()
         self._first_fingerprint = self._model.fingerprint()
         self.rules = self._model.rules
 
@@ -51,22 +56,22 @@ class ServedModel:
         """Compile now, so that no pause comes once this worker is in its group."""
         warm_up(self._model.recipe)
         self._model.run(Batch.of(["wärm up"], [None], [None]))
-        live = LiveAccuracy({})
-        live.accuracy.add([[]], [[]])
-        live.report()
+        monitor = Monitor()
+        monitor.note_tagged(0, DocumentColumns(["a"], [0], [0], [""], [None], [[]]), [[]], 0, self.rules)
+        monitor.report()
 
     def restore(self, checkpoint: Snapshot | None) -> None:
         """Go back to a checkpoint, or to the first model."""
         with self.lock:
             self._model = Model(self._model.recipe)  # so that the old one is freed before the new one is filled
             self._model = Model.restore(checkpoint) if checkpoint else self._first_model()
-            self._live = (checkpoint and checkpoint.get(LiveAccuracy)) or LiveAccuracy({})
+            self._monitor.rewind(checkpoint.get(SavedAccuracy) if checkpoint else None)
             if not checkpoint and self._model.fingerprint() != self._first_fingerprint:
                 raise Halt("the file of --initial-model has changed since this worker started: put it back")
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self.lock:
-            return self._model.snapshot(self._live, copy=buffer.copy)
+            return self._model.snapshot(self._monitor.for_checkpoint(), copy=buffer.copy)
 
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
@@ -76,24 +81,20 @@ class ServedModel:
             if self._explain:
                 messages = self._tag_and_explain(rows, documents.ids, sources)
             else:
-                predictions = self._model.run(rows.batch())
-                self._score(predictions, rows.truths)
-                messages = prediction_messages(predictions, documents.ids, sources)
-            self.marker.mark(rows, messages)
-            self.marker.note_examples(rows, self.rules)
+                messages = prediction_messages(self._model.run(rows.batch()), documents.ids, sources)
+            audited = self.marker.mark(rows, messages)
+            self._note_learned(rows)
+        self._monitor.note_tagged(partition.number, rows, [each["labels"] for each in messages], audited, self.rules)
         return encode_messages(messages)
 
     def learn(self, rows: DocumentColumns) -> None:
         with self.lock:
             self._model.learn(rows.batch())
-            self.marker.note_examples(rows, self.rules)
+            self._note_learned(rows)
 
     def score(self, outcomes: Sequence[Outcome]) -> None:
         """Score the predictions that were served, now that their labels have come."""
-        served = [orjson.loads(message)["labels"] for message, _ in outcomes if message]
-        with self.lock:
-            truths = [self.rules.apply(truth) for message, truth in outcomes if message]
-            self._live.watch(self._live.accuracy.add(served, truths))
+        self._monitor.note_feedback(outcomes, self.rules)
 
     def predict(self, documents: Sequence[Document], *, explain: bool = False) -> list[dict[str, Any]]:
         """Prediction messages for documents that are not of the stream. Nothing is learned, scored or marked."""
@@ -105,11 +106,15 @@ class ServedModel:
         return messages
 
     def report(self) -> dict[str, Any]:
-        """JSON values: the model's size and settings, and the figures of `LiveAccuracy.report`."""
+        """JSON values: the model's size and settings, and the figures of `Monitor.report`."""
         with self.lock:
             model = self._model
             sizes = {"learned": model.learned, "labels": len(model.labels), "model_bytes": model.nbytes}
-            return sizes | {"settings": model.recipe.as_dict()} | self._live.report()
+        return {"time": time.time(), **sizes, "settings": model.recipe.as_dict(), **self._monitor.report()}
+
+    def _note_learned(self, rows: DocumentColumns) -> None:
+        self.marker.note_examples(rows, self.rules)
+        self._monitor.note_learned(rows, self._model.learned, self.rules)
 
     def _tag_and_explain(self, rows: DocumentColumns, ids: Sequence[Id], sources: Sources) -> list[dict[str, Any]]:
         """Row by row, because an explanation must come from the weights that made the score."""
@@ -123,10 +128,4 @@ class ServedModel:
             messages += prediction_messages(predictions, [name], sources._replace(offsets=[offset]), [explanation])
             if truth is not None:
                 self._model.learn(batch)
-                self._score(predictions, [truth])
         return messages
-
-    def _score(self, predictions: Predictions, truths: Sequence[Truth]) -> None:
-        if truths.count(None) < len(truths):
-            corrected = list(map(self.rules.apply, truths)) if self.rules.active else truths
-            self._live.watch(self._live.accuracy.add_predictions(predictions, corrected))

@@ -149,7 +149,7 @@ class Processor:
         batch.entry.matches += joined.matches
         counters = self.status.counters
         counters.matched_feedback += len(joined.matches)
-        counters.unscored_feedback += sum(outcome.served is None for outcome in joined.outcomes)
+        counters.unscored_feedback += sum(outcome.first and outcome.served is None for outcome in joined.outcomes)
         counters.unmatched_feedback += sum(record.problem is None for record in joined.rejected)
         rejects = [
             Reject(self.topics.feedback[each.partition], each.offset, each.key, each.value, each.problem or _UNMATCHED)

@@ -66,6 +66,24 @@ class Accuracy:
         _count(*chosen, *true, scored, self._marks, *state, f1)
         return f1[scored]
 
+    def amend(self, row: int, served: Sequence[str], before: Sequence[str], after: Sequence[str]) -> None:
+        """Change the true labels of an earlier row, counted from 0. The history keeps the points that it has."""
+        for sign, true in ((-1, set(before)), (1, set(after))):
+            hits, true_ids = self.index.ids(true.intersection(served)), self.index.ids(true)
+            by_label, sums = self._room_for_labels(), np.zeros(6)
+            by_label[hits, _HITS] += sign
+            by_label[true_ids, _TRUE] += sign
+            counts = np.array([len(hits), len(set(served)), len(true)], np.int32)
+            _add_row(counts, sums)
+            self._sums += sign * sums
+        if row >= self.documents - len(self._latest):
+            self._latest[row % len(self._latest)] = counts
+
+    def tallies(self) -> dict[str, int]:
+        """The labels that were rightly chosen, wrongly chosen and missed. Unlike figures, several workers' add up."""
+        hits, chosen, true = map(int, self._sums[:_ROWS])
+        return {"right": hits, "wrong": chosen - hits, "missed": true - hits}
+
     def cumulative(self) -> dict[str, float]:
         """Figures over every scored row. Macro-F1 and Hamming loss take in every label of `index`."""
         hits, chosen, true = self._room_for_labels()[: len(self.index)].T

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from streamml.evaluation.saved import SAMPLE_TITLES
 from streamml.report.wording import (
     BASELINE,
     METRICS,
@@ -67,6 +68,7 @@ def render_model(facts: Results) -> str:
     if accuracy := facts.get("accuracy"):
         for title, figures in (("live micro-F1", accuracy), ("rolling", accuracy["rolling"])):
             rows.append((title, f"{figures['micro_f1']:.4f} over {figures['documents']:,} served predictions"))
+        rows.append(("measured on", SAMPLE_TITLES[accuracy["source"]]))
     return _text(f"{name:<16}{value}" for name, value in rows)
 
 

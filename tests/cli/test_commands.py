@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score, hamming_loss
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from streamml.evaluation import Accuracy
+from streamml.evaluation.saved import SavedAccuracy
 from streamml.model import Model
 from tests.command_line import WORDS
 
@@ -82,7 +83,7 @@ def test_a_state_folder_serves_as_a_model(streamml, news, model):
     assert "state holds no checkpoint.model" in streamml("inspect", "state").refusal()
     accuracy = Accuracy()
     accuracy.add([["a"], ["b"]], [["a"], ["a"]])
-    Model.load(model).save("state/checkpoint.model", {"accuracy": accuracy.as_dict()})
+    Model.load(model).save("state/checkpoint.model", SavedAccuracy("audit", {"accuracy": accuracy.as_dict()}))
     assert streamml("predict", "state", news).out == streamml("predict", model, news).out
     assert "0.5000 over 2 served" in streamml("inspect", "state").out
 

@@ -6,6 +6,7 @@ from streamml.cli.commands.inputs import model_file
 from streamml.cli.commands.outputs import print_json
 from streamml.cli.commands.settings import InspectSettings
 from streamml.evaluation import Accuracy
+from streamml.evaluation.saved import SavedAccuracy
 from streamml.model import Model
 from streamml.model.file import Snapshot
 from streamml.report import render_model
@@ -23,9 +24,10 @@ def run(settings: InspectSettings) -> None:
         "memory_bytes": model.nbytes,
         "settings": model.recipe.as_dict(),
     }
-    if "accuracy" in snapshot.extra:  # a service's checkpoint
-        accuracy = Accuracy.from_dict(snapshot.extra["accuracy"])
-        facts["accuracy"] = accuracy.cumulative() | {"rolling": accuracy.rolling(), "per_label": accuracy.per_label()}
+    if saved := snapshot.get(SavedAccuracy):  # a service's checkpoint
+        accuracy = Accuracy.from_dict(saved.state["accuracy"])
+        details = {"source": saved.source, "rolling": accuracy.rolling(), "per_label": accuracy.per_label()}
+        facts["accuracy"] = accuracy.cumulative() | details
     if settings.as_json:
         print_json(facts)
     else:

@@ -1,7 +1,6 @@
 import sqlite3
 from itertools import permutations
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +10,6 @@ from consumers.join.matching import Matcher
 from consumers.join.served import outcomes_of
 from consumers.join.store import JoinStore
 from consumers.journal.format import Match, Progress
-from consumers.replica.live_accuracy import LiveAccuracy
 from consumers.topics.document_columns import DocumentColumns
 from consumers.topics.parsing import FeedbackRecord, believable
 from streamml.data.batch import Partial
@@ -133,20 +131,10 @@ def test_the_worker_that_served_a_prediction_scores_it_once_wherever_its_feedbac
         first.add_matches(0, pairs.matches, valid=True)
         scored += outcomes_of(first, 0, pairs.examples, pairs.matches)
         assert not outcomes_of(second, 0, pairs.examples, pairs.matches)
-    assert scored == [(b"for a", ["x"]), (b"for b", ["x"])]
-
-
-def test_a_fall_in_accuracy_is_marked_as_drift_and_a_rise_is_not():
-    live, random = LiveAccuracy({}), np.random.default_rng(0)
-    for chance in (0.3, 0.9, 0.9, 0.4):
-        served = [["a" if hit else "b"] for hit in random.random(2000) < chance]
-        live.watch(live.accuracy.add(served, [["a"]] * 2000))
-    assert live.drifts and all(6000 < row < 6500 for row in live.drifts)
-    assert LiveAccuracy(live.as_dict()).report() == live.report()
-
-
-def test_endless_labels_do_not_swell_the_report():
-    live = LiveAccuracy({})
-    live.accuracy.add([[]] * 3, [[f"stray{number}" for number in range(20_000)], ["real"], ["real"]])
-    labels = live.report()["per_label"]
-    assert (len(labels), labels[0]["label"]) == (10_000, "real")
+    assert [(each.served, each.truth, each.first) for each in scored] == [
+        (b"for a", Partial(["p"], []), True),
+        (b"for a", ["x"], True),
+        (b"for a", ["y"], False),
+        (b"for b", ["x"], True),
+        (b"for b", ["y"], False),
+    ]

@@ -22,7 +22,8 @@ class Audit:
                 assert not earlier, "tested first: an earlier example of the partition is not learned"
 
     def scoring(self, outcomes):
-        for served, labels in outcomes:
+        for served, truth, *_ in outcomes:
+            labels = truth.add if isinstance(truth, Partial) else truth
             assert served is None or labels[0].startswith(f"{orjson.loads(served)[0]}-"), "another document was scored"
 
     def finish(self, models):

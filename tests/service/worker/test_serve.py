@@ -108,8 +108,9 @@ def test_late_feedback_scores_what_was_served_before_a_restart(service, tmp_path
         status.until(lambda: status.counters.matched_feedback == 4 and status.counters.dead_letters == 1)
         report = status.served_model.report()
     assert report["learned"] == model.learned + 3  # not the repeat
-    scored = report["cumulative"]  # not the correction, nor the partial feedback
-    assert (scored["documents"], scored["micro_precision"], scored["micro_recall"]) == (1, 1, 0.5)
+    scored = report["cumulative"]  # each document once, as its feedback now stands
+    assert (report["source"], scored["documents"]) == ("feedback", 2)
+    assert (scored["right"], scored["wrong"], scored["missed"]) == (1, 1, 2)
 
 
 def test_feedback_without_a_document_becomes_a_dead_letter_and_the_store_empties(service):

@@ -117,9 +117,9 @@ def test_many_watchers_share_one_report(site, monkeypatch):
 
 def test_predict_answers_as_the_topic_would_and_learns_nothing(site):
     document = {"id": 2**70, "text": "wheat harvest in port", "labels": ["new"]}
-    before = site.served_model.model.fingerprint(), site.served_model.report()
+    before = site.served_model.model.fingerprint(), site.served_model.report() | {"time": 0}
     answer = site.ask("/predict", document).json()
-    assert (site.served_model.model.fingerprint(), site.served_model.report()) == before
+    assert (site.served_model.model.fingerprint(), site.served_model.report() | {"time": 0}) == before
     served = json.loads(site.take([document]).status.recent.predictions()[0].message)
     assert answer | {"source": served["source"]} == served
     assert "grain" in answer["labels"]

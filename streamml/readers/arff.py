@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,8 +15,10 @@ from streamml.readers.columns import ColumnKind, Role, Schema, TableReader
 from streamml.readers.reader import BadRow, Block, ReadOptions
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.readers.table import Spelling, Table
-from streamml.wire.labels import STRING_LITERAL
-from streamml.wire.values import InvalidRecord, quoted
+from streamml.wire import numerals
+from streamml.wire.labels import LabelReader
+from streamml.wire.literals import STRING_LITERAL
+from streamml.wire.values import InvalidRecord, listing, quoted
 
 MAX_ATTRIBUTES = 2_000_000
 
@@ -25,6 +28,7 @@ _ATTRIBUTE = re.compile(
 _NUMERIC_ATTRIBUTE = re.compile(rb"@attribute ([\w.-]+) numeric\n", re.IGNORECASE)  # most lines of a wide header
 _VALUE = re.compile(rf"\s*({STRING_LITERAL}|[^,]+)")
 _LABEL_COUNT = re.compile(r"""[\s:'"]-[Cc]\s*(-?\d{1,9})\b""")
+_REORDERED = re.compile(r"weka\.filters\.\S*Reorder-R(?!1\b|first)")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = {
@@ -58,12 +62,13 @@ class Arff(TableReader):
         names, kinds, _ = zip(*self._attributes, strict=True)
         title, labels = self._declared_labels()
         self.choose_roles(Schema(names, kinds, typed=True, labels=labels))
+        self._refuse_classes()
         self.description = f"{title}; {self.columns.describe()}"
 
     def read(self) -> Iterator[Block | BadRow]:
-        source, width, separator = self.source, len(self._attributes), self.options.settings.label_separator
+        source, width = self.source, len(self._attributes)
         declared = {column: values for column, (_, _, values) in enumerate(self._attributes) if values}
-        table = Table(self.columns, Spelling(unquote, ".", separator, not separator, declared=declared))
+        table = Table(self.columns, Spelling(unquote, LabelReader(self.options.settings), declared=declared))
         # What a sparse row omits is the first value, which for a nominal attribute need not mean nothing.
         worded = (Role.CATEGORY, Role.LABELS)
         implied = [c for c, values in declared.items() if values[0] != "0" or self.columns.roles[c] in worded]
@@ -120,16 +125,39 @@ class Arff(TableReader):
         values = [unquote(value.strip()).strip() for value in _VALUE.findall(match[2])]
         self._attributes.append((name, ColumnKind.BINARY if {*values} <= {"0", "1"} else ColumnKind.CATEGORY, values))
 
+    def _refuse_classes(self) -> None:
+        for name, _, values in (self._attributes[column] for column in self.columns.having(Role.FLAG)):
+            if not all(numerals.is_yes_or_no(value) or numerals.is_number(value) for value in values):
+                raise self.source.error(
+                    f"is a multi-target data set: its target {quoted(name)} is one of {listing(values, 6)}, "
+                    "and not 0 or 1; learn one target with --label-field, or several with --label-columns"
+                )
+
     def _declared_labels(self) -> tuple[str, list[int]]:
-        """The flavour of ARFF, and the attributes that it says are labels."""
+        """The flavour of ARFF, and the attributes that it says are labels. A `-C` may be older than their order."""
+        settings = self.options.settings
+        xml = settings.labels_xml or _xml_beside(self.source.path)
+        if settings.labels_xml or not (count := _LABEL_COUNT.search(self._relation)):
+            return self._mulan_labels(xml) if xml else ("ARFF", [])
+        with suppress(UserError):  # the XML file beside it may belong to something else
+            if xml and (declared := self._mulan_labels(xml))[1]:
+                return declared
+        return "MEKA ARFF", self._meka_labels(int(count[1]), self._relation[count.end() :])
+
+    def _meka_labels(self, count: int, later_filters: str) -> list[int]:
         width, settings = len(self._attributes), self.options.settings
-        if not settings.labels_xml and (match := _LABEL_COUNT.search(self._relation)):
-            count = int(match[1])
-            if abs(count) >= width:
-                raise self.source.error(f"says -C {count}, but has only {width:,} attributes")
-            return "MEKA ARFF", list(range(count) if count >= 0 else range(width + count, width))
-        if not (xml := settings.labels_xml or _xml_beside(self.source.path)):
-            return "ARFF", []
+        if abs(count) >= width:
+            raise self.source.error(f"says -C {count}, but has only {width:,} attributes")
+        if count > 0 and _REORDERED.search(later_filters):
+            if settings.label_field or settings.label_columns:
+                return []
+            raise self.source.error(
+                f"says -C {count}, but its attributes were reordered afterwards: "
+                "name the labels with --labels-xml or --label-columns"
+            )
+        return list(range(count) if count >= 0 else range(width + count, width))
+
+    def _mulan_labels(self, xml: Path) -> tuple[str, list[int]]:
         places = {name: column for column, (name, _, _) in enumerate(self._attributes)}
         labels = _labels_in(xml)
         absent = [label for label in labels if label not in places]

@@ -1,6 +1,6 @@
 """A piece of a file that a scanner has cut into rows and cells."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,11 +39,11 @@ class Cells:
         """Where the line after a row begins."""
         return self.data.index(b"\n", self._cells[self._rows[row + 1, FIRST_CELL] - 1, END]) + 1
 
-    def rows_beginning(self, cell: bytes) -> list[int]:
-        """The rows whose first cell has the length and last byte of this one."""
+    def rows_beginning(self, cells: Collection[bytes]) -> list[int]:
+        """The rows whose first cell has the length and last byte of one of these."""
         _, starts, ends = self._cells[self._rows[:-1, FIRST_CELL]].T
-        alike = ends - starts == len(cell)
-        return np.flatnonzero(alike & (self._bytes[ends - 1] == cell[-1]) if cell else alike).tolist()
+        keys = 256 * (ends - starts) + self._bytes[ends - 1] * (ends > starts)
+        return np.flatnonzero(np.isin(keys, [256 * len(cell) + sum(cell[-1:]) for cell in cells], kind="sort")).tolist()
 
     def count(self, byte: bytes) -> np.ndarray:
         """How often a byte occurs in each row."""
@@ -95,6 +95,18 @@ class Cells:
         columns[entries], values[entries] = np.array(word_columns)[spoken], np.array(word_values)[spoken]
         kept = np.flatnonzero(values)
         return Numbers(kept.searchsorted(starts), columns[kept], values[kept])
+
+    def each(self, read: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
+        """Read a value of each row. One that is refused gives None, and is the row's fault."""
+        results: list[Any] = []
+        remaining = iter(values)
+        while len(results) < len(values):
+            try:
+                results.extend(map(read, remaining))
+            except InvalidRecord as error:
+                self.faults.setdefault(len(results), str(error))
+                results.append(None)
+        return results
 
     def refuse_entry(self, starts: np.ndarray, entry: int, reason: str) -> None:
         """Complain about the row that owns an entry of sparse rows."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from streamml.data.batch import Batch, Partial
+from streamml.readers import long_form
 from streamml.readers.formats import reader_for
 from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
 from streamml.readers.source import open_source
@@ -14,6 +15,8 @@ from streamml.wire.documents import EMPTY
 from streamml.wire.usage import Usage, content_of
 
 log = logging.getLogger(__name__)
+
+_ONLY_EMPTY_SETS = "has no label to learn: each row that is labelled has an empty set, which says that none applies"
 
 
 class Dataset:
@@ -36,8 +39,8 @@ class Dataset:
         """Yield the rows in order, in blocks that are never empty. A bad row raises after the rows before it."""
         source, options = self._reader.source, self._reader.options
         number = 1
-        has_labels = False
-        for item in self._reader.read():
+        has_labels, unlabelled = False, 0
+        for item in self._read():
             if isinstance(item, BadRow):
                 self._reject(item)
                 number += 1
@@ -48,13 +51,37 @@ class Dataset:
                 ids = [row if own is None else own for row, own in enumerate(ids, number)]
             number += len(batch)
             has_labels = has_labels or any(any(t) if isinstance(t, Partial) else t for t in batch.truths)
+            unlabelled += batch.truths.count(None)
             yield Block(batch, ids)
         if self.skipped:
             log.warning("%s: skipped %d of %d rows", source.name, self.skipped, number - 1)
         if self.skipped == number - 1 and (self.skipped or options.labelled):
             raise source.error("has no rows" + " that can be used" * bool(self.skipped))
         if options.labelled and not has_labels:
-            raise source.error(self._reader.no_labels)
+            all_empty = unlabelled < number - 1 - self.skipped
+            raise source.error(_ONLY_EMPTY_SETS if all_empty else self._reader.no_labels)
+        if options.labelled and unlabelled:
+            hint = (
+                ""
+                if options.settings.empty_labels
+                else "; if a blank cell means that none applies, pass --empty-labels none"
+            )
+            log.info(
+                "%s: %d of %d rows have no labels, and are not learned%s", source.name, unlabelled, number - 1, hint
+            )
+
+    def _read(self) -> Iterator[Block | BadRow]:
+        reader, options = self._reader, self._reader.options
+        if options.settings.long_form:
+            yield from long_form.gather(reader.read())
+            return
+        in_doubt = options.settings.long_form is None and reader.labels_are_cells and not options.label_names
+        for item in reader.read():
+            if in_doubt and isinstance(item, Block):
+                if long_form.looks_long(item):
+                    raise reader.source.error(long_form.COMPLAINT)
+                in_doubt = False
+            yield item
 
     def _note_content(self, batch: Batch) -> None:
         """Refuse a file whose first rows are of no kind that the model has learned from."""

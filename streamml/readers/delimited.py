@@ -11,15 +11,24 @@ from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
 from streamml.readers.columns import DISTINCT_CELLS, Role, Schema, TableReader, kind_of
+from streamml.readers.exports import PRODIGY_ANSWERS
 from streamml.readers.names import DELIMITERS, is_known
 from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, ReadOptions
 from streamml.readers.source import NOT_UTF8, Source
 from streamml.readers.table import Spelling, Table
 from streamml.wire import numerals
-from streamml.wire.labels import find_separator
-from streamml.wire.values import MAX_BYTES, InvalidRecord, listing, quoted
+from streamml.wire.documents import EMPTY
+from streamml.wire.labels import LabelReader
+from streamml.wire.values import MAX_BYTES, listing, quoted
 
-_HEADER_ROWS = 30  # in which the header is looked for
+HEADER_ROWS = 30  # in which the header is looked for
+_TICKS = frozenset(("x", "X", "\N{CHECK MARK}"))
+_TOTALS = frozenset(
+    f"{spelling}{colon}".encode()
+    for title in ("total", "totals", "grand total", "subtotal", "sum")
+    for spelling in (title, title.upper(), title.title(), title.capitalize())
+    for colon in ("", ":")
+)
 
 
 def unquote(cell: str) -> str:
@@ -37,7 +46,7 @@ class _Header(NamedTuple):
     """Where the header is under one delimiter, led by the signs that the delimiter is the right one."""
 
     is_known: bool
-    is_regular: bool
+    regularity: int  # higher the more rows are as wide as it
     earliness: int  # minus its row
     width: int
     delimiter: str
@@ -46,8 +55,9 @@ class _Header(NamedTuple):
 
 class Delimited(TableReader):
     spelling: Spelling
+    unquote = staticmethod(unquote)
 
-    def __init__(self, source: Source, options: ReadOptions, *, tabs: bool) -> None:
+    def __init__(self, source: Source, options: ReadOptions, *, tabs: bool = False, title: str | None = None) -> None:
         super().__init__(source, options)
         self._await_rows()
         header = max(map(self._header_under, self._delimiters(tabs)), key=lambda header: header[:4])
@@ -62,12 +72,11 @@ class Delimited(TableReader):
             raise source.error(sample.faults[0], int(sample.lines[0])) if sample.faults else source.error("has no rows")
         decoded = ([cell.decode(errors="replace") for cell in row] for row in rows if row != self._header_cells)
         columns = list(zip(*decoded, strict=True)) or [()] * self._width
-        self.choose_roles(Schema(header.names, [kind_of(column, unquote) for column in columns]))
-        self.spelling = self._spelling(columns)
-        self.usage.fields["label_separator"] = self.spelling.separator
-        title = {",": "CSV", "\t": "TSV"}.get(self._delimiter, f"CSV with {self._delimiter!r} between cells")
+        label_path = self._choose_columns(header, columns)
+        self.spelling = self._spelling(columns, label_path)
+        title = title or {",": "CSV", "\t": "TSV"}.get(self._delimiter, f"CSV with {self._delimiter!r} between cells")
         notes = [
-            self.spelling.separator and f"labels split on {self.spelling.separator!r}",
+            *self.label_notes(),
             self.spelling.point == "," and "decimal commas",
             skipped,
         ]
@@ -78,6 +87,7 @@ class Delimited(TableReader):
         for cells in scan(self.source, lambda: self._split(self._delimiter, self._width), self._complaints()):
             self._refuse_repeated_headers(cells)
             self._refuse_swallowed_rows(cells)
+            self._skip_totals(cells)
             yield from table.blocks(cells)
 
     def _split(self, delimiter: str, width: int) -> Cells:
@@ -92,7 +102,7 @@ class Delimited(TableReader):
 
     def _await_rows(self) -> None:
         """Have enough rows to find the header in, unless that means waiting for a pipe."""
-        source, wanted = self.source, 2 if self.source.size is None else _HEADER_ROWS
+        source, wanted = self.source, 2 if self.source.size is None else HEADER_ROWS
         while source.pending.count(b"\n") < wanted and len(source.pending) < MAX_BYTES and source.fill():
             pass
 
@@ -109,19 +119,20 @@ class Delimited(TableReader):
     def _header_under(self, delimiter: str) -> _Header:
         """The header is the first row as wide as most, so titles and comments above it do no harm."""
         cells = self._split(delimiter, 0)
-        rows = [_names(cells.row(row)) for row in range(min(len(cells), _HEADER_ROWS))] or [[]]
+        rows = [_names(cells.row(row)) for row in range(min(len(cells), HEADER_ROWS))] or [[]]
         widths = [max((column + 1 for column, name in enumerate(row) if name), default=0) for row in rows]
         if given := list(self.options.settings.header):
-            return _Header(False, len(rows[0]) == len(given), 0, len(given), delimiter, given)
+            return _Header(False, sum(len(row) == len(given) for row in rows), 0, len(given), delimiter, given)
         usual = mode(reversed(widths))
         first = next(row for row, width in enumerate(widths) if width >= usual)
         known = [any(is_known(name, self.options.settings) for name in row) for row in rows[: first + 1]]
         place = next((row for row in range(first) if known[row] and widths[row] > 1), first)
         width = widths[place]
         regular = width > 1 and mode(map(len, rows[place:])) == len(rows[place])
+        regularity = regular + (regular and len(set(map(len, rows[place:]))) == 1)
         if not (known[place] and width > 1) and known[0] and len(rows[0]) == 1 and not regular:
             place, width = 0, 1  # a single column, in which other delimiters are text
-        return _Header(known[place] and width > 1, regular, -place, width, delimiter, rows[place][:width])
+        return _Header(known[place] and width > 1, regularity, -place, width, delimiter, rows[place][:width])
 
     def _consume_header(self, header: _Header) -> str:
         source, cells, row = self.source, self._split(header.delimiter, 0), -header.earliness
@@ -136,27 +147,53 @@ class Delimited(TableReader):
         numbers = [name for name in header.names if numerals.readings(name)]
         counts_up = numbers in ([str(number + start) for number in range(len(numbers))] for start in (0, 1))
         if not header.is_known and 2 * len(numbers) > header.width and not (counts_up and len(numbers) > 2):
-            raise source.error(f"has no header, as it begins {listing(header.names, 6)}: name columns with --header")
+            raise self._no_header(header)
         source.consume(cells.end_of(row))
-        return f"header on line {line}" if row else ""
+        return f"header on {source.unit} {line}" if row else ""
 
-    def _spelling(self, columns: Sequence[Sequence[str]]) -> Spelling:
-        settings, like = self.options.settings, self.options.like
-        labels = [cell for column in self.columns.having(Role.LABELS) for cell in _distinct(columns[column])]
-        # An empty label column in a file that need not have labels does not mean that none apply.
-        unlabelled = not self.options.labelled and not any(
-            any(map(unquote, _distinct(columns[column]))) for column in self.columns.having(Role.LABELS, Role.FLAG)
-        )
-        spelling = Spelling(
-            unquote, self._point(columns), empty_is_unknown=settings.empty_labels == "unknown" or unlabelled
-        )
-        if settings.label_separator:
-            return replace(spelling, separator=settings.label_separator, separator_is_guessed=False)
-        inherited = like.spelling.separator if isinstance(like, Delimited) else None
+    def _choose_columns(self, header: _Header, columns: Sequence[Sequence[str]]) -> list[str]:
+        """Returns the steps to the labels inside their column, if --label-field goes on past its name."""
+        settings, steps = self.options.settings, []
+        if (path := settings.label_field) and path not in header.names and path.partition(".")[0] in header.names:
+            name, *steps = path.split(".")
+            self.options = replace(self.options, settings=settings.model_copy(update={"label_field": name}))
         try:
-            return replace(spelling, separator=inherited or find_separator(labels))
-        except InvalidRecord as error:
-            raise self.source.error(str(error)) from None
+            self.choose_roles(Schema(header.names, [kind_of(column, unquote) for column in columns]))
+        except UserError:
+            if settings.header or not _looks_like_a_row(header, columns):
+                raise
+            raise self._no_header(header) from None
+        if steps:
+            self.usage.fields["label_field"] = path
+        answers = _distinct(columns[header.names.index("answer")]) if "answer" in header.names else []
+        if "reject" in answers and set(answers) <= {*PRODIGY_ANSWERS} and self.columns.having(Role.LABELS):
+            raise self.source.error(
+                "has a column 'answer' that rejects labels: pass the JSON Lines that Prodigy exports"
+            )
+        return steps
+
+    def _no_header(self, header: _Header) -> UserError:
+        return self.source.error(
+            f"has no header, as it begins {listing(header.names, 6)}: name its columns, as with --header text,labels"
+        )
+
+    def _spelling(self, columns: Sequence[Sequence[str]], label_path: Sequence[str]) -> Spelling:
+        cells = [self.unquote(cell) for column in self.columns.having(Role.LABELS) for cell in columns[column]]
+        labels = LabelReader(self.options.settings, self.find_label_style([] if label_path else cells))
+        return Spelling(self.unquote, labels, self._point(columns), label_path, self._ticked(columns))
+
+    def _ticked(self, columns: Sequence[Sequence[str]]) -> set[int]:
+        """Unless told otherwise, a blank means no in a column of ticks, which has no other way to say so."""
+        flags = self.columns.having(Role.FLAG)
+        if meaning := self.options.settings.empty_labels:
+            return set(flags) if meaning == "none" else set()
+        words = {column: set(_distinct(columns[column], DISTINCT_CELLS)) - {""} for column in flags}
+        ticks = {column for column in flags if not any(map(numerals.is_no, words[column]))}
+        return (
+            ticks
+            if len(ticks) == len(flags)
+            else {column for column in ticks if words[column] and words[column] <= _TICKS}
+        )
 
     def _point(self, columns: Sequence[Sequence[str]]) -> str | None:
         if decimal := self.options.settings.decimal:
@@ -171,9 +208,23 @@ class Delimited(TableReader):
         return point
 
     def _refuse_repeated_headers(self, cells: Cells) -> None:
-        for row in cells.rows_beginning(self._header_cells[0]) if self._width > 1 and self._header_cells else ():
+        for row in cells.rows_beginning(self._header_cells[:1]) if self._width > 1 and self._header_cells else ():
             if cells.row(row) == self._header_cells:
                 cells.faults[row] = "the header is repeated"
+
+    def _skip_totals(self, cells: Cells) -> None:
+        """A spreadsheet's row of sums has its title in the first cell, and otherwise only numbers."""
+        for row in cells.rows_beginning(_TOTALS):
+            title, *rest = _names(cells.row(row))
+            filled = [column for column, cell in enumerate(rest, 1) if cell]
+            is_labelled = Role.LABELS in (self.columns.roles[column] for column in filled)
+            if (
+                title.encode() in _TOTALS
+                and filled
+                and not is_labelled
+                and all(numerals.is_number(rest[c - 1]) for c in filled)
+            ):
+                cells.faults[row] = f"{EMPTY}: it is a row of totals"
 
     def _refuse_swallowed_rows(self, cells: Cells) -> None:
         """In a TSV file that quotes nothing, two stray quotes can make several rows look like one."""
@@ -187,6 +238,13 @@ class Delimited(TableReader):
 
 def _names(row: Sequence[bytes]) -> list[str]:
     return [" ".join(unquote(cell.decode(errors="replace")).split()) for cell in row]
+
+
+def _looks_like_a_row(header: _Header, columns: Sequence[Sequence[str]]) -> bool:
+    """Whether the first line holds a sentence and no usual name, or a value that comes again below it."""
+    if any(name and name in _distinct(column) for name, column in zip(header.names, columns, strict=True)):
+        return True
+    return not header.is_known and any(len(name.split()) > 3 and not name.endswith("?") for name in header.names)
 
 
 def _distinct(cells: Sequence[str], most: int | None = None) -> list[str]:

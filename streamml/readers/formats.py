@@ -1,12 +1,14 @@
 """Which format a file is in. A reader is imported only when it is needed, since most of them import Numba."""
 
 import re
+from pkgutil import resolve_name
 
-from streamml.readers.fasttext import PREFIX, FastText
+from streamml.readers.fasttext import FastText
 from streamml.readers.json_lines import JsonLines
 from streamml.readers.names import DELIMITERS, is_known
 from streamml.readers.reader import FormatReader, ReadOptions
 from streamml.readers.source import Source
+from streamml.wire.labels import FASTTEXT_PREFIX
 
 _SUFFIXES = {
     **{name: name for name in ("csv", "tsv", "arff", "libsvm", "json")},
@@ -20,12 +22,15 @@ _ARFF = re.compile(rb"(?i)(?:\s|%.*)*+@(?:relation|attribute)\s")
 _LIBSVM = re.compile(
     r"(?:[^\s:]+(?:,\s*[^\s:]+)*+\s+)?(?:qid:\S+\s+)?\d+:\S+(?:\s+\d+:\S*)*+\s*(?:#.*)?|\d+\s+\d+\s+\d+"
 )
+_VOWPAL_WABBIT = re.compile(r"(?:-?\d[\d,:. -]* (?:'\S*)?\|.*\n){2}")
 # A whole line that is not a comment, a good part of one, or the start of a JSON array, which may have no line breaks.
 _TELLING = rb"^[ \t]*(?:[^%#\s](?:.*\n|.{4096})|\[[ \t]*\{)"
 _LOOKED_AT = 2**16  # bytes
 
 
 def reader_for(source: Source, options: ReadOptions) -> FormatReader:
+    if source.binary_format:
+        return _binary_reader(source, options)
     match options.settings.format or _detect(source, options):
         case "jsonl":
             return JsonLines(source, options)
@@ -49,6 +54,17 @@ def reader_for(source: Source, options: ReadOptions) -> FormatReader:
             return Delimited(source, options, tabs=table == "tsv")
 
 
+def _binary_reader(source: Source, options: ReadOptions) -> FormatReader:
+    """A binary format is always known by its first bytes. Its library is an extra, named like it."""
+    extra = source.binary_format or ""
+    what = {"parquet": "a Parquet file", "excel": "an Excel workbook or a zip archive"}[extra]
+    try:
+        reader: type[FormatReader] = resolve_name(f"streamml.readers.{extra}:{extra.title()}")
+    except ImportError:
+        raise source.error(f"is {what}: to read {extra.title()}, run pip install 'streamml[{extra}]'") from None
+    return reader(source, options)
+
+
 def _detect(source: Source, options: ReadOptions) -> str:
     source.look_for(_TELLING)
     head = source.pending.lstrip()[:_LOOKED_AT].decode(errors="replace")
@@ -58,8 +74,15 @@ def _detect(source: Source, options: ReadOptions) -> str:
     by_name = _SUFFIXES.get(name.rpartition(".")[2] if "." in name else "")
     if _JSON.match(head):
         return "json" if _JSON_OVER_LINES.match(head) else "jsonl"
-    if head.startswith(PREFIX):
+    if head.startswith(FASTTEXT_PREFIX):
         return "fasttext"
+    if head.startswith("<?xml"):
+        raise source.error("is XML, which is not read: export it as CSV or JSON")
+    if not by_name and _VOWPAL_WABBIT.match(head) and not options.settings.header:
+        raise source.error(
+            "seems to be in Vowpal Wabbit's format, which is not read; "
+            "if each line is labels, one bar and a text, pass --delimiter '|' --header labels,text"
+        )
     if by_name:
         return "jsonl" if by_name == "json" else by_name
     if _ARFF.match(source.pending):
@@ -70,7 +93,7 @@ def _detect(source: Source, options: ReadOptions) -> str:
         return "libsvm"
     if _has_header(lines, options):
         return "csv"
-    if PREFIX in head:
+    if FASTTEXT_PREFIX in head:
         return "fasttext"
     return "csv" if options.labelled or _is_regular(lines) else "fasttext"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamml.readers.json_lines import JsonLines
 from streamml.readers.json_scanner import split_json
-from streamml.readers.reader import BadRow, Block, parse_each
+from streamml.readers.reader import BadRow, Block
 
 
 class JsonArray(JsonLines):
@@ -18,7 +18,7 @@ class JsonArray(JsonLines):
         for _ in source.rounds():
             records, lines, (length, line_count, self._depth) = self._split()
             source.consume(length, line_count)
-            yield from parse_each(self.parser.document, records, lines)
+            yield from self._parse(records, lines)
         if source.pending or self._depth:
             raise source.error("the JSON is cut short, or a bracket or quote is not closed", source.line)
 

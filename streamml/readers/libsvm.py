@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from streamml.readers.cells import Cells, scan
 from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
 from streamml.readers.source import Source
 from streamml.wire import numerals
-from streamml.wire.labels import checked
+from streamml.wire.labels import LabelReader
 from streamml.wire.values import InvalidRecord, quoted
 
 log = logging.getLogger(__name__)
@@ -50,33 +50,32 @@ class Libsvm(FormatReader):
             source.consume(header.end())
 
     def read(self) -> Iterator[Block | BadRow]:
-        rows = 0
+        rows, read_labels = 0, lru_cache(2**14)(partial(_labels, LabelReader()))
         # A file that need not have labels says "none apply" only once it has shown that it has some.
-        has_labels = self.options.labelled and self.options.settings.empty_labels == "none"
+        has_labels = self.options.labelled and self.options.settings.empty_labels != "unknown"
         for cells in scan(self.source, lambda: Cells(self.source, scanner.split_libsvm), _COMPLAINTS):
             numbers = cells.numbers(_ACTIONS, ".", _unusual_number)
             numbers.columns -= 1
             _refuse_repeats(cells, numbers)
             truths: list[Truth] = []
             for row, cell in enumerate(cells.column(0)):
-                has_labels = has_labels or (bool(cell) and self.options.settings.empty_labels == "none")
+                has_labels = has_labels or (bool(cell) and self.options.settings.empty_labels != "unknown")
                 try:
-                    truths.append(_labels(cell) if cell or has_labels else None)
+                    truths.append(read_labels(cell) if cell or has_labels else None)
                 except InvalidRecord as error:
                     truths.append(None)
-                    cells.faults.setdefault(row, str(error))
+                    cells.faults.setdefault(row, f"the row {error}")
             rows += len(cells)
             yield from cells.blocks(Batch([""] * len(cells), numbers, truths), [None] * len(cells))
         if self._declared_rows not in (None, rows):
             log.warning("%s has %d rows, but its header declares %d", self.source.name, rows, self._declared_rows)
 
 
-@lru_cache(2**14)
-def _labels(cell: str) -> list[str]:
-    labels = checked(cell.replace(",", " ").split())
+def _labels(reader: LabelReader, cell: str) -> list[str]:
+    labels = cell.replace(",", " ").split()
     if _UNUSUAL_LABELS.search(cell):
-        return checked([m[1] + m[2] if (m := _WHOLE_NUMBER.fullmatch(name)) else name for name in labels])
-    return labels
+        labels = [m[1] + m[2] if (m := _WHOLE_NUMBER.fullmatch(name)) else name for name in labels]
+    return reader.names(labels)
 
 
 def _unusual_number(column: int, cell: str) -> tuple[int, float]:

@@ -17,7 +17,7 @@ TEXTS = (
 )
 LABELS = (
     *("labels", "tags", "label", "tag", "categories", "topics", "genres", "classes"),
-    *("category", "topic", "genre", "class", "targets", "target"),
+    *("category", "topic", "genre", "class", "targets", "target", "cats", "choices", "annotation"),
 )
 FEATURES = ("features", "embedding", "vector")
 

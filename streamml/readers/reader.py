@@ -13,6 +13,7 @@ from streamml.wire.usage import Usage
 from streamml.wire.values import InvalidRecord
 
 SAMPLE_ROWS = 1000  # the most rows that choices are based on
+BLOCK_ROWS = 1000  # of a format that is not cut up by bytes
 
 
 class Block(NamedTuple):
@@ -43,6 +44,7 @@ class FormatReader(ABC):
 
     description: str
     declared_labels: Sequence[str] | None = None
+    labels_are_cells = False  # whether each row's are one string or number, and not a list
     no_labels = "has no labelled rows"  # the complaint, should the file end without any
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
@@ -55,21 +57,21 @@ class FormatReader(ABC):
 
 
 def parse_each(
-    parse: Callable[[bytes], Document], records: Sequence[bytes], lines: Sequence[int]
+    parse: Callable[[Any], Document | None], records: Sequence[Any], lines: Sequence[int]
 ) -> Iterator[Block | BadRow]:
-    """Turn records that each hold one document into blocks."""
-    documents: list[Document] = []
+    """Turn records that each hold one document, or none, into blocks."""
+    parsed: list[Document | None] = []
     remaining = iter(records)
     done = 0
     while done < len(records):
         try:
-            documents.extend(map(parse, remaining))
+            parsed.extend(map(parse, remaining))
         except InvalidRecord as error:
             reason = str(error)
-        done += len(documents)
-        if documents:
+        done += len(parsed)
+        if documents := list(filter(None, parsed)):
             yield Block(batch_of(documents), [document[0] for document in documents])
-            documents = []
+        parsed.clear()
         if done < len(records):
             yield BadRow(lines[done], reason)
             done += 1

@@ -1,98 +1,115 @@
 """Formats whose rows are records with named fields, which are then read exactly as those of a topic are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from streamml.readers import names
+from streamml.readers import exports, names
 from streamml.readers.columns import ColumnKind, Role, Schema, TableReader, kind_of
+from streamml.readers.exports import Reshape
+from streamml.readers.reader import BadRow, Block, parse_each
 from streamml.settings.groups import FieldSettings
-from streamml.wire.documents import Parser
-from streamml.wire.labels import SEPARATORS, find_separator, is_list
-from streamml.wire.values import InvalidRecord, find, listing, quoted
+from streamml.wire.documents import Document, Parser
+from streamml.wire.values import find, listing
 
 _ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
 _DEPTH = 3  # of the objects whose fields are listed
+_MOST_FIELDS = 100_000  # that are looked at
+_PATH_SETTINGS = ("id_field", "text_field", "features_field", "label_field", "category_field", "feature_columns")
 
 
 class RecordReader(TableReader):
     has_records = True
     title: str
     parser: Parser
+    reshape: Reshape | None = None
 
     def choose_fields(self, sample: Sequence[Any]) -> None:
         """Give the fields of the first records their roles, as the columns of a table get theirs."""
-        records = [record for record in sample if isinstance(record, dict)]
+        records = self._reshaped([record for record in sample if isinstance(record, dict)])
         self._values: dict[str, list[Any]] = {}
         for record in records:
             self._gather(record)
         conclusive = bool(self._values) and (self.source.size is not None or len(sample) >= _ENOUGH_ROWS)
-        self._refuse_wrapped()
         fields = listing(self._values, 30)
         self._add_named(records, conclusive)
         if isinstance(like := self.options.like, RecordReader):
-            self.columns, self.usage.fields = like.columns, like.usage.fields
+            self.use_roles(like.columns)
         else:
+            self._look_inside()
             kinds = [_kind(path, values) for path, values in self._values.items()]
             self.choose_roles(Schema(list(self._values), kinds, records=True))
-            self.usage.fields["label_separator"] = self.options.settings.label_separator or self._separator()
-        self.parser = Parser(FieldSettings(**self.usage.fields))
-        content = *self.parser.text_paths, *self.parser.features_paths
-        if conclusive and not any(path in self._values for path in content):
+        label_paths = self.columns.names_of(Role.LABELS)
+        found = self.find_label_style([find(record, [path]) for path in label_paths for record in records])
+        self.parser = Parser(self._settings(), found, in_file=True)
+        if conclusive and not any(path in self._values for path in self.parser.content_paths):
             raise self.source.error(
                 f"has nothing to classify: name a field with --text-field or --features-field; its fields are {fields}"
             )
-        separator = self.usage.fields["label_separator"]
-        self.description = f"{self.title}; {self.columns.describe(Role.IGNORED)}"
-        self.description += f" split on {separator!r}" if separator else ""
+        self.description = "; ".join([self.title, self.columns.describe(Role.IGNORED), *self.label_notes()])
         self.no_labels = f"has no labels: name their field with --label-field; its fields are {fields}"
+
+    def parse_records(self, records: Sequence[Any], lines: Sequence[int]) -> Iterator[Block | BadRow]:
+        return parse_each(self.document_of if self.reshape else self.parser.document_of, records, lines)
+
+    def document_of(self, record: Any) -> Document | None:
+        if self.reshape and isinstance(record, dict) and (record := self.reshape(record)) is None:
+            return None
+        return self.parser.document_of(record)
+
+    def _reshaped(self, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if not (export := exports.recognise(records)):
+            return records
+        tool, self.reshape = export
+        self.title += f" from {tool}"
+        return [reshaped for record in records if (reshaped := self.reshape(record)) is not None]
+
+    def _settings(self) -> FieldSettings:
+        """The settings that name every field in use."""
+        columns, chosen = self.columns, self.usage.settings()
+        named = {key: getattr(chosen, key) for key in _PATH_SETTINGS}
+        label_columns = () if chosen.label_field else tuple(columns.names_of(Role.FLAG, Role.LABELS))
+        return self.options.settings.model_copy(update=named | {"label_columns": label_columns})
 
     def _gather(self, record: Any, prefix: str = "") -> None:
         """Note the values under each dotted path."""
-        for key, value in record.items() if isinstance(record, dict) else ():
+        for key, value in record.items() if isinstance(record, dict) and len(self._values) < _MOST_FIELDS else ():
             self._values.setdefault(prefix + key, []).append(value)
             if key not in (*names.FEATURES, self.options.settings.features_field) and prefix.count(".") < _DEPTH:
+                if isinstance(value, list) and value and isinstance(value[0], dict):
+                    value = {name: [inner] for name, inner in value[0].items()}
                 self._gather(value, f"{prefix}{key}.")
 
     def _add_named(self, records: Sequence[dict[str, Any]], conclusive: bool) -> None:
         """Add the paths that the user or the model names, if they lead somewhere or may do so further down."""
-        settings, trained = self.options.settings, self.options.trained
-        given = [settings.id_field, *settings.text_field, settings.features_field, settings.label_field]
-        learned = [
-            name for key in ("id_field", "text_field", "features_field", "label_field") for name in trained.names(key)
-        ]
-        has_labels = names.usual(names.LABELS, self._values) or _holds(self._values.values(), list)
-        for path in filter(None, [*given, *learned]):
+        settings, trained = self.options.settings, self.options.trained.settings()
+        given, learned = _paths_in(settings), _paths_in(trained)
+        may_be_labels = names.usual(names.LABELS, self._values) or _holds(self._values.values(), list)
+        for path in [*given, *(path for path in learned if "." in path)]:
             values = [value for record in records if (value := find(record, [path])) is not None]
-            may_come = not conclusive or (path == settings.label_field and not has_labels)
+            may_come = not conclusive or (path == settings.label_field and not may_be_labels)
             if values or (path in given and may_come):
                 self._values[path] = values
 
-    def _refuse_wrapped(self) -> None:
-        """One object that holds a whole data set, as web services and pandas write by default."""
-        outer = {path: values for path, values in self._values.items() if "." not in path}
-        if self.options.settings.text_field or self.options.settings.features_field:
+    def _look_inside(self) -> None:
+        """Where the text is inside an object, as in Jira's `fields`, look for the usual names there."""
+        settings, values = self.options.settings, self._values
+        texts = [path for path in values if _holds([values[path]], str)]
+        if settings.text_field or self.options.trained.fields or names.usual(names.TEXTS + names.FEATURES, values):
             return
-        texts = [outer[path] for path in names.usual(names.TEXTS, outer)]
-        if any(len(values) > 1 for values in outer.values()) or _holds(texts, str):
-            return
-        for path, (value,) in outer.items():
-            is_rows = isinstance(value, list) and len(value) > 1 and all(isinstance(row, dict) for row in value)
-            if is_rows or (isinstance(value, dict | list) and names.plain(path) in names.TEXTS):
-                raise self.source.error(
-                    f"is one object with many rows under {quoted(path)}: save an array of documents, "
-                    'or one a line, as pandas does with orient="records"'
-                )
+        for parent in dict.fromkeys(path.rpartition(".")[0] for path in texts if "." in path):
+            inside = {path.removeprefix(f"{parent}."): path for path in values if path.rpartition(".")[0] == parent}
+            if found := [inside[name] for name in names.usual(names.TEXTS, inside) if inside[name] in texts]:
+                labels = [*names.usual(names.LABELS, values), *map(inside.get, names.usual(names.LABELS, inside)), None]
+                label_field = settings.label_field or (None if settings.label_columns else labels[0])
+                update = {"text_field": tuple(found), "label_field": label_field}
+                self.options = replace(self.options, settings=settings.model_copy(update=update))
+                return
 
-    def _separator(self) -> str | None:
-        values = self._values.get(self.usage.fields["label_field"], ())
-        are_numbered = all(value is None or type(value) is int for value in values)  # as a class is in many data sets
-        cells = [str(value) for value in values if isinstance(value, int if are_numbered else str)]
-        if not cells or any(map(is_list, cells)):
-            return None
-        try:
-            return find_separator(cells) or SEPARATORS[0]
-        except InvalidRecord as error:
-            raise self.source.error(str(error)) from None
+
+def _paths_in(settings: FieldSettings) -> list[str]:
+    values = [getattr(settings, key) for key in _PATH_SETTINGS]
+    return [path for value in values for path in ([value] if isinstance(value, str) else value or ())]
 
 
 def _holds(fields: Iterable[list[Any]], kind: type) -> bool:
@@ -100,8 +117,14 @@ def _holds(fields: Iterable[list[Any]], kind: type) -> bool:
 
 
 def _kind(path: str, values: list[Any]) -> ColumnKind:
-    if names.plain(path) in names.TEXTS and _holds([values], str):
+    if names.plain(path) in names.TEXTS and any(map(_is_text, values)):
         return ColumnKind.PROSE
     if any(isinstance(value, list | dict) for value in values):
         return ColumnKind.NESTED
-    return kind_of([str(value) for value in values if value is not None]) if any(values) else ColumnKind.CODE
+    cells = [str(value + 0 if isinstance(value, bool) else value) for value in values if value is not None]
+    return kind_of(cells)
+
+
+def _is_text(value: Any) -> bool:
+    """A string, or a list of its words."""
+    return isinstance(value, str) or (isinstance(value, list) and bool(value) and isinstance(value[0], str))

@@ -11,23 +11,22 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import BufferedIOBase, BufferedReader
+from io import BufferedIOBase, BufferedReader, BytesIO
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 from isal import igzip, isal_zlib
 
 from streamml.errors import UserError
+from streamml.settings.logs import printable
 from streamml.wire.values import MAX_BYTES
 
 BLOCK_BYTES = 2**18  # large enough to hide the cost of a call, small enough to stay in the processor's cache
 PIPE_PATIENCE = 0.05  # seconds that a pipe's row may wait for others
 
 _COMPRESSIONS = ((b"\x1f\x8b", igzip.open), (b"BZh", bz2.open), (b"\xfd7zXZ\x00", lzma.open))
+_BINARY = {b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel", b"PAR1\x15": "parquet"}
 _FOREIGN = {
-    b"PK\x03\x04": "is a zip archive or an Excel workbook: unpack it, or save the sheet as CSV UTF-8",
-    b"\xd0\xcf\x11\xe0": "is an Excel workbook: save the sheet as CSV UTF-8",
-    b"PAR1\x15": "is a Parquet file: export it as JSON Lines or CSV",
     b"\x28\xb5\x2f\xfd": "is compressed with zstd: pipe it in through zstdcat",
     codecs.BOM_UTF16_LE: "is UTF-16, not UTF-8: pass --encoding utf-16",
     codecs.BOM_UTF16_BE: "is UTF-16, not UTF-8: pass --encoding utf-16",
@@ -43,6 +42,7 @@ class Source:
         self.name = "standard input" if path is None else str(path)
         self.pending = b""
         self.line = 1  # on which `pending` begins
+        self.unit = "line"  # what messages call one
         self.ended = False
         self.position = 0  # bytes taken from the file as it is stored
         status = os.fstat(file.fileno())
@@ -52,18 +52,38 @@ class Source:
         for magic, decompress in _COMPRESSIONS:
             if file.peek().startswith(magic):
                 self._stream = cleanup.enter_context(cast(BufferedIOBase, decompress(file)))
-        self._pieces = _with_line_feeds(self._as_utf8(encoding))
+        self._first = self._read()
+        self.binary_format = next((name for magic, name in _BINARY.items() if self._first.startswith(magic)), None)
+        if not self.binary_format:
+            self.read_instead(_with_line_feeds(self._as_utf8(encoding)))
+
+    def read_instead(self, pieces: Iterator[bytes]) -> None:
+        """Take the text from these pieces."""
+        self._pieces = pieces
         while len(self.pending) < len(codecs.BOM_UTF8) and self.fill():
             pass
         self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
 
+    def seekable(self) -> BinaryIO:
+        """The bytes of a binary format. Its index is at its end, so one from a pipe is held in memory."""
+        if self.size is None or self._stream is not self._file:
+            return BytesIO(b"".join(self._stored()))
+        self._file.seek(0)
+        return self._file
+
+    def damaged(self, error: Exception) -> UserError:
+        return self.error(f"is damaged or cut short: {printable(str(error))}")
+
     def error(self, reason: str, line: int | None = None) -> UserError:
-        return UserError(f"{self.name}, line {line}: {reason}" if line else f"{self.name} {reason}")
+        return UserError(f"{self.name}, {self.unit} {line}: {reason}" if line else f"{self.name} {reason}")
 
     def fill(self) -> bool:
         """Add a piece to `pending`, unless the input has ended."""
         if len(self.pending) > MAX_BYTES:
-            raise self.error(f"the row is longer than the limit of {MAX_BYTES:,} bytes, or lacks its end", self.line)
+            hint = "; JSON that holds many rows must be an array, or a row a line" if self.pending[:1] == b"{" else ""
+            raise self.error(
+                f"the row is longer than the limit of {MAX_BYTES:,} bytes, or lacks its end{hint}", self.line
+            )
         piece = next(self._pieces, None)
         self.ended = piece is None
         self.pending += piece or b""
@@ -110,7 +130,7 @@ class Source:
             yield from self._read_as_text()  # each reader validates it, row by row
             return
         try:
-            for text in codecs.iterdecode(iter(self._read, b""), encoding):
+            for text in codecs.iterdecode(self._stored(), encoding):
                 yield text.encode()
         except UnicodeError as error:
             before = error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
@@ -118,16 +138,23 @@ class Source:
             raise self.error(f"not {encoding}: name the right encoding with --encoding", line) from None
 
     def _read_as_text(self) -> Iterator[bytes]:
-        first = self._read()
+        first = self._first
         for magic, complaint in _FOREIGN.items():
             if first.startswith(magic):
                 raise self.error(complaint)
         if first[257:262] == b"ustar":
             raise self.error("is a tar archive: unpack it")
+        if first.startswith(b"\0\0") and first[5:6].strip(b"\0"):
+            raise self.error(
+                "begins with a Schema Registry's framing: `serve --schema-registry-url` reads it on a topic"
+            )
         if b"\0" in first[:4]:
             raise self.error("is not UTF-8 text: if it is text, name its encoding with --encoding, such as utf-16-le")
-        yield first
-        if first:
+        yield from self._stored()
+
+    def _stored(self) -> Iterator[bytes]:
+        if self._first:
+            yield self._first
             yield from iter(self._read, b"")
 
     def _read(self) -> bytes:
@@ -135,7 +162,7 @@ class Source:
             live = self.size is None and self._stream is self._file
             piece = self._read_what_comes() if live else self._stream.read(BLOCK_BYTES)
         except (OSError, EOFError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
-            raise self.error(f"is damaged or cut short: {error}") from None
+            raise self.damaged(error) from None
         self.position = self.position + len(piece) if self.size is None else self._file.tell()
         return piece
 

@@ -1,10 +1,10 @@
 """Rows of cells to documents, once each column has its role. CSV and ARFF differ only in the steps before."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from itertools import count, pairwise
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,11 +14,10 @@ from streamml.readers.cells import Cells
 from streamml.readers.columns import ColumnRoles, Role
 from streamml.readers.reader import BadRow, Block
 from streamml.wire import numerals
-from streamml.wire.documents import EMPTY, MAX_ID_LENGTH
-from streamml.wire.labels import MAX_LABELS, checked, split_labels
+from streamml.wire.documents import EMPTY, LONG_TEXT, MAX_ID_LENGTH, check_length
+from streamml.wire.features import category_feature
+from streamml.wire.labels import MAX_LABELS, TOO_MANY, LabelReader, clean_name, corrections
 from streamml.wire.values import InvalidRecord, listing, quoted
-
-UNKNOWN = frozenset(("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"))
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,10 @@ class Spelling:
     """How a file writes its cells."""
 
     unquote: Callable[[str], str]
+    labels: LabelReader
     point: str | None = "."  # None: no cell has shown it yet
-    separator: str | None = None
-    separator_is_guessed: bool = True
-    empty_is_unknown: bool = False  # whether an empty label cell says nothing, or else "no"
+    label_path: Sequence[str] = ()  # the steps to the labels inside a cell
+    ticked: Collection[int] = ()  # the 0/1 columns in which a blank cell means no
     declared: Mapping[int, Sequence[str]] = field(default_factory=dict)  # a column's values; an empty cell is the first
 
 
@@ -40,23 +39,19 @@ class Table:
         self._spelling = spelling
         self._texts, self._ids = roles.texts, roles.having(Role.ID)
         self._feature_actions = self._actions(roles, Role.NUMBER, Role.CATEGORY)
-        self._label_actions = self._actions(roles, Role.FLAG, Role.LABELS)
-        self._label_columns = np.count_nonzero(self._label_actions)
-        self._flags = {column: roles.names[column] for column in roles.having(Role.FLAG)}
-        self._may_repeat = self._label_columns > max(1, len(self._flags))
-        self._sets = {column: [name] for column, name in self._flags.items()}  # the labels that an entry stands for
+        self._flag_actions = self._actions(roles, Role.FLAG)
+        self._flags = {column: clean_name(roles.names[column]) for column in roles.having(Role.FLAG)}
+        self._label_columns = roles.having(Role.LABELS)
+        self._corrections = sorted(roles.having(Role.CORRECTIONS), key=self._names.__getitem__)  # add, then remove
         self._allowed = {column: frozenset(values) for column, values in spelling.declared.items()}
-        self._split = lru_cache(2**14)(
-            partial(split_labels, separator=spelling.separator, guessed=spelling.separator_is_guessed)
-        )
 
     def blocks(self, cells: Cells) -> Iterator[Block | BadRow]:
         batch = Batch(self._read_texts(cells), self._read_features(cells), self._read_truths(cells))
         return cells.blocks(batch, self._read_ids(cells))
 
-    def _actions(self, roles: ColumnRoles, numeric: Role, worded: Role) -> np.ndarray:
+    def _actions(self, roles: ColumnRoles, numeric: Role, *worded: Role) -> np.ndarray:
         actions = np.full(len(self._roles), scanner.SKIP, np.uint8)
-        actions[roles.having(numeric)], actions[roles.having(worded)] = scanner.NUMBER, scanner.WORD
+        actions[roles.having(numeric)], actions[roles.having(*worded)] = scanner.NUMBER, scanner.WORD
         return actions
 
     def _read_ids(self, cells: Cells) -> list[str | None]:
@@ -73,6 +68,8 @@ class Table:
         if not parts:
             return [""] * len(cells)
         texts = parts[0] if len(parts) == 1 else ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
+        if len(cells.data) > LONG_TEXT:
+            cells.each(check_length, texts)
         if not self._feature_actions.any():
             for row in [row for row, text in enumerate(texts) if not text or text.isspace()]:
                 empty = listing(self._names[column] for column in self._texts)
@@ -89,50 +86,81 @@ class Table:
             if self._roles[column] is Role.NUMBER:
                 value = self._number(column, word)
                 return column, 0.0 if math.isnan(value) else value
-            if not word or (word in UNKNOWN and column not in self._allowed):
+            name = self._names[column]
+            feature = f"{name}={word}" if word and column in self._allowed else category_feature(name, word)
+            if feature is None:
                 return column, 0.0
-            return len(self._names) + categories.setdefault(f"{self._names[column]}={word}", len(categories)), 1.0
+            return len(self._names) + categories.setdefault(feature, len(categories)), 1.0
 
         numbers = cells.numbers(self._feature_actions, self._spelling.point or ".", resolve)
         numbers.names = (*self._names, *categories) if categories else self._names
         return numbers
 
     def _read_truths(self, cells: Cells) -> list[Truth]:
-        if not self._label_columns:
-            return [None] * len(cells)
-        sets, spare = self._sets, count(len(self._names))  # each block's label cells overwrite the last block's
+        parts = [self._read_labels(cells, column) for column in self._label_columns]
+        parts += [self._read_flags(cells)] if self._flags else []
+        union = self._spelling.labels.union
+        truths = (
+            parts[0] if len(parts) == 1 else cells.each(union, list(zip(*parts, strict=True))) or [None] * len(cells)
+        )
+        if len(self._corrections) == 2:
+            changes = list(zip(*(self._read_labels(cells, column) for column in self._corrections), strict=True))
+            partials = cells.each(lambda change: corrections(*change), changes)
+            return [
+                truth if truth or partial is None else partial for truth, partial in zip(truths, partials, strict=True)
+            ]
+        return truths
 
+    def _read_labels(self, cells: Cells, column: int) -> list[Truth]:
+        spelling, written = self._spelling, cells.column(column)
+
+        def read(cell: str) -> Truth:
+            word = self._word(column, cell)
+            try:
+                if cell == "?" or column in self._allowed:
+                    return None if cell == "?" else spelling.labels.names([word])
+                return (
+                    spelling.labels.read_inside(word, spelling.label_path)
+                    if spelling.label_path
+                    else spelling.labels.read(word)
+                )
+            except InvalidRecord as error:
+                raise InvalidRecord(f"column {quoted(self._names[column])} {error}") from None
+
+        return cells.each(cache(read), written)
+
+    def _read_flags(self, cells: Cells) -> list[Truth]:
         def resolve(column: int, cell: str) -> tuple[int, float]:
             word = self._word(column, cell)
             if not word:
-                return column, math.nan if cell == "?" or self._spelling.empty_is_unknown else 0.0
-            if self._roles[column] is Role.FLAG:
-                return column, self._number(column, word)
-            if word in UNKNOWN and column not in self._allowed:
-                return column, math.nan
-            sets[place := next(spare)] = [word] if column in self._allowed else self._split(word)
-            return place, 1.0
+                return column, 0.0 if column in self._spelling.ticked else math.nan
+            return column, math.nan if self._spelling.labels.is_unknown(word) else self._number(column, word)
 
-        marks = cells.numbers(self._label_actions, self._spelling.point or ".", resolve)
+        marks = cells.numbers(self._flag_actions, self._spelling.point or ".", resolve)
         for entry in np.flatnonzero((marks.values != 1) & ~np.isnan(marks.values)).tolist():
-            name, value = quoted(self._names[marks.columns[entry]]), marks.values[entry]
-            cells.refuse_entry(marks.starts, entry, f"label column {name} holds {value:g}, which is not 0 or 1")
-        present, unknown = _columns_by_row(marks, marks.values == 1), np.isnan(marks.values)
-        wholes = [[name for column in columns for name in sets[column]] for columns in present]
-        for row in [row for row, labels in enumerate(wholes) if self._may_repeat or len(labels) > MAX_LABELS]:
             try:
-                wholes[row] = checked(wholes[row])
+                answer = self._spelling.labels.mark(marks.values[entry].item())
+                marks.values[entry] = math.nan if answer is None else answer
             except InvalidRecord as error:
-                cells.faults.setdefault(row, str(error))
-        return list(map(self._known_part, wholes, _columns_by_row(marks, unknown)) if unknown.any() else wholes)
+                cells.refuse_entry(
+                    marks.starts, entry, f"label column {quoted(self._names[marks.columns[entry]])} {error}"
+                )
+        wholes = [list(map(self._flags.__getitem__, columns)) for columns in _columns_by_row(marks, marks.values == 1)]
+        for row in [row for row, labels in enumerate(wholes) if len(labels) > MAX_LABELS]:
+            cells.faults.setdefault(row, f"the row {TOO_MANY}")
+        unknown = np.isnan(marks.values)
+        if not unknown.any() and not self._spelling.ticked:
+            return list(wholes)
+        return list(map(self._known_part, wholes, _columns_by_row(marks, unknown)))
 
     def _known_part(self, labels: list[str], unknown: list[int]) -> Truth:
-        """What a row says about its labels when some of its label cells say nothing."""
-        if len(unknown) == self._label_columns:
+        """What a row says about its labels when some of its 0/1 cells may say nothing."""
+        silent = len(unknown) + (len(self._spelling.ticked) if self._spelling.labels.blank is None else 0)
+        if not labels and silent >= len(self._flags):
             return None
-        if self._flags.keys().isdisjoint(unknown):
+        if not unknown:
             return labels
-        undecided = {*labels, *(self._names[column] for column in unknown)}
+        undecided = {*labels, *map(self._flags.__getitem__, unknown)}
         return Partial(labels, [name for name in self._flags.values() if name not in undecided])
 
     def _word(self, column: int, cell: str) -> str:

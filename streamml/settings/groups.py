@@ -110,13 +110,45 @@ class FieldSettings(Settings):
     )
     label_field: Name | None = Field(
         None,
-        description="The field or column that holds the labels. Unset, `labels`; in a file, other usual names too.",
+        description="The field or column that holds the labels; `tags.name` takes a field of each element of a list. "
+        "Unset, `labels`; in a file, other usual names too.",
     )
     features_field: Name | None = Field(
         None, description="The JSON field that holds numeric features, by name or as a list. Unset, `features`."
     )
     label_separator: Name | None = Field(
-        None, description="What separates labels that come as one string, such as `;`. In CSV it is found when unset."
+        None, description="What separates labels that come as one string. Unset, a semicolon, a bar or a comma."
+    )
+    label_columns: tuple[Name, ...] = Field(
+        (),
+        description="The 0/1 columns or fields that each hold one label: names and, in a file, `FIRST..LAST` or "
+        "`Class*`.",
+    )
+    feature_columns: tuple[Name, ...] = Field(
+        (),
+        description="The columns or fields that each hold a number or a category: names and, in a file, patterns. "
+        "Unset, none beside text, and in a file without text all that are left over.",
+    )
+    category_field: tuple[Name, ...] = Field(
+        (), description="The fields or columns whose values are categories, and neither text nor numbers."
+    )
+    empty_labels: Literal["none", "unknown"] | None = Field(
+        None,
+        description="What a blank label cell or field means: no label applies, or nobody has labelled it. "
+        "Unset, the latter, but a blank among a row's ticks means no.",
+    )
+    multi_hot: bool | None = Field(
+        None,
+        description="Whether a list of numbers has a 0 or 1 for each label, and not the numbers of those that apply. "
+        "Unset, it is told from the values.",
+    )
+    label_threshold: float | None = Field(
+        None,
+        gt=0,
+        description="The least score at which a label applies, where labels are scored. Unset, only 0 and 1.",
+    )
+    unknown_label: Name | None = Field(
+        None, description="A value, such as `-1` or `TBD`, which says that a label or a row's labels are unknown."
     )
     envelope: Literal["debezium"] | None = Field(
         None, description="The records are Debezium's change events, and the fields are the columns of their table."
@@ -130,14 +162,6 @@ class FileSettings(FieldSettings):
         None, description="The file's format. Unset, it is told from the name and the first lines."
     )
     encoding: Name = Field("utf-8", description="The file's text encoding, such as `cp1252` or `utf-16`.")
-    label_columns: tuple[Name, ...] = Field(
-        (), description="The 0/1 columns of a table that each hold one label: names, `FIRST..LAST` or `Class*`."
-    )
-    feature_columns: tuple[Name, ...] = Field(
-        (),
-        description="The columns of a table that hold numbers or categories: names or patterns. Unset, all that are "
-        "left over; in a CSV file with text, none.",
-    )
     header: tuple[Name, ...] = Field((), description="The names of the columns, for a CSV file that has no header.")
     delimiter: Name | None = Field(
         None, description="The character between a CSV file's cells, or `tab`. Unset, it is told from the header."
@@ -145,8 +169,13 @@ class FileSettings(FieldSettings):
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark in a CSV file's numbers. Unset, it is told from the first rows."
     )
-    empty_labels: Literal["none", "unknown"] = Field(
-        "none", description="What an empty label cell means: no label applies, or nobody has labelled the row."
+    sheet: Name | None = Field(
+        None, description="The sheet of a workbook to read. Unset, the first with usual column names, else the longest."
+    )
+    long_form: bool | None = Field(
+        None,
+        description="Whether a document has a row for each of its labels. If so, the file is held in memory. "
+        "Unset, a file that looks so is refused.",
     )
     labels_xml: Path | None = Field(
         None, description="The Mulan file that names an ARFF file's labels. Unset, the one beside it."

@@ -3,22 +3,28 @@
 A reason for refusing a record names the field and never quotes the value, because reasons go to logs.
 """
 
+import unicodedata
 from collections.abc import Callable, Sequence
+from decimal import Decimal
+from itertools import accumulate
 from math import isfinite
 from typing import Annotated, Any, NamedTuple
+from uuid import UUID
 
 import msgspec
 
 from streamml.data.batch import Batch, Features, Partial, Truth
 from streamml.settings.groups import FieldSettings
-from streamml.wire.labels import MAX_LABELS, LabelReader
-from streamml.wire.values import MAX_BYTES, InvalidRecord, find, load_json
+from streamml.wire.features import FeatureColumns, FeatureValues, features_in, merged_names, with_features
+from streamml.wire.labels import MAX_LABELS, LabelReader, corrections
+from streamml.wire.values import MAX_BYTES, InvalidRecord, find, listing, load_json
 
 MAX_ID_LENGTH = 4096
+LONG_TEXT = MAX_BYTES // 18  # a shorter one cannot pass the limit when it is normalised
 EMPTY = "nothing to classify"  # how the reason for an empty document begins
 
 Id = str | int | float
-_Numbers = dict[str, float] | list[float]
+_new = tuple.__new__  # twice as fast as calling a named tuple
 
 
 class Document(NamedTuple):
@@ -53,40 +59,67 @@ class Parser:
     Feedback(id='7', truth=Partial(add=['markets'], remove=[]))
     """
 
-    def __init__(self, fields: FieldSettings | None = None, trained: FieldSettings | None = None) -> None:
-        """A field that is not named is looked for under its plain name, and the one that a model was `trained` on."""
+    def __init__(
+        self, fields: FieldSettings | None = None, trained: FieldSettings | None = None, *, in_file: bool = False
+    ) -> None:
+        """A field that is not named is looked for under its plain name, and the one that a model was `trained` on.
+
+        A file has no feedback topic, so `in_file` a document may hold `add` and `remove` in place of its labels.
+        """
         fields, trained = fields or FieldSettings(), trained or FieldSettings()
         self.id_paths = _paths(fields.id_field, "id", trained.id_field)
         self.text_paths = fields.text_field or tuple(dict.fromkeys([*trained.text_field, "text"]))
         self.features_paths = _paths(fields.features_field, "features", trained.features_field)
-        self.label_paths = _paths(fields.label_field, "labels", trained.label_field)
-        self._labels = LabelReader(fields.label_separator or trained.label_separator)
-        self._decode_plain = _plain_decoder(self.id_paths, self.text_paths, self.features_paths, self.label_paths)
+        self._label_field = _paths(fields.label_field, "labels", trained.label_field)
+        self._label_columns = fields.label_columns
+        self._corrections = ("add", "remove") if in_file else ()
+        self._labels = LabelReader(fields, trained)
+        self._takes_words = bool(in_file or fields.label_separator or trained.label_separator)
+        self.label_paths = (*self._label_field, *self._label_columns, *self._corrections)
+
+        # A bag of words may have a column called "text", which must not be looked for in a record.
+        taken = {path.casefold() for path in (*self.id_paths, *self.text_paths, *self.label_paths)}
+        numbers = fields.feature_columns or [name for name in trained.feature_columns if name.casefold() not in taken]
+        categories = merged_names(trained.category_field, fields.category_field)
+        self._numbers_are_named = bool(fields.feature_columns)
+        self._columns = FeatureColumns(
+            numbers, categories, words_are_categories=self._numbers_are_named and not in_file
+        )
+        self.column_paths = (*numbers, *categories)
+        self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths)
+        self.paths = (*self.id_paths, *self.content_paths, *self.label_paths)  # all that it reads
+
+        is_plain = not (categories or fields.feature_columns or self._label_columns)
+        plain_paths = self.id_paths, self.text_paths, self.features_paths, self._label_field
+        self._decode_plain = _plain_decoder(plain_paths, self._corrections) if is_plain else None
 
     def document(self, value: bytes | str) -> Document:
         """From JSON. Most records need none of the work of `document_of`, and are read three times as fast."""
-        if self._decode_plain and len(value) <= MAX_BYTES:
+        if self._decode_plain and len(value) <= LONG_TEXT:
             try:
                 plain = self._decode_plain(value)
             except (ValueError, RecursionError):
                 return self.document_of(load_json(value))
             text, features, labels = plain.text, plain.features or None, plain.labels
-            if labels and not self._labels.are_clean(labels):
-                labels = self._truth(labels, self.label_paths[0])
-            if features or (text and not text.isspace()):
-                return tuple.__new__(Document, (plain.id, text, features, labels))  # twice as fast as calling it
+            if labels is not None and (type(labels) is str or not self._labels.are_clean(labels)):
+                labels = self._truth(labels, self._label_field[0])
+            if features or (text and not text.isspace() and not self.column_paths):
+                return _new(Document, (plain.id, text, features, labels))
         return self.document_of(load_json(value))
 
     def document_of(self, record: Any) -> Document:
         """From a value that is already decoded into dicts, lists, strings and numbers."""
         identifier = _id_in(record, self.id_paths)
         text = "\n".join(filter(None, [_text_in(record, path) for path in self.text_paths]))
-        features = _features_in(record, self.features_paths)
-        truth = self._truth(find(record, self.label_paths), self.label_paths[0])
+        check_length(text)
+        features = self._features_in(record)
+        truth = self._labels_in(record, self._label_field)
+        if truth is None and any(isinstance(record.get(key), list | str) for key in self._corrections):
+            truth = self._corrections_in(record)
         if not features and (not text or text.isspace()):
-            texts, numbers = " or ".join(self.text_paths), " or ".join(self.features_paths)
+            texts, numbers = " or ".join(self.text_paths), " or ".join((*self.features_paths, *self.column_paths[:3]))
             raise InvalidRecord(f"{EMPTY}: no text in {texts} and no numbers in {numbers}")
-        return Document(identifier, text, features or None, truth)
+        return _new(Document, (identifier, text, features or None, truth))
 
     def feedback(self, value: bytes | str) -> Feedback:
         return self.feedback_of(load_json(value))
@@ -94,17 +127,35 @@ class Parser:
     def feedback_of(self, record: Any) -> Feedback:
         """Feedback is often written by another program than the documents, so the plain names always work."""
         identifier = _id_in(record, (*self.id_paths, "id"))
-        labels = self._truth(find(record, (*self.label_paths, "labels")), self.label_paths[0])
-        add, remove = (self._truth(record.get(key), key) or [] for key in ("add", "remove"))
-        if labels is not None and (add or remove):
+        labels, partial = self._labels_in(record, (*self._label_field, "labels")), self._corrections_in(record)
+        if labels is not None and partial:
             raise InvalidRecord("feedback holds the whole set of labels, or add and remove, but not both")
-        if labels is None and not add and not remove:
+        if (truth := partial or labels) is None:
             raise InvalidRecord("feedback says nothing: it needs labels, add or remove")
-        if not set(add).isdisjoint(remove):
-            raise InvalidRecord("feedback has the same label in add and remove")
-        return Feedback(identifier, Partial(add, remove) if labels is None else labels)
+        return Feedback(identifier, truth)
 
-    def _truth(self, value: Any, path: str) -> list[str] | None:
+    def _features_in(self, record: dict[str, Any]) -> FeatureValues | None:
+        features = features_in(record, self.features_paths)
+        if not self.column_paths:
+            return features
+        numbers = self._columns.numbers(record) if self._numbers_are_named or not features else {}
+        return with_features(features, numbers | self._columns.categories(record))
+
+    def _labels_in(self, record: dict[str, Any], paths: Sequence[str]) -> Truth:
+        value = find(record, paths)
+        if value is None and self._label_columns:
+            try:
+                return self._labels.read_columns({name: find(record, (name,)) for name in self._label_columns})
+            except InvalidRecord as error:
+                raise InvalidRecord(f"one of {listing(self._label_columns, 6)} {error}") from None
+        return self._truth(value, paths[0])
+
+    def _corrections_in(self, record: dict[str, Any]) -> Partial | None:
+        return corrections(self._truth(record.get("add"), "add"), self._truth(record.get("remove"), "remove"))
+
+    def _truth(self, value: Any, path: str) -> Truth:
+        if isinstance(value, str) and value.isalpha() and not self._takes_words:
+            raise InvalidRecord(f"{path} must be a list of label names, or a string when --label-separator is set")
         try:
             return self._labels.read(value)
         except InvalidRecord as error:
@@ -115,15 +166,16 @@ def _paths(given: str | None, plain: str, trained: str | None) -> tuple[str, ...
     return (given,) if given else tuple(dict.fromkeys([plain, trained or plain]))
 
 
-def _plain_decoder(*paths: Sequence[str]) -> Callable[[bytes | str], Any] | None:
+def _plain_decoder(paths: Sequence[Sequence[str]], absent: Sequence[str]) -> Callable[[bytes | str], Any] | None:
     """A decoder of records whose id, text, features and labels are each one top-level field, in its usual form."""
     types = {
         "id": Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)] | int | float | None,
         "text": str,
-        "features": _Numbers | None,
-        "labels": Annotated[list[str], msgspec.Meta(max_length=MAX_LABELS)] | None,
+        "features": FeatureValues | None,
+        "labels": Annotated[list[str], msgspec.Meta(max_length=MAX_LABELS)] | str | None,
+        **dict.fromkeys(absent),
     }
-    names = [name for choices in paths for name in choices]
+    names = [name for choices in (*paths, absent) for name in choices]
     if len(names) != len(types) or len(set(names)) < len(names) or not all(map(str.isidentifier, names)):
         return None
     fields: list[Any] = [(role, kind, "" if kind is str else None) for role, kind in types.items()]
@@ -141,6 +193,8 @@ def _id_in(record: Any, paths: Sequence[str]) -> Id | None:
     elif isinstance(value, float):
         if not isfinite(value):
             raise InvalidRecord(f"{paths[0]} holds NaN or an infinite number")
+    elif isinstance(value, UUID | Decimal):  # from Avro or Parquet
+        return str(value)
     elif value is not None and type(value) is not int:
         raise InvalidRecord(f"{paths[0]} must be a string or a finite number")
     return value
@@ -148,27 +202,17 @@ def _id_in(record: Any, paths: Sequence[str]) -> Id | None:
 
 def _text_in(record: dict[str, Any], path: str) -> str | None:
     value = find(record, (path,))
-    if value is not None and not isinstance(value, str):
+    if isinstance(value, list) and {str}.issuperset(map(type, value)):  # its words, or a field of each of its parts
+        return " ".join(value)
+    if value is not None and value == value and not isinstance(value, str):  # pandas writes NaN for a blank cell
         raise InvalidRecord(f"{path} must be a string")
-    return value
+    return value if isinstance(value, str) else None
 
 
-def _features_in(record: dict[str, Any], paths: Sequence[str]) -> _Numbers | None:
-    """A null is a missing value, and a missing value counts as zero."""
-    value = find(record, paths)
-    if value is None:
-        return None
-    if isinstance(value, dict) and None in value.values():
-        value = {name: number for name, number in value.items() if number is not None}
-    elif isinstance(value, list) and None in value:
-        value = [0 if number is None else number for number in value] if value.count(None) < len(value) else []
-    try:
-        numbers: _Numbers = msgspec.convert(value, _Numbers)
-        finite = all(map(isfinite, numbers.values() if isinstance(numbers, dict) else numbers))
-    except msgspec.ValidationError as error:
-        if not str(error).startswith("Number out of range"):
-            raise InvalidRecord(f"{paths[0]} must be numbers, by name or as a list") from None
-        finite = False
-    if not finite:
-        raise InvalidRecord(f"{paths[0]} holds NaN or an infinite number")
-    return numbers
+def check_length(text: str) -> None:
+    """The model spells out ligatures, which makes one character as many as 18."""
+    if len(text) > LONG_TEXT and not text.isascii():
+        pieces = (text[start : start + LONG_TEXT] for start in range(0, len(text), LONG_TEXT))
+        lengths = accumulate(len(unicodedata.normalize("NFKD", piece)) for piece in pieces)
+        if any(length > MAX_BYTES for length in lengths):
+            raise InvalidRecord(f"too large: once normalised, the text passes the limit of {MAX_BYTES:,} characters")

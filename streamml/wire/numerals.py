@@ -54,6 +54,10 @@ def is_yes_or_no(cell: str) -> bool:
     return cell.casefold() in YES_OR_NO or bool(re.fullmatch(r"[01](?:[.,]0*)?(?:[eE]\+0+)?", cell))
 
 
+def is_no(cell: str) -> bool:
+    return YES_OR_NO.get(cell.casefold()) == 0 or 0 in readings(cell).values()
+
+
 def number(cell: str, point: str | None) -> float:
     """A cell's value, or NaN if it is missing."""
     word = cell.strip().casefold()

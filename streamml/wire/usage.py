@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from streamml.data.batch import Batch
+from streamml.settings.groups import FieldSettings
 from streamml.wire.values import listing
 
 log = logging.getLogger(__name__)
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Usage:
+    section: ClassVar[str] = "usage"
+
     fields: dict[str, Any] = field(default_factory=dict)  # as `FieldSettings` takes them
     numbers: list[str] = field(default_factory=list)  # a table's feature columns
     categories: list[str] = field(default_factory=list)
@@ -24,6 +27,12 @@ class Usage:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         return cls(**{part.name: saved[part.name] for part in fields(cls) if part.name in saved})
+
+    def settings(self) -> FieldSettings:
+        """The settings under which a record is read as the file's rows were."""
+        fields = {key: value for key, value in self.fields.items() if value is not None}
+        columns = {"feature_columns": tuple(self.numbers), "category_field": tuple(self.categories)}
+        return FieldSettings(**fields).model_copy(update=columns)  # a column's name may be empty, unlike a flag's
 
     def names(self, setting: str) -> list[str]:
         """The fields or columns that stood for a setting such as `id_field`."""

@@ -1,7 +1,9 @@
 """Decoded values: JSON's bytes to one, a dotted path into one, and the limits that hold for all."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
@@ -10,6 +12,11 @@ from streamml.errors import UserError
 
 MAX_BYTES = 8 * 2**20
 MAX_NESTING = 200  # `from_json` enforces it
+UNKNOWN = frozenset(
+    ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
+)  # cells that say nothing
+
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class InvalidRecord(UserError):
@@ -24,12 +31,17 @@ def load_json(value: bytes | str) -> Any:
     try:
         return from_json(data, cache_strings="keys")
     except ValueError as error:
+        # A text that was cut short in JavaScript or Java may end in half an emoji.
+        if (mended := _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], data)) != data:
+            return load_json(mended)
         raise InvalidRecord(_why_not_json(data, str(error))) from None
 
 
 def _why_not_json(data: bytes, detail: str) -> str:
     if detail.startswith("recursion limit"):
         return f"nested deeper than the limit of {MAX_NESTING} levels"
+    if data.startswith(b"\0") and len(data) > 5:
+        return "not JSON: it begins with a Schema Registry's framing, which needs --schema-registry-url"
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -46,20 +58,32 @@ def find(record: dict[str, Any], paths: Sequence[str]) -> Any:
     for path in paths:
         value = record.get(path)
         if value is None and "." in path:
-            value = _follow(record, path.split("."))
+            value = follow(record, path.split("."))
         if value is not None:
             return value
     return None
 
 
-def _follow(value: Any, steps: Sequence[str]) -> Any:
-    for step in steps:
+def follow(value: Any, steps: Sequence[str]) -> Any:
+    """In a list, a number picks an element, and a name takes that field of each.
+
+    >>> follow({"tags": [{"name": "oil"}, {"name": "gas"}]}, ["tags", "name"])
+    ['oil', 'gas']
+    """
+    for place, step in enumerate(steps):
+        if isinstance(value, str) and value.startswith(("[", "{")):  # a database's JSON column
+            with suppress(InvalidRecord):
+                value = load_json(value)
         if isinstance(value, dict):
             value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
+        elif not isinstance(value, list):
             return None
+        elif step.isdecimal():
+            value = value[int(step)] if int(step) < len(value) else None
+        else:
+            found = [inner for element in value if (inner := follow(element, steps[place:])) is not None]
+            flat = [item for inner in found for item in (inner if isinstance(inner, list) else [inner])]
+            return flat if found or not value else None  # a misspelt path must not read as "no label applies"
     return value
 
 

@@ -86,8 +86,8 @@ def test_a_file_without_a_header(read):
 
 def test_empty_label_cells(read):
     content = "text,labels\nOil,a\nGas,\nTin,[]\nTea,NULL\n"
-    assert [row.truth for row in read("a.csv", content)] == [["a"], [], [], None]
-    assert [row.truth for row in read("a.csv", content, empty_labels="unknown")] == [["a"], None, [], None]
+    assert [row.truth for row in read("a.csv", content)] == [["a"], None, [], None]
+    assert [row.truth for row in read("a.csv", content, empty_labels="none")] == [["a"], [], [], None]
 
 
 @pytest.mark.parametrize("content", ['text\n"Oil, fell"\nRain\n', 'text,labels\n"Oil, fell",\nRain,\n'])
@@ -124,17 +124,17 @@ def test_a_models_labels_tell_flags_from_features(read):
         ('text\tlabels\n"Oil\ta\nGas"\tb\n', "line 2: stray quotes join 2 rows"),
         ("x,labels\n1.5,a\n2,a\n#DIV/0!,b\n", "line 4: column 'x' holds '#DIV/0!'"),
         ("x,labels\n1.5,a\n1e999,a\n", "line 3: .* not a finite number"),
-        ("text,A,B\nOil,1,0\nGas,0,1\nTin,2,0\nTea,0,0\n", "line 4: label column 'A' holds 2"),
+        ("text,A,B\nOil,1,0\nGas,0,1\nTin,2,0\nTea,0,0\n", "line 4: label column 'A' holds a number other than 0 or 1"),
         ("x;labels\n1,234;a\n", "pass --decimal"),
         ('x,labels\n"1,234",a\n', "pass --decimal"),
-        ('text,labels\nOil,"[0, 1, 0]"\n', "not a 0 or 1 for every label"),
+        ('text,labels\nOil,"[0, 1, 0]"\nGas,[2]\nTin,[3]\n', "line 2: .* a 0 or 1 for every label"),
         ("text,labels\nOil,a b\nGas,a\nTin,b\n", "'a b', which may be one or several"),
         ('text,labels\nOil,"a,b"\nGas,a;b\n', "'a,b', which may be one or several"),
         ("story,year,labels\nOil fell again,1987,a\n", "text in 'story': say so with --text-field"),
         ("a,b,c\n1,0,1\n", "may be labels or features"),
         ("0.5,1.5,1\n2.5,3.5,0\n", "has no header"),
         ("text,text,labels\na,b,c\n", "several columns named 'text'"),
-        ("text,labels\nOil," + "x" * 501, "line 2: a label is longer than the limit"),
+        ("text,labels\nOil," + "x" * 501, "line 2: column 'labels' holds a name longer than the limit"),
     ],
 )
 def test_mistakes_are_named(read, content, complaint):

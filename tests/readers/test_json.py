@@ -9,7 +9,9 @@ OIL = '{"text": "Oil", "labels": ["a"]}'
 def test_usual_names_are_found_and_shown(read):
     rows = read("a.jsonl", '{"_id": 7, "body": "fell", "Title": "Oil", "tags": "a|b"}\n{"body": "Rain"}\n')
     assert rows == [(7, "Oil\nfell", {}, ["a", "b"]), (2, "Rain", {}, None)]
-    assert read.dataset.description == "JSON Lines; id: '_id'; text: 'Title', 'body'; labels: 'tags' split on '|'"
+    assert (
+        read.dataset.description == "JSON Lines; id: '_id'; text: 'Title', 'body'; labels: 'tags'; labels split on '|'"
+    )
 
 
 def test_a_test_file_follows_its_training_file(read):
@@ -32,8 +34,7 @@ def test_arrays_and_objects_over_several_lines(read, content):
         (f"{OIL}\n\n{{oops\n", {}, "line 3: not JSON"),
         (f"[\n{OIL},\n3\n]", {}, "line 3: not a JSON object"),
         (f"[{OIL},\n{OIL}", {}, "line 2: the JSON is cut short"),
-        ('{"data": [{"text": "Oil"}, {"text": "Gas"}]}', {}, "one object with many rows under 'data'"),
-        ('{"text": {"0": "Oil", "1": "Gas"}}', {}, "one object with many rows under 'text'"),
+        ('{"data": [{"text": "Oil", "labels": []}, {"text": 3}]}', {}, "line 1: text must be a string, in row 2"),
         ('{"story": {"words": "Oil"}}', {}, "nothing to classify.* its fields are 'story', 'story.words'"),
         (OIL, {"text_field": ("txt",)}, r"no field 'txt' \(is it 'text'\?\)"),
         (OIL, {"label_field": "tags"}, "no field 'tags'; its fields are 'text', 'labels'"),
@@ -54,7 +55,15 @@ def test_the_rows_before_a_bad_one_are_given_first(tmp_path):
             next(blocks)
 
 
-def test_a_number_is_a_label_only_where_no_row_has_a_list(read):
+def test_a_number_is_a_label(read):
     assert read("a.jsonl", '{"text": "Oil", "label": 2}\n')[0].truth == ["2"]
-    with pytest.raises(UserError, match="line 2: labels must be a list"):
-        read("a.jsonl", '{"text": "Oil", "labels": ["a"]}\n{"text": "Gas", "labels": 2}\n')
+
+
+def test_half_an_emoji_and_a_blank_cell_of_pandas_do_no_harm(read):
+    content = r'{"title": NaN, "text": "a \ud83d \ud83d\ude00 \\ud83d", "labels": ["b"]}'
+    assert read("a.jsonl", content, text_field=("title", "text"))[0].text == "a \ufffd \U0001f600 \\ud83d"
+
+
+def test_records_without_text_are_read_as_a_table_is(read):
+    content = '{"size": 0.5, "colour": "red", "labels": ["a"]}\n{"size": 2, "colour": null, "labels": []}'
+    assert read("a.jsonl", content) == read("a.csv", "size,colour,labels\n0.5,red,a\n2,,[]\n")

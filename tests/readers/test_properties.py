@@ -34,7 +34,7 @@ def table(rows, delimiter, flags):
     writer = csv.writer(out, delimiter=delimiter, lineterminator="\n")
     writer.writerow(["text", *FEATURES, *([f"L{label}" for label in LABELS] if flags else ["labels"])])
     for row in rows:
-        truth = [int(f"L{label}" in row.truth) for label in LABELS] if flags else ["|".join(row.truth)]
+        truth = [int(f"L{label}" in row.truth) for label in LABELS] if flags else ["|".join(row.truth) or "[]"]
         writer.writerow([row.text, *(row.features.get(name, "") for name in FEATURES), *truth])
     return out.getvalue()
 

@@ -80,7 +80,7 @@ def test_encodings(read, title, encoding):
 @pytest.mark.parametrize(
     ("content", "settings", "complaint"),
     [
-        (b"PK\x03\x04rest", {}, "Excel workbook"),
+        (b"PK\x03\x04rest", {}, "if it is a zip archive, unpack it"),
         (b"", {}, "has no rows"),
         (b"a", {"encoding": "base64"}, "not a known text encoding"),
         (b"text,labels\nOil,a\n\x81,b\n", {"encoding": "cp1252"}, "line 3: not cp1252"),

@@ -52,15 +52,19 @@ REFUSED = [
     ('{"text": "SECRET é"}'.encode("cp1252"), "not UTF-8 at byte 17"),
     (b'["SECRET"]', "not a JSON object"),
     (b"null", "not a JSON object"),
-    (encode(text=["SECRET"]), "text must be a string"),
+    (encode(text={"a": "SECRET"}), "text must be a string"),
     (encode(text="SECRET", id=True), "id must be a string or a finite number"),
     (encode(text="SECRET", id=float("nan")), "id holds NaN"),
     (encode(text="a", id="SECRET" * 1000), "limit of 4,096 characters"),
-    (encode(text="a", labels="SECRET"), "--label-separator"),
-    (encode(text="a", labels={"SECRET": True}), "labels must be a list"),
-    (encode(text="a", labels=[None]), "labels must be a list"),
-    (encode(text="a", labels=[""]), "empty name"),
-    (encode(text="a", labels=[0, 1, 0]), "not a 0 or 1 for every label"),
+    (encode(text="a", labels="['SECRET"), "labels holds a list that is malformed"),
+    (encode(text="a", labels={"SECRET": "SECRET"}), "must be marked yes or no"),
+    (encode(text="a", labels={"SECRET": 0.5}), "--label-threshold"),
+    (encode(text="a", labels=True), "labels must be a list"),
+    (encode(text="a", labels=[0, 0]), "--multi-hot"),
+    (encode(features=[""] * 900_000), "features must be numbers, by name"),
+    (b'{"features": [' + b"0," * 1_000_000 + b"0]}", "limit of 1,000,000"),
+    (('{"text": "' + "\ufdfa" * 500_000 + '"}').encode(), "once normalised"),
+    (b'\0\0\0\0\7{"text": "SECRET"}', "--schema-registry-url"),
     (encode(text="a", labels=["SECRET" * 100]), "limit of 500 characters"),
     (encode(text="a", labels=list(map(str, range(1001)))), "limit of 1,000"),
     (encode(features={"SECRET": "1"}), "features must be numbers"),
@@ -88,7 +92,7 @@ def test_fields_are_found_by_dotted_paths():
     assert parser.document(value) == (4, "One\ntwo\n3", None, ["x"])
     assert parser.document(encode(meta=None, parts=[{}, {"body": "two"}])) == (None, "two", None, None)
     with pytest.raises(InvalidRecord, match=r"meta\.tags must be a list"):
-        parser.document(encode(title="One", meta={"tags": 5}))
+        parser.document(encode(title="One", meta={"tags": 0.5}))
     assert parser.feedback(encode(meta={"key": 4, "tags": ["x"]})) == parser.feedback(encode(id=4, labels=["x"]))
 
 
@@ -96,9 +100,25 @@ def test_a_separator_splits_labels_that_come_as_one_string():
     parser = Parser(FieldSettings(label_separator=";"))
     assert [parser.document(encode(text="t", labels=cell)).labels for cell in ("a; b;", "", ["a;b"])] == [
         ["a", "b"],
-        [],
+        None,
         ["a;b"],
     ]
+
+
+@pytest.mark.parametrize("blank", ["", " ", [""], [None]])
+def test_a_blank_is_unlabelled_unless_it_is_said_to_mean_none(blank):
+    value = encode(text="a", labels=blank)
+    assert PARSER.document(value).labels is None
+    assert Parser(FieldSettings(empty_labels="none")).document(value).labels == []
+
+
+def test_fields_may_each_hold_a_number_a_category_or_a_label():
+    fields = FieldSettings(
+        feature_columns=("size", "kind"), category_field=("user.plan", "zip"), label_columns=("a", "b")
+    )
+    value = encode(Size="2.5", kind="box", user={"plan": ["pro", "old"]}, zip=75001, features=[3], a=True, b=0)
+    features = {"0": 3, "size": 2.5, "kind=box": 1, "zip=75001": 1, "user.plan=pro": 1, "user.plan=old": 1}
+    assert Parser(fields).document(value) == (None, "", features, ["a"])
 
 
 def test_feedback_is_a_whole_set_or_partial():
@@ -114,7 +134,7 @@ def test_feedback_is_a_whole_set_or_partial():
         ({"add": [], "remove": []}, "says nothing"),
         ({"labels": ["a"], "add": ["b"]}, "not both"),
         ({"add": ["a"], "remove": ["a"]}, "same label"),
-        ({"add": 5}, "add must be a list"),
+        ({"add": 0.5}, "add must be a list"),
     ],
 )
 def test_unclear_feedback_is_refused(fields, reason):

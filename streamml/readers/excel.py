@@ -1,0 +1,71 @@
+"""Excel and OpenDocument workbooks, through calamine. A sheet is turned into CSV, and so read by the same rules."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from streamml.readers import delimited
+from streamml.readers.names import is_known, not_found
+from streamml.readers.reader import BLOCK_ROWS, ReadOptions
+from streamml.readers.source import Source
+from streamml.wire.values import quoted
+
+_LINE_BREAK = "\x1e"  # stands for one inside a cell, so that a line of the CSV is a row of the sheet
+
+
+class Excel(delimited.Delimited):
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        try:
+            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.seekable()), options)
+        except CalamineError as error:
+            raise source.error(
+                f"is not a workbook that can be read ({error}): if it is a zip archive, unpack it"
+            ) from None
+        source.unit = "row"
+        source.read_instead(_as_csv(sheet))
+        settings = options.settings.model_copy(update={"delimiter": ","})
+        super().__init__(source, replace(options, settings=settings), title=f"sheet {quoted(sheet.name)}")
+
+    @staticmethod
+    def unquote(cell: str) -> str:
+        return delimited.unquote(cell).replace(_LINE_BREAK, "\n")
+
+
+def _choose_sheet(source: Source, workbook: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
+    """The one that is named, else the first with a usual column name, else the longest."""
+    if name := options.settings.sheet:
+        if name not in workbook.sheet_names:
+            raise source.error(not_found("sheet", name, workbook.sheet_names))
+        return workbook.get_sheet_by_name(name)
+    sheets = []
+    for about in workbook.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            sheet = workbook.get_sheet_by_name(about.name)
+            head = islice(sheet.iter_rows(), delimited.HEADER_ROWS) if sheet.height else ()
+            if any(sum(is_known(str(cell), options.settings) for cell in row) > 1 for row in head):
+                return sheet
+            sheets += [sheet] if sheet.height else []
+    if not sheets:
+        raise source.error("has no rows")
+    return max(sheets, key=lambda sheet: sheet.height)
+
+
+def _as_csv(sheet: CalamineSheet) -> Iterator[bytes]:
+    rows = sheet.iter_rows() if sheet.height else iter(())
+    while block := list(islice(rows, BLOCK_ROWS)):
+        for part in (block[start : start + 100] for start in range(0, len(block), 100)):
+            text = io.StringIO()
+            csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in part)
+            yield text.getvalue().encode(errors="replace")
+
+
+def _cell(value: Any) -> Any:
+    """A sheet has no whole numbers, but an id or a class is one."""
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").replace("\r", "\n").replace("\n", _LINE_BREAK)
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,119 @@
+"""How a file writes its labels, told from its first rows, and whether the result is plausible."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from statistics import mode
+from typing import Any
+
+from streamml.settings.groups import FieldSettings
+from streamml.wire.labels import SEPARATORS, clean_name, is_vector, split, structure_in
+from streamml.wire.values import UNKNOWN, InvalidRecord, quoted
+
+log = logging.getLogger(__name__)
+
+_ENOUGH_ROWS = 10  # to say that labels seldom repeat
+_MANY_ROWS = 100
+_WHOLE = "or pass --label-separator ';' to keep such names whole"
+
+
+def find_label_style(values: Iterable[Any], given: FieldSettings, inherited: FieldSettings) -> dict[str, Any]:
+    """The settings by which to read these label values. Raises `InvalidRecord` if they would give junk."""
+    cells: list[str] = []
+    structures = []
+    for value in values:
+        with suppress(InvalidRecord):  # it is named when its turn comes
+            if isinstance(value, list | dict):
+                structures.append(value)
+            elif (cell := "" if value is None else str(value).strip()) not in ("", given.unknown_label, *UNKNOWN):
+                structure = structure_in(cell)
+                cells.append(cell) if structure is None else structures.append(structure)
+    multi_hot = (
+        given.multi_hot if given.multi_hot is not None else inherited.multi_hot or _is_multi_hot(cells, structures)
+    )
+    separator = given.label_separator or inherited.label_separator
+    if not (separator or multi_hot):
+        separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in cells)), None)
+        if complaint := _implausible(cells, separator, may_be_digits=given.multi_hot is None):
+            raise InvalidRecord(f"has labels such as {complaint}")
+    return {
+        "label_separator": separator,
+        "multi_hot": multi_hot,
+        "label_threshold": given.label_threshold or inherited.label_threshold,
+        "unknown_label": given.unknown_label or inherited.unknown_label,
+    }
+
+
+def _is_multi_hot(cells: Sequence[str], structures: Sequence[Any]) -> bool | None:
+    """Whether the rows are 0/1 vectors of one width, or None if nothing shows."""
+    digits = [list(map(int, cell)) for cell in cells if re.fullmatch("[01]{2,}", cell)]
+    vectors = [value for value in structures if is_vector(value) and all(-1 <= (mark or 0) <= 1 for mark in value)]
+    vectors += digits if any(row[0] == 0 for row in digits) else []  # else they may be classes such as 10 and 11
+    if not vectors:
+        return None
+    width = mode(map(len, vectors))
+    share = sum(len(vector) == width for vector in vectors) / (len(cells) + sum(map(bool, structures)))
+    if width > 2:
+        return share > 0.5
+    return share == 1 and any(vector != [0, 1] for vector in vectors)
+
+
+def _implausible(cells: Sequence[str], separator: str | None, *, may_be_digits: bool) -> str | None:
+    """An example of a label that cannot be meant, its cause, and the flag that mends it."""
+    uses = Counter(clean_name(name) for cell in cells for name in split(cell, separator))
+    names = sorted(uses)
+    if may_be_digits and len(names) > 2 and all(re.fullmatch("[01]+", n) for n in names) and max(map(len, names)) > 2:
+        return (
+            f"{quoted(names[-1])}, which look like a 0 or 1 for every label whose leading zeros were lost: "
+            "save the column as text, or pass --no-multi-hot if they are names"
+        )
+    fractions = [name for name in names if re.fullmatch(r"-?0\.\d*[1-9]\d*", name)]
+    if 2 * len(fractions) > len(names):
+        return (
+            f"{quoted(fractions[0])}, which are fractions: name the column with --label-columns "
+            f"and pass --label-threshold, {_WHOLE}"
+        )
+    for mark in (*SEPARATORS, " ", "/", "#", "_", "+", "&", "\t"):
+        if example := _joined_by(mark, uses):
+            return (
+                f"{quoted(example)}, which may be one or several: split them with --label-separator {mark!r}, {_WHOLE}"
+            )
+    if separator and (example := _cut_in_pieces(set(cells), separator)):
+        return f"{quoted(example)}, which {separator!r} may cut in pieces: name what separates labels, {_WHOLE}"
+    if len(cells) >= _MANY_ROWS and 0.9 * uses.total() < len(names):
+        log.warning("Hardly any label occurs twice, as with %s: is --label-field the right one?", quoted(names[0]))
+    return None
+
+
+def _joined_by(mark: str, uses: Counter[str]) -> str | None:
+    """A name with the mark in it, if most such names look like several labels."""
+    compounds = {name: parts for name in sorted(uses) if len(parts := split(name, mark)) > 1}
+    sharers = Counter(part for name in uses for part in set(split(name, mark)))
+    seldom_repeat = uses.total() >= _ENOUGH_ROWS and 3 * sum(uses[name] == 1 for name in compounds) > uses.total()
+
+    def is_joined(name: str, parts: Sequence[str]) -> bool:
+        if mark in "_+&":  # common inside names, so a part must also be a label by itself
+            return any(part in uses for part in parts) and all(sharers[part] > 1 for part in parts)
+        if mark in " #" and seldom_repeat and name.islower():  # a long tail of tags, each beside a common one
+            return any(sharers[part] > 1 for part in parts)
+        return all(sharers[part] > 1 for part in parts)
+
+    joined = [name for name, parts in compounds.items() if is_joined(name, parts)]
+    return joined[0] if 2 * len(joined) > len(compounds) else None
+
+
+def _cut_in_pieces(cells: Collection[str], separator: str) -> str | None:
+    """A cell whose separator stands inside brackets, or in a phrase whose parts occur nowhere else."""
+    sharers = Counter(part for cell in cells for part in set(split(cell, separator)))
+    for cell in sorted(cells):
+        parts = split(cell, separator)
+        if len(parts) > 1 and any(
+            part.count(left) > part.count(right) for part in parts for left, right in ("()", "[]")
+        ):
+            return cell
+        is_phrase = separator == "," and len(parts) > 1 and re.match("(and|or|&) ", parts[-1])
+        if is_phrase and sharers[parts[-1]] == 1:
+            return cell
+    return None

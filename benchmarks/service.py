@@ -26,7 +26,8 @@ BACKLOG = 34_000  # reuters three times over, which the broker can just hold
 WARM_UP = 100
 PACE, PACED_SECONDS, CHECKPOINT_INTERVAL = 1000, 20, "5s"
 MOST_MEDIAN_MS, MOST_TAIL_MS = 25, 100
-REQUESTS = 4000
+REQUESTS, ARRAY = 4000, 100
+LEAST_HTTP_RATES = {1: 4000, ARRAY: 20_000}  # documents a second
 
 
 def reuters_documents(count: int, *, labelled: bool = True, first_id: int = 0) -> list[bytes]:
@@ -150,22 +151,25 @@ def _post_each(port: int, documents: Sequence[bytes]) -> list[float]:
 
 
 def http(bench: Bench) -> Iterator[Table]:
-    """Each HTTP connection is kept alive and sends its next document when the last is answered. The stream is idle
-    meanwhile.
+    """Each HTTP connection is kept alive and sends its next request when the last is answered. The stream is idle
+    meanwhile. The client is Python's `http.client`, on the same machine.
     """
     table = Table(
         "`POST /predict` on a worker that has learned reuters",
-        ("connections", "requests a second", "median ms", "99th percentile ms", "worst ms"),
+        ("a request", "connections", "documents a second", "median ms", "99th percentile ms", "at least", ""),
     )
     documents = reuters_documents(REQUESTS, labelled=False)
+    arrays = [b"[%b]" % b",".join(documents[first : first + ARRAY]) for first in range(0, REQUESTS, ARRAY)]
     with new_rig() as rig:
         [port] = rig.serve("kafka-python")
         warm_up(rig, len(load_stream("reuters")))
-        for connections in (1, 8):
-            shares = [documents[first::connections] for first in range(connections)]
+        for (size, bodies), connections in product(((1, documents), (ARRAY, 5 * arrays)), (1, 8)):
+            shares = [bodies[first::connections] for first in range(connections)]
             started = time.perf_counter()
             with ThreadPoolExecutor(connections) as pool:
                 waits = [wait for own in pool.map(partial(_post_each, port), shares) for wait in own]
-            rate = REQUESTS / (time.perf_counter() - started)
-            table.add(connections, f"{rate:,.0f}", *(f"{figure:.2f}" for figure in _milliseconds(waits)))
+            rate, least = size * len(bodies) / (time.perf_counter() - started), LEAST_HTTP_RATES[size]
+            times = (f"{figure:.2f}" for figure in _milliseconds(waits)[:2])
+            kind = f"an array of {size}" if size > 1 else "one document"
+            table.add(kind, connections, f"{rate:,.0f}", *times, f"{least:,}", verdict(rate >= least))
     yield table

@@ -13,7 +13,7 @@ from streamml.model.labels import LabelRules
 
 FIRST_PICKS = 50  # a model with fewer examples is unsure of everything, so it picks this many at once
 # Picking costs more than tagging, and no team could label the picks of a faster stream.
-READ_AT_ONCE, READ_A_SECOND = 20_000, 200
+READ_AT_ONCE, READ_A_SECOND = 10_000, 200
 
 
 def is_audited(document_id: str, rate: float) -> bool:

@@ -25,7 +25,7 @@ class StoredMonitor(Monitor):
         path = folder / "figures.json"
         try:
             super().__init__(_read(path), auditing=auditing)
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             log.error("%s cannot be read, so the live figures go on from the checkpoint's: %r", path, error)
             super().__init__(auditing=auditing)
         self._path, self._saved_changes, self._failing = path, 0, False

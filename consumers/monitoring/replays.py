@@ -21,9 +21,8 @@ class Replays:
             position, time = self._counted[stream]
             while count < len(positions) and positions[count] <= position and timestamps[count] <= time:
                 count += 1
-        if count < len(positions):
-            _, latest = self._reached.get(stream, (0, 0))
-            self._reached[stream] = positions[-1], max(latest, max(timestamps))
+        position, time = self._reached.get(stream, (positions[-1], timestamps[-1]))
+        self._reached[stream] = max(position, positions[-1]), max(time, max(timestamps))
         return count
 
     def as_dict(self) -> dict[str, tuple[int, int]]:

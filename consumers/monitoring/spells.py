@@ -28,28 +28,32 @@ class SpellWatch:
         self.stream, self._alerts = stream, alerts
         self.usual = LabelMix(**saved.get("usual", {}))
         self._held = [Window(*each) for each in saved.get("held", ())]  # the latest windows, oldest first
-        self._open = Window(*saved.get("open", ()))
+        self._last, self._open = Window(*saved.get("last", ())), Window(*saved.get("open", ()))
         self._odd: int = saved.get("odd", 0)  # how many in a row
 
     def add(self, sets: Window, now: float) -> None:
         full, self._open = (self._open + sets).split(self.stream.window)
         for window in full:
             self._close(window, now)
+            self._last = window
 
     def latest(self) -> Window:
         """The last full window, and the sets since."""
-        return self._held[-1] + self._open if self._held else self._open
+        return self._last + self._open
 
     def as_dict(self) -> dict[str, Any]:
-        *held, open_window = ([each.labels, each.sizes, each.timestamps] for each in (*self._held, self._open))
+        windows = self._last, self._open, *self._held
+        last, unfinished, *held = ([each.labels, each.sizes, each.timestamps] for each in windows)
         usual = vars(self.usual) | {"counts": dict(self.usual.counts)}
-        return {"usual": usual, "held": held, "open": open_window, "odd": self._odd}
+        return {"usual": usual, "held": held, "last": last, "open": unfinished, "odd": self._odd}
 
     def _close(self, window: Window, now: float) -> None:
         stream, held = self.stream, self._held
-        jump = self.usual.jump(window) if self.usual.sets >= _SETTLING * stream.window else None
+        if self.usual.sets < _SETTLING * stream.window:
+            self.usual.absorb(window)
+            return
         held.append(window)
-        if jump:
+        if jump := self.usual.jump(window):
             self._odd += 1
             if self._odd == _SPELL:
                 self._alerts.begin(
@@ -59,7 +63,7 @@ class SpellWatch:
                 self._alerts.backdate(stream.name, self._began())  # another partition had it earlier
             elif self._odd == _NEW_NORMAL:
                 self._alerts.end(stream.name)
-                self.usual, self._odd = LabelMix(), 0
+                self.usual, self._held, self._odd = LabelMix(), [], 0
             del held[: -_HELD - _SPELL]
         elif self._odd >= _SPELL:
             _, last = self.usual.span_like(held[-1 - _SPELL], sum(held, Window()))

@@ -54,7 +54,10 @@ class KafkaPythonCluster(Adapter):
         return {Partition(*each): (at.offset, at.metadata) for each, at in found[group].items() if at.offset >= 0}
 
     def _is_managed(self) -> bool:
-        return ApiKey.CreatePartitions in self._ask("cannot describe the cluster", KafkaAdminClient.api_versions)
+        try:
+            return ApiKey.CreatePartitions in self._ask("cannot describe the cluster", KafkaAdminClient.api_versions)
+        except ValueError:  # it takes requests that are newer than the client
+            return True
 
     def _create_topic(self, topic: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
         def create(admin: Any) -> None:

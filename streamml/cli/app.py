@@ -1,6 +1,7 @@
 """The `streamml` command: finds the subcommand, fills in its settings, and turns a user's mistake into one line."""
 
 import argparse
+import errno
 import gc
 import os
 import signal
@@ -35,6 +36,7 @@ class Command:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    _stand_in_for_closed_streams()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     try:
@@ -47,8 +49,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141  # as if ended by SIGPIPE
     except UserError as error:
         return _refuse(str(error))
+    except MemoryError:
+        return _refuse("out of memory: give the process more, or lower --memory-mb")
     except OSError as error:
         _flush_or_drop_output()
+        if error.errno == errno.EBADF and sys.__stdout__ is None:
+            return _refuse("standard output is closed, so the result cannot be written")
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or repr(error))
     return status or 0
 
@@ -62,6 +68,13 @@ def all_commands() -> dict[str, Command]:
 
 def _file_commands() -> dict[str, Command]:
     return {command.name: command for command in resolve_name("streamml.cli.commands:COMMANDS")}
+
+
+def _stand_in_for_closed_streams() -> None:
+    """A command that does not use one works as ever. Writing to stdout must still fail, or a result would be lost."""
+    for name, access, mode in (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
 
 
 def _flush_or_drop_output() -> None:

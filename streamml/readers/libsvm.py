@@ -15,12 +15,13 @@ from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
 from streamml.readers.source import Source
 from streamml.wire import numerals
 from streamml.wire.labels import LabelReader
-from streamml.wire.values import InvalidRecord, quoted
+from streamml.wire.values import MAX_BYTES, InvalidRecord, quoted
 
 log = logging.getLogger(__name__)
 
 MAX_DECLARED_LABELS = 10_000_000
 
+_FEW_LABELS = 50_000
 _HEADER = re.compile(rb"(?:\s|#.*)*+(\d{1,18})[ \t]+\d{1,18}[ \t]+(\d{1,18})[ \t]*\n")  # rows, features, labels
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:\.0*)?")
 _UNUSUAL_LABELS = re.compile(r"[+.]|\b0\d")  # "+1", "1.0" and "01" are all label 1
@@ -45,9 +46,23 @@ class Libsvm(FormatReader):
             self._declared_rows, labels = map(int, header.groups())
             if labels > MAX_DECLARED_LABELS:
                 raise source.error(f"declares more labels than the limit of {MAX_DECLARED_LABELS:,}")
-            self.declared_labels = list(map(str, range(labels))) or None
+            if self._could_hold(labels):
+                self.declared_labels = list(map(str, range(labels))) or None
+            else:
+                log.warning("%s is too short for the %d labels in its header: only its own count", source.name, labels)
             self.description += f"; its header declares {self._declared_rows:,} rows and {labels:,} labels"
             source.consume(header.end())
+
+    def _could_hold(self, labels: int) -> bool:
+        """Each declared label takes memory, which must stay in proportion to the file."""
+        source = self.source
+        if labels <= _FEW_LABELS:
+            return True
+        if source.size is not None:
+            return labels <= source.size
+        while len(source.pending) < min(labels, MAX_BYTES // 2) and source.fill():
+            pass
+        return not source.ended
 
     def read(self) -> Iterator[Block | BadRow]:
         rows, read_labels = 0, lru_cache(2**14)(partial(_labels, LabelReader()))

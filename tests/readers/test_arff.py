@@ -88,3 +88,18 @@ def test_a_bad_row_is_named(read, row, complaint):
 def test_a_bad_header_is_named(read, content, complaint):
     with pytest.raises(UserError, match=complaint):
         read("a.arff", content)
+
+
+def test_the_xml_file_overrules_a_label_count_that_is_stale(read):
+    stale = PLAIN.replace(" r\n", " 'r: -C 1 -weka.filters.unsupervised.attribute.Reorder-R2,1,3'\n")
+    with pytest.raises(UserError, match=r"reordered afterwards.*--labels-xml"):
+        read("stale.arff", stale)
+    (read.folder / "stale.xml").write_text(XML)
+    assert read("stale.arff", stale) == [(1, "", {"x": 0.5, "w": 1}, ["a"])]
+
+
+def test_targets_with_several_classes_are_named_as_such(read):
+    content = "@relation 'r: -C 1'\n@attribute grade {A,B,C}\n@attribute age numeric\n@data\nB,30\n"
+    with pytest.raises(UserError, match=r"multi-target.*'grade'.*--label-field"):
+        read("a.arff", content)
+    assert read("a.arff", content, label_field="grade")[0].truth == ["B"]

@@ -72,3 +72,9 @@ def test_an_empty_row_is_named_and_skipped(read, caplog, name, content):
     assert read(name, content) == [(2, "Oil", {}, ["a"])]
     assert read.dataset.skipped == 1
     assert "line 2: nothing to classify" in caplog.text
+
+
+def test_a_header_cannot_declare_far_more_labels_than_its_file_could_hold(read, caplog):
+    assert read("a.svm", "1 5 10000000\n7 1:1\n")[0].truth == ["7"]
+    assert read.dataset.declared_labels is None
+    assert "too short for the 10000000 labels" in caplog.text

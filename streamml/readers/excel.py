@@ -21,7 +21,9 @@ _LINE_BREAK = "\x1e"  # stands for one inside a cell, so that a line of the CSV 
 class Excel(delimited.Delimited):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         try:
-            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.seekable()), options)
+            sheet = _choose_sheet(
+                source, CalamineWorkbook.from_filelike(source.seekable(), load_merged_cells=False), options
+            )
         except CalamineError as error:
             raise source.error(
                 f"is not a workbook that can be read ({error}): if it is a zip archive, unpack it"

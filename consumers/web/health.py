@@ -23,7 +23,9 @@ def why_blocked(status: Status) -> str | None:
 
 def why_no_model(status: Status, limit_seconds: float) -> str | None:
     """Why the model cannot be asked. It needs nothing of Kafka."""
-    return why_stuck(status, limit_seconds) or (None if status.state == "ready" else status.state)
+    if (stuck := why_stuck(status, limit_seconds)) or status.state == "ready":
+        return stuck
+    return f"{status.state}, and waiting for Kafka" if status.kafka_problem else status.state
 
 
 def why_not_ready(status: Status, limit_seconds: float) -> str | None:

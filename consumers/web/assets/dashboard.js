@@ -63,7 +63,7 @@
     if (!model?.rolling.documents) return ["Micro-F1", UNKNOWN, model ? "nothing scored yet" : "not loaded yet"];
     const { rolling, title, scored_at } = model;
     const age = scored_at ? time - scored_at : 0;
-    const note = [range(rolling), `last ${formats.count(rolling.documents)} of ${title}`, age > 60 && `${duration(age)} old`];
+    const note = [range(rolling), `on ${title} (${formats.count(rolling.documents)})`, age > 60 && `${duration(age)} old`];
     return ["Micro-F1", formats.share(rolling.micro_f1), note.filter(Boolean).join("; "), age > OLD_SECONDS];
   }
 
@@ -107,7 +107,7 @@
     const events = source === "labelled" ? marks.map(([x, name]) => ({ x, name, color: "grey" })) : [];
     accuracy.update([...curves, ...drift], [...drifts.map((x) => ({ x })), ...events]);
     labels.update(per_label);
-    byId("labels-note").textContent = x.length ? `Over all of ${title}.` : "They appear once documents are scored.";
+    byId("labels-note").textContent = x.length ? `On ${title}, from the beginning.` : "They appear once documents are scored.";
     byId("accuracy-note").textContent = x.length
       ? `Micro-F1 of the served tags on ${title}. ${CAVEATS[source]}`
       : "It appears once labelled documents or feedback come. The model's own picks for review are never scored.";
@@ -121,7 +121,7 @@
       const all = cumulative.documents > rolling.documents && `${formats.share(cumulative.micro_f1)} on all ${formats.count(cumulative.documents)}`;
       return [sentence(title).slice(0, -1), [latest, range(rolling), all, scored_at && `until ${moment(scored_at)}`].filter(Boolean).join("; ")];
     });
-    return audit?.marked ? [...rows, ["Audit sample", `${formats.count(audit.answered)} answered of ${formats.count(audit.marked)} marked`]] : rows;
+    return audit?.marked ? [...rows, ["Documents in the audit", `${formats.count(audit.answered)} answered of ${formats.count(audit.marked)} marked`]] : rows;
   }
 
   // Its axis ends at the worker's present, so a curve that has stopped is seen to have stopped.

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adaptation, footprint, page, quality, review, scale, service, soak, speed, watching
+from benchmarks import adaptation, footprint, formats, page, quality, review, scale, service, soak, speed, watching
 from benchmarks.bench import Bench
 from benchmarks.data import DATA, STREAMS
 from benchmarks.tables import Table
@@ -23,6 +23,7 @@ SECTIONS: dict[str, list[Part]] = {
         *(adaptation.new_label, adaptation.recovery),
     ],
     "service": [service.throughput, service.latency, service.workers, service.http, watching.watching],
+    "formats": [formats.formats],
     "review": [review.picks, review.queue],
     "scale": [scale.labels, scale.lengths, footprint.memory, footprint.start_up],
     "soak": [soak.soak],

@@ -76,7 +76,7 @@ class Rig:
         """Start a Python process that answers documents."""
         self._workers.append(self._spawn(*arguments))
 
-    def drain(self, documents: Sequence[bytes]) -> Cost:
+    def drain(self, documents: Sequence[bytes], id_of: Callable[[bytes], int] | None = None) -> Cost:
         """Pause the workers while a backlog is written, and time them from there until every prediction is read."""
         self._signal(signal.SIGSTOP)
         for document in documents:
@@ -88,7 +88,7 @@ class Rig:
         self._signal(signal.SIGCONT)
         self._until(lambda: self._read_into(answers, 0.005) >= len(documents))
         cost = Cost(sum(map(_cpu_seconds, self._workers)) - cpu, time.perf_counter() - wall)
-        if sorted(map(_id, answers)) != sorted(map(_id, documents)):
+        if sorted(map(id_of or _id, answers)) != sorted(map(id_of or _id, documents)):
             raise self._failure("the predictions do not answer the documents one for one")
         return cost
 

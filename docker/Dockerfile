@@ -9,10 +9,12 @@ ENV PATH=/opt/streamml/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHEC
 WORKDIR /source
 
 # The secrets are optional: pip's settings, and certificates that they name, for a private package index.
+ARG EXTRAS="registry"
 COPY pyproject.toml constraints.txt ./
 RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf --mount=type=secret,id=certificates \
-    python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
-        > requirements.txt \
+    python -c "import sys, tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+extras = [name for extra in sys.argv[1:] for name in project['optional-dependencies'][extra]]; \
+print(*project['dependencies'], *extras, sep='\n')" ${EXTRAS} > requirements.txt \
     && pip install --requirement requirements.txt --constraint constraints.txt \
     && find /opt/streamml/lib -type d -name tests -prune -exec rm -r {} + \
     && find /opt/streamml/lib -name '*.so' \( -path '*/llvmlite/*' -o -path '*/zstandard/*' \) -exec strip {} +

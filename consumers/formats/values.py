@@ -10,7 +10,7 @@ from consumers.formats import cloudevents
 from consumers.formats.framing import is_framed, without_registry
 from consumers.formats.keys import id_of_key, id_of_value
 from consumers.kafka.port import TOO_LARGE, Headers
-from streamml.wire.changes import is_envelope, paths_of, without_schema
+from streamml.wire.changes import is_envelope, without_schema
 from streamml.wire.documents import Document, Feedback, Id, Parser
 from streamml.wire.values import MAX_BYTES, InvalidRecord, load_json
 
@@ -38,7 +38,7 @@ class ValueReader:
     def __init__(self, parser: Parser, schemas: "Schemas | None" = None, *, text: bool = False) -> None:
         self.parser, self._schemas, self._text = parser, schemas, text
         self.expects_json = not schemas and not text
-        roots = {path.partition(".")[0] for path in paths_of(parser) if "." in path}
+        roots = {path.partition(".")[0] for path in parser.paths if "." in path}
         self._opens_payload, self._opens_data = "payload" not in roots, "data" not in roots
 
     def document(self, data: bytes, headers: Headers) -> tuple[Document, Value]:

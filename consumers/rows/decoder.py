@@ -13,6 +13,7 @@ from consumers.kafka.port import Records
 from consumers.rows.table import Row, RowBlock, RowTable, Served
 from consumers.topics.document_columns import DocumentColumns
 from consumers.topics.parsing import Documents, JsonDecoder, Reject, believable, documents_of, oversized
+from streamml.data.batch import Truth
 from streamml.wire.changes import DELETE, Change, ChangeReader, Effect, change_of, known_columns
 from streamml.wire.documents import Document, Id, id_key
 from streamml.wire.values import InvalidRecord, find
@@ -36,7 +37,7 @@ class RowChanges:
     tagged: dict[tuple[str, int], Row] = field(default_factory=dict)  # one for each document, by key and offset
     relabelled: list[tuple[Row, Document]] = field(default_factory=list)  # labels to learn that came without new text
     earlier: list[Outcome] = field(default_factory=list)  # labels for rows that an earlier batch tagged
-    recent: dict[tuple[str, int], Sequence[str]] = field(default_factory=dict)  # and for those that this one tags
+    recent: dict[tuple[str, int], Outcome] = field(default_factory=dict)  # and for those that this one tags
     own_tags: int = 0
 
     def examples(self) -> DocumentColumns:
@@ -45,7 +46,8 @@ class RowChanges:
 
     def outcomes(self, messages: Sequence[bytes]) -> list[Outcome]:
         served = dict(zip(self.tagged, messages, strict=True))
-        return [*self.earlier, *(Outcome(served[place], labels) for place, labels in self.recent.items())]
+        recent = [each._replace(served=_tags_only(_labels_of(served[place]))) for place, each in self.recent.items()]
+        return self.earlier + recent
 
     def states(self) -> list[bytes]:
         return RowBlock(rows=list(self.rows.values())).pack()
@@ -53,7 +55,7 @@ class RowChanges:
     def served(self, messages: Sequence[bytes], since: int) -> list[bytes]:
         """`since` is an offset that the partition had reached before the predictions were sent."""
         pairs = zip(self.tagged.values(), messages, strict=True)
-        notes = [Served(row.key, since, _as_key(orjson.loads(message)["labels"]), row.id) for row, message in pairs]
+        notes = [Served(row.key, since, _labels_of(message), row.id) for row, message in pairs]
         return RowBlock(served=notes).pack()
 
 
@@ -133,24 +135,24 @@ class ChangeDecoder(JsonDecoder):
                 rejects[index] = Reject.of(records, index, str(error))
         return events
 
-    def _advance(self, row: Row, old: Row | None, effect: Effect, changes: RowChanges) -> Sequence[str] | None:
+    def _advance(self, row: Row, old: Row | None, effect: Effect, changes: RowChanges) -> Truth:
         """Fill in a row's new state. Gives the labels to learn, if there are any."""
         row.columns, labels = effect.columns, effect.document.labels
         if old and old.columns:
             row.tagged, row.scored = old.tagged, old.scored
         if effect.new_text:
             row.tagged, row.scored = row.offset, False
-        if not effect.new_labels or not isinstance(labels, list):
+        if not effect.new_labels:
             return None
         served = [each for each in self._table.served(row.key) if each.since <= row.offset] if old else []
-        if self._write_back and self._is_written_back(row, served, _as_key(effect.old_labels), _as_key(labels)):
+        if self._write_back and self._is_written_back(row, served, _as_key(effect.old_labels), _as_key(effect.labels)):
             changes.own_tags += 1
             return None
         if not (row.scored or effect.new_text):  # labels that come with their text are scored as it is tagged
             if (row.key, row.tagged) in changes.tagged:
-                changes.recent[row.key, row.tagged] = labels
+                changes.recent[row.key, row.tagged] = Outcome(None, labels, row.timestamp)
             elif latest := self._table.served(row.key)[-1:]:
-                changes.earlier.append(Outcome(b'{"labels":%b}' % latest[0].labels.encode(), labels))
+                changes.earlier.append(Outcome(_tags_only(latest[0].labels), labels, row.timestamp))
         row.scored = True
         return labels
 
@@ -166,6 +168,15 @@ def _row_key(key: Id | None, identifier: Id) -> str:
     """Neither is enough alone: a primary key may have several columns, and a topic may be keyed by another one."""
     name = id_key(identifier)
     return name if key is None or id_key(key) == name else f"{key}/{name}"
+
+
+def _labels_of(message: bytes) -> str:
+    return _as_key(orjson.loads(message)["labels"])
+
+
+def _tags_only(labels: str) -> bytes:
+    """A message to score, with no mark for audit: a table shows only the tags that people change, never a sample."""
+    return b'{"labels":%b}' % labels.encode()
 
 
 def _as_key(labels: Sequence[str] | frozenset[str]) -> str:

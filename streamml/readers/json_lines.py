@@ -33,7 +33,7 @@ class JsonLines(RecordReader):
 
     def _parse(self, records: Sequence[bytes], lines: Sequence[int]) -> Iterator[Block | BadRow]:
         if not self._is_wrapped:
-            yield from parse_each(self._document if self.reshape else self.parser.document, records, lines)
+            yield from parse_each(self.parser.document if self.reads_plainly else self._document, records, lines)
             return
         for record, line in zip(records, lines, strict=True):
             try:
@@ -49,7 +49,7 @@ class JsonLines(RecordReader):
 
     def _holds_rows(self, record: Any) -> bool:
         """Whether a value is a whole data set, or a page of one, and not a document."""
-        if not rows_inside(record) or recognise([record]):
+        if not rows_inside(record) or recognise([record]) or self.are_changes([record]):
             return False
         settings, trained = self.options.settings, self.options.trained
         texts = [*settings.text_field, *trained.names("text_field"), *names.usual(names.TEXTS, record)]

@@ -30,7 +30,7 @@ class Parquet(RecordReader):
 
     def read(self) -> Iterator[Block | BadRow]:
         used = {part for path in self.parser.paths for part in (path, path.partition(".")[0])}
-        columns = [name for name in self._columns if self.reshape or name in used]
+        columns = [name for name in self._columns if name in used or not self.reads_plainly]
         done = 0
         for records in self._batches(columns, BLOCK_ROWS):
             yield from self.parse_records(records, range(done + 1, done + 1 + len(records)))

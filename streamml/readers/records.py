@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from streamml.readers import exports, names
+from streamml.readers import debezium, exports, names
 from streamml.readers.columns import ColumnKind, Role, Schema, TableReader, kind_of
 from streamml.readers.exports import Reshape
 from streamml.readers.reader import BadRow, Block, parse_each
 from streamml.settings.groups import FieldSettings
+from streamml.wire.changes import is_envelope, without_schema
 from streamml.wire.documents import Document, Parser
 from streamml.wire.values import find, listing
 
@@ -23,10 +24,14 @@ class RecordReader(TableReader):
     title: str
     parser: Parser
     reshape: Reshape | None = None
+    changes: debezium.ChangeLog | None = None
 
     def choose_fields(self, sample: Sequence[Any]) -> None:
         """Give the fields of the first records their roles, as the columns of a table get theirs."""
-        records = self._reshaped([record for record in sample if isinstance(record, dict)])
+        records = [record for record in sample if isinstance(record, dict)]
+        if are_changes := self.are_changes(records):
+            self.title += " from Debezium"
+        records = debezium.rows_in(records) if are_changes else self._reshaped(records)
         self._values: dict[str, list[Any]] = {}
         for record in records:
             self._gather(record)
@@ -42,6 +47,8 @@ class RecordReader(TableReader):
         label_paths = self.columns.names_of(Role.LABELS)
         found = self.find_label_style([find(record, [path]) for path in label_paths for record in records])
         self.parser = Parser(self._settings(), found, in_file=True)
+        if are_changes:
+            self.changes = debezium.ChangeLog(self.parser, labelled=self.options.labelled)
         if conclusive and not any(path in self._values for path in self.parser.content_paths):
             raise self.source.error(
                 f"has nothing to classify: name a field with --text-field or --features-field; its fields are {fields}"
@@ -49,10 +56,27 @@ class RecordReader(TableReader):
         self.description = "; ".join([self.title, self.columns.describe(Role.IGNORED), *self.label_notes()])
         self.no_labels = f"has no labels: name their field with --label-field; its fields are {fields}"
 
+    def are_changes(self, records: Sequence[Any]) -> bool:
+        """Debezium's envelope is known by sight, unless a path leads into it. Flattened rows need the setting."""
+        settings = self.options.settings
+        if settings.envelope:
+            return True
+        paths = [*_paths_in(settings), *_paths_in(self.options.trained.settings())]
+        if any(path.startswith(("after.", "payload.")) for path in paths):
+            return False
+        events = map(without_schema, records)
+        return bool(records) and all(is_envelope(event) and event["op"] in ("c", "r", "u", "d") for event in events)
+
+    @property
+    def reads_plainly(self) -> bool:
+        return not (self.reshape or self.changes)
+
     def parse_records(self, records: Sequence[Any], lines: Sequence[int]) -> Iterator[Block | BadRow]:
-        return parse_each(self.document_of if self.reshape else self.parser.document_of, records, lines)
+        return parse_each(self.parser.document_of if self.reads_plainly else self.document_of, records, lines)
 
     def document_of(self, record: Any) -> Document | None:
+        if self.changes:
+            return self.changes.document_of(record)
         if self.reshape and isinstance(record, dict) and (record := self.reshape(record)) is None:
             return None
         return self.parser.document_of(record)

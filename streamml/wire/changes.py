@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from streamml.data.batch import Partial
 from streamml.wire.documents import Document, Parser
 from streamml.wire.values import InvalidRecord
 
@@ -42,6 +43,7 @@ class Effect(NamedTuple):
     columns: Row  # those that are read, which is all that must be remembered for the next change
     new_text: bool
     new_labels: bool
+    labels: frozenset[str]
     old_labels: frozenset[str]
 
 
@@ -87,14 +89,14 @@ class ChangeReader:
     >>> created.new_text, created.new_labels
     (True, False)
     >>> update = Change(UPDATE, {"id": 1, "text": "__debezium_unavailable_value", "labels": ["delivery"]})
-    >>> reader.effect(update, created.columns)[::3]
+    >>> reader.effect(update, created.columns)[:4:3]
     (Document(id=1, text='late', features=None, labels=['delivery']), True)
     """
 
     def __init__(self, parser: Parser) -> None:
         self._parser = parser
-        self._names = _columns(paths_of(parser))
-        self._optional = _columns(parser.label_paths)
+        self._names = _columns(parser.paths)
+        self._needed = set(_columns(parser.content_paths))
 
     def effect(self, change: Change, remembered: Row | None) -> Effect:
         """Raises `InvalidRecord`."""
@@ -102,7 +104,7 @@ class ChangeReader:
         earlier = remembered or (change.before and known_columns(change.before)) or {}
         columns = {name: row[name] for name in self._names if name in row}
         for name in [name for name, value in columns.items() if value in _PLACEHOLDERS]:
-            if name not in earlier and name not in self._optional:
+            if name not in earlier and name in self._needed:
                 raise InvalidRecord(
                     f"{name} is Debezium's placeholder for an unchanged value, and the row has not been seen before: "
                     "take a snapshot of the table, or give it REPLICA IDENTITY FULL"
@@ -115,12 +117,10 @@ class ChangeReader:
         labels, old_labels = _label_set(document), _label_set(old)
         new_text = old is None or old._replace(labels=None) != document._replace(labels=None)
         if change.operation == CREATE:  # whatever had this id before was another row, or this same event
-            return Effect(document, columns, True, bool(labels) and (new_text or labels != old_labels), frozenset())
-        return Effect(document, columns, new_text, document.labels is not None and labels != old_labels, old_labels)
-
-
-def paths_of(parser: Parser) -> tuple[str, ...]:
-    return *parser.id_paths, *parser.text_paths, *parser.features_paths, *parser.label_paths
+            new_labels = bool(labels) and (new_text or labels != old_labels)
+            return Effect(document, columns, True, new_labels, labels, frozenset())
+        new_labels = document.labels is not None and labels != old_labels
+        return Effect(document, columns, new_text, new_labels, labels, old_labels)
 
 
 def _columns(paths: tuple[str, ...]) -> tuple[str, ...]:
@@ -128,7 +128,8 @@ def _columns(paths: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _label_set(document: Document | None) -> frozenset[str]:
-    return frozenset(document.labels if document and isinstance(document.labels, list) else ())
+    truth = document.labels if document else None
+    return frozenset(truth.add if isinstance(truth, Partial) else truth or ())
 
 
 def _row(value: Any) -> Row | None:

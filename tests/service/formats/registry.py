@@ -1,6 +1,6 @@
 """A stand-in for a Schema Registry, for the faults and logins that a real one cannot be made to show.
 
-`tests/connect` holds it to the answers of a real one.
+`tests/service/connect` holds it to the answers of a real one.
 """
 
 import json

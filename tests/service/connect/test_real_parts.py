@@ -9,7 +9,7 @@ import urllib3
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
-from tests.connect.programs import apicurio, debezium, postgres, produce_avro
+from tests.service.connect.programs import apicurio, debezium, postgres, produce_avro
 from tests.service.formats.registry import StandInRegistry
 from tests.service.formats.topic import DOCUMENT, TEXT, Topic
 
@@ -105,7 +105,7 @@ def test_protobuf_and_json_schema_of_a_real_registry(real_registry):
     register("body", "PROTOBUF", 'syntax = "proto3"; message Body { string text = 1; }')
     ticket = 'syntax = "proto3"; import "body.proto"; message Ticket { Body body = 1; }'
     in_protobuf = register("ticket", "PROTOBUF", ticket, [{"name": "body.proto", "subject": "body", "version": 1}])
-    in_json = register("json", "JSON", '{"type": "object"}')
+    in_json = register("json", "JSON", '{"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}')
     values = in_protobuf.to_bytes(5) + b"\0\x0a\x06\x0a\x04late", in_json.to_bytes(5) + b'{"body": {"text": "late"}}'
     assert Topic(real_registry, text_field=["body.text"]).documents(*values).rows.texts == ("late", "late")
 

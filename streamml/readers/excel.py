@@ -21,9 +21,7 @@ _LINE_BREAK = "\x1e"  # stands for one inside a cell, so that a line of the CSV 
 class Excel(delimited.Delimited):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         try:
-            sheet = _choose_sheet(
-                source, CalamineWorkbook.from_filelike(source.seekable(), load_merged_cells=False), options
-            )
+            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.seekable()), options)
         except CalamineError as error:
             raise source.error(
                 f"is not a workbook that can be read ({error}): if it is a zip archive, unpack it"
@@ -43,11 +41,11 @@ def _choose_sheet(source: Source, workbook: CalamineWorkbook, options: ReadOptio
     if name := options.settings.sheet:
         if name not in workbook.sheet_names:
             raise source.error(not_found("sheet", name, workbook.sheet_names))
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
     sheets = []
     for about in workbook.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-            sheet = workbook.get_sheet_by_name(about.name)
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
             head = islice(sheet.iter_rows(), delimited.HEADER_ROWS) if sheet.height else ()
             if any(sum(is_known(str(cell), options.settings) for cell in row) > 1 for row in head):
                 return sheet

@@ -11,3 +11,11 @@ class CapacityError(UserError):
 
 class ModelFileError(UserError):
     """A model file or checkpoint is damaged, foreign or from a newer version."""
+
+
+class EncoderError(UserError):
+    """An encoder cannot be found or run, or is not the one that a model learned with."""
+
+    @classmethod
+    def lacking(cls, package: str | None) -> "EncoderError":
+        return cls(f"an encoder needs the package {package}: pip install 'streamml[encoders]'")

@@ -72,12 +72,19 @@ class Batch:
     texts: Sequence[str]  # "" where a row has no text
     numbers: Numbers | None
     truths: Sequence[Truth]
+    vectors: Sequence[bytes] | None = None  # embeddings, as `vectors.pack` gives them; b"" where a row has none
 
     @classmethod
-    def of(cls, texts: Sequence[str], features: Sequence[Features | None], truths: Sequence[Truth]) -> Self:
-        """Build a batch from each row's text, features and truth."""
+    def of(
+        cls,
+        texts: Sequence[str],
+        features: Sequence[Features | None],
+        truths: Sequence[Truth],
+        vectors: Sequence[bytes] | None = None,
+    ) -> Self:
+        """Build a batch from each row's text, features, truth and vector."""
         has_numbers = any(row is not None for row in features)
-        return cls(texts, Numbers.from_rows(features) if has_numbers else None, truths)
+        return cls(texts, Numbers.from_rows(features) if has_numbers else None, truths, vectors)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -85,22 +92,29 @@ class Batch:
     def take(self, rows: Sequence[int]) -> "Batch":
         """The given rows, in that order; a row may be taken twice."""
         numbers = self.numbers and self.numbers.take(rows)
-        return Batch([self.texts[row] for row in rows], numbers, [self.truths[row] for row in rows])
+        vectors = self.vectors and [self.vectors[row] for row in rows]
+        return Batch([self.texts[row] for row in rows], numbers, [self.truths[row] for row in rows], vectors)
 
     def unlabelled(self) -> "Batch":
         """The same rows, to be tagged but not learned."""
-        return Batch(self.texts, self.numbers, [None] * len(self))
+        return self.with_truths([None] * len(self))
+
+    def with_truths(self, truths: Sequence[Truth]) -> "Batch":
+        return Batch(self.texts, self.numbers, truths, self.vectors)
 
     @staticmethod
     def join(batches: Sequence["Batch"]) -> "Batch":
         """The rows of several batches, one after another."""
         texts = [text for batch in batches for text in batch.texts]
         truths = [truth for batch in batches for truth in batch.truths]
+        vectors = None
+        if any(batch.vectors for batch in batches):
+            vectors = [vector for batch in batches for vector in batch.vectors or [b""] * len(batch)]
         parts = [batch.numbers for batch in batches if batch.numbers]
         if len(parts) == len(batches) > 0 and all(part.names == parts[0].names for part in parts):
             starts = np.concatenate(([0], np.concatenate([np.diff(part.starts) for part in parts]).cumsum()))
             columns = np.concatenate([part.columns for part in parts])
             values = np.concatenate([part.values for part in parts])
-            return Batch(texts, Numbers(starts, columns, values, parts[0].names), truths)
+            return Batch(texts, Numbers(starts, columns, values, parts[0].names), truths, vectors)
         features = [batch.numbers.row(row) if batch.numbers else None for batch in batches for row in range(len(batch))]
-        return Batch.of(texts, features, truths)
+        return Batch.of(texts, features, truths, vectors)

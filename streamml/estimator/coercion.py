@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamml.data.batch import Batch, Features, Numbers, Partial, Truth
+from streamml.data.vectors import pack
 from streamml.errors import UserError
 
 DocumentLike = str | Mapping[Any, Any] | Sequence[float] | np.ndarray
@@ -30,6 +31,16 @@ def split_document(document: DocumentLike) -> tuple[str, Features | None]:
     if isinstance(document, np.ndarray) and document.ndim == 1:
         return "", document.tolist()
     raise UserError(f"a document is a text, a dict of features or a list of numbers, not {type(document).__name__}")
+
+
+def split_vector(document: DocumentLike, field: str) -> tuple[str, Features | None, bytes]:
+    """A document's text, its numbers, and the embedding that a dict may hold under this name."""
+    if not isinstance(document, Mapping) or field not in document:
+        return *split_document(document), b""
+    rest, numbers = {name: value for name, value in document.items() if name != field}, document[field]
+    is_blank = isinstance(numbers, float) and numbers != numbers  # pandas has NaN for a blank
+    text, features = split_document(rest)
+    return text, features or None, pack(None if is_blank else numbers)
 
 
 def to_truth(labels: LabelsLike, partial: bool = False) -> Truth:
@@ -64,9 +75,9 @@ def _listed(labels: str | Iterable[str]) -> list[str]:
     return [labels] if isinstance(labels, str) else list(labels)
 
 
-def to_batch(documents: Any, labels: Any = None, partial: bool = False) -> Batch:
+def to_batch(documents: Any, labels: Any = None, partial: bool = False, embedding_field: str | None = None) -> Batch:
     """A batch from documents or a matrix of features, and from their labels or a 0/1 matrix of them."""
-    texts, numbers = _columns(documents)
+    texts, numbers, vectors = _columns(documents, embedding_field)
     truths = (
         [None] * len(texts)
         if labels is None
@@ -74,7 +85,7 @@ def to_batch(documents: Any, labels: Any = None, partial: bool = False) -> Batch
     )
     if len(truths) != len(texts):
         raise UserError(f"there are {len(texts):,} documents, but labels for {len(truths):,}")
-    return Batch(texts, numbers, truths)
+    return Batch(texts, numbers, truths, vectors)
 
 
 def _each(convert: Callable[[Any], Any], rows: Iterable[Any]) -> list[Any]:
@@ -95,16 +106,19 @@ def _is_matrix(table: Any) -> bool:
     return len(getattr(table, "shape", ())) == 2 and not is_frame(table)
 
 
-def _columns(documents: Any) -> tuple[Sequence[str], Numbers | None]:
+def _columns(documents: Any, field: str | None) -> tuple[Sequence[str], Numbers | None, Sequence[bytes] | None]:
     if isinstance(documents, str | Mapping):
         raise UserError("expected many documents, not one: use the call that ends in _one")
     if _is_matrix(documents):
-        return [""] * documents.shape[0], _numbers(documents)
+        return [""] * documents.shape[0], _numbers(documents), None
     rows = documents.to_dict("records") if is_frame(documents) else list(documents)
     if {str}.issuperset(map(type, rows)):
-        return rows, None
+        return rows, None, None
+    if field:
+        texts, features, vectors = zip(*_each(lambda row: split_vector(row, field), rows), strict=True)
+        return texts, Numbers.from_rows(features), vectors
     texts, features = zip(*_each(split_document, rows), strict=True)
-    return texts, Numbers.from_rows(features)
+    return texts, Numbers.from_rows(features), None
 
 
 def _numbers(matrix: Any) -> Numbers:

@@ -5,13 +5,23 @@ from typing import Any, Self
 
 from river import base
 
+from streamml.data.batch import Features
 from streamml.data.predictions import Predictions, Tags
-from streamml.estimator.coercion import DocumentLike, LabelsLike, is_frame, split_document, to_batch, to_truth
+from streamml.estimator.coercion import (
+    DocumentLike,
+    LabelsLike,
+    is_frame,
+    split_document,
+    split_vector,
+    to_batch,
+    to_truth,
+)
 from streamml.model import Model
 from streamml.model.explanation import Explanation
 from streamml.model.file import PathLike
 from streamml.recipe import DEFAULT_DECISION, DEFAULT_RANKER, Recipe, decision_named, rankers_named
 from streamml.stages.contract import Decision, Objective, Ranker
+from streamml.taxonomy import TaxonomyLike
 
 
 class Choices(dict[str, bool]):
@@ -43,6 +53,19 @@ class Tagger(base.MultiLabelClassifier):
         Renames and merges labels (`{"old": "new"}`), and retires them (`{"old": None}`).
     allowed_labels
         If given, all other labels are ignored.
+    taxonomy
+        Labels that can be predicted before any example: a list of names, a dict of names to descriptions, or a table
+        with `name` and any of `description`, `parent` and `one_of`, as a file or a list of dicts.
+    encoder
+        A pretrained text encoder: `"static"`, a name on the Hugging Face hub, or a folder.
+    embedding_field
+        The key under which a document that is a dict holds an embedding that was already computed.
+    min_labels, max_labels
+        Bounds on the size of a label set.
+    top_k
+        How many labels `scores` lists, at least.
+    min_precision
+        Choose only labels that keep precision at this level, such as 0.95.
 
     Examples
     --------
@@ -79,6 +102,13 @@ class Tagger(base.MultiLabelClassifier):
         memory_mb: int = 1024,
         label_map: Mapping[str, str | None] | None = None,
         allowed_labels: Sequence[str] | None = None,
+        taxonomy: TaxonomyLike | None = None,
+        encoder: PathLike | None = None,
+        embedding_field: str | None = None,
+        min_labels: int | None = None,
+        max_labels: int | None = None,
+        top_k: int | None = None,
+        min_precision: float | None = None,
     ) -> None:
         self.ranker = ranker
         self.decision = decision
@@ -87,10 +117,19 @@ class Tagger(base.MultiLabelClassifier):
         self.memory_mb = memory_mb
         self.label_map = label_map
         self.allowed_labels = allowed_labels
+        self.taxonomy = taxonomy
+        self.encoder = encoder
+        self.embedding_field = embedding_field
+        self.min_labels = min_labels
+        self.max_labels = max_labels
+        self.top_k = top_k
+        self.min_precision = min_precision
         given = rankers_named(ranker) if isinstance(ranker, str) else ranker
         rankers = tuple(given) if isinstance(given, Sequence) else (given,)
         decision = decision_named(decision) if isinstance(decision, str) else decision
-        self._model = Model(Recipe(rankers, decision, objective, seed, memory_mb, label_map or {}, allowed_labels))
+        settings = {name: value for name, value in vars(self).items() if name not in ("ranker", "decision")}
+        settings["label_map"] = label_map or {}
+        self._model = Model(Recipe(rankers, decision, **settings))
         self._none_chosen: dict[str, bool] = {}
 
     @property
@@ -109,33 +148,35 @@ class Tagger(base.MultiLabelClassifier):
 
     def learn_one(self, x: DocumentLike, y: LabelsLike, partial: bool = False) -> None:
         """Learn a document's labels. Those left out are irrelevant, unless `partial` says that they are unknown."""
-        self._model.learn_one(*split_document(x), to_truth(y, partial))
+        text, features, vector = self._split(x)
+        self._model.learn_one(text, features, to_truth(y, partial), vector)
 
     def tag_one(self, x: DocumentLike) -> Tags:
         """The chosen labels, and the probabilities of those and of the best few others."""
-        return self._model.tag_one(*split_document(x))
+        return self._model.tag_one(*self._split(x))
 
     def predict_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: bool}` for every label."""
-        return self._choices(map(self._model.labels.__getitem__, self._model.choose_one(*split_document(x))))
+        return self._choices(map(self._model.labels.__getitem__, self._model.choose_one(*self._split(x))))
 
     def predict_proba_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: {False: q, True: p}}` for every label."""
-        probabilities = self._model.probabilities(*split_document(x)).tolist()
+        probabilities = self._model.probabilities(*self._split(x)).tolist()
         return {label: {False: 1 - p, True: p} for label, p in zip(self._model.labels, probabilities, strict=True)}
 
     def explain_one(self, x: DocumentLike, labels: str | Iterable[str] | None = None) -> Explanation:
         """The words or features that count most for each chosen label, or for each of the given ones."""
         wanted = self.tag_one(x).labels if labels is None else [labels] if isinstance(labels, str) else list(labels)
-        return self._model.explain(*split_document(x), wanted)
+        text, features, vector = self._split(x)
+        return self._model.explain(text, features, wanted, vector)
 
     def learn_many(self, X: Any, y: Any, partial: bool = False) -> None:
         """Learn rows in order. `X` holds documents, or is a matrix; `y` holds their labels, or is a 0/1 matrix."""
-        self._model.run(to_batch(X, y, partial))
+        self._model.run(to_batch(X, y, partial, self.embedding_field))
 
     def tag_many(self, X: Any, y: Any = None) -> Predictions:
         """A sequence of what `tag_one` answers. Given `y`, each row is learned just after it is tagged."""
-        return self._model.run(to_batch(X, y))
+        return self._model.run(to_batch(X, y, embedding_field=self.embedding_field))
 
     def predict_many(self, X: Any) -> Any:
         """A list of what `predict_one` answers; a Series for a DataFrame."""
@@ -145,6 +186,11 @@ class Tagger(base.MultiLabelClassifier):
         import pandas
 
         return pandas.Series(choices, index=X.index, dtype=object)
+
+    def _split(self, x: DocumentLike) -> tuple[str, Features | None, bytes]:
+        if type(x) is str:
+            return x, None, b""
+        return split_vector(x, self.embedding_field) if self.embedding_field else (*split_document(x), b"")
 
     def _choices(self, chosen: Iterable[str]) -> Choices:
         if len(self._none_chosen) != len(self._model.labels):
@@ -159,12 +205,16 @@ class Tagger(base.MultiLabelClassifier):
         self._model.save(path)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a model file, or a service's checkpoint."""
-        model = Model.load(path)
-        settings = vars(model.recipe).copy()
-        tagger = cls(ranker=list(settings.pop("rankers")), **settings)
-        tagger._model = model
+    def load(cls, path: PathLike, **changes: Any) -> Self:
+        """Read a model file, or a service's checkpoint.
+
+        `min_labels`, `max_labels`, `top_k` and `min_precision` may be given anew, and `encoder` if it has moved.
+        """
+        model = Model.load(path, **changes)
+        model.embed([])  # a missing encoder shows now, and not at the first document
+        settings = {name: value for name, value in vars(model.recipe).items() if name != "encoder_digest"}
+        tagger = cls(ranker=list(settings.pop("rankers")))
+        vars(tagger).update(settings, _model=model)
         return tagger
 
     @property

@@ -1,6 +1,8 @@
 """A model: the stages of a recipe, joined, with everything that they have learned."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,27 +16,62 @@ from streamml.model.labels import LabelIds, LabelRules, Targets
 from streamml.model.migrations import migrate_stage
 from streamml.model.pipeline import Pipeline
 from streamml.recipe import Recipe
-from streamml.stages.contract import NOTHING, Chunk
+from streamml.stages.contract import NO_VECTORS, NOTHING, Chunk
 from streamml.stages.features.numbers import Keys
 from streamml.stages.features.vectoriser import NumberColumns
+from streamml.taxonomy import Label
 
 # A chunk is as large as stays in the processor's cache.
 _CHUNK_ROWS = 128
 _CHUNK_SCORES = 1 << 17
 _CHUNK_CHARACTERS = 1 << 18
 _NO_NUMBERS = np.zeros(_CHUNK_ROWS + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float64)
+_QUIET_EXAMPLES = 1000  # at least, between two warnings that a precision cannot be kept
+
+log = logging.getLogger(__name__)
 
 
 class Model:
     """Tags rows and learns from them. Not safe to share between threads."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, stored_labels: Sequence[str] | None = None) -> None:
         self.recipe = recipe
-        self.rules = LabelRules(recipe.label_map, recipe.allowed_labels)
+        self.rules = LabelRules(recipe.label_map, recipe.allowed_labels, recipe.taxonomy)
         self.learned = 0
-        self._pipeline = Pipeline(recipe)
-        self._ids = LabelIds((), self.rules, self._pipeline.check_room)
+        self._pipeline = pipeline = Pipeline(recipe, self.rules.taxonomy)
+        declared = [label.name for label in self.rules.taxonomy.labels]
+        if stored_labels is not None and stored_labels[: len(declared)] != declared:
+            raise ValueError("its labels are not those of its taxonomy")
+        self._ids = LabelIds(stored_labels or declared, self.rules, pipeline.check_room)
         self._keys = Keys()
+        self._next_warning: float = 0
+        if pipeline.embedder and stored_labels is None:
+            pipeline.embedder.start()
+        pipeline.check_room(len(self.labels))
+        pipeline.introduce(self.labels, encode=stored_labels is None)
+
+    @property
+    def width(self) -> int:
+        """How many numbers its embeddings have: 0 if it takes none, or has yet to learn its first."""
+        return self._pipeline.meaning.width if self._pipeline.meaning else 0
+
+    def embed(self, texts: Sequence[str], vectors: Sequence[bytes] | None = None) -> Sequence[bytes] | None:
+        """The rows' vectors, with those that they lack made by the encoder. Any thread may call this."""
+        return self._pipeline.embedder.complete(texts, vectors) if self._pipeline.embedder else None
+
+    @property
+    def keeps_precision(self) -> bool:
+        """False while `min_precision` cannot be had, so that only the other rules choose labels."""
+        return not self.recipe.min_precision or self._pipeline.calibrator.can_keep(self.recipe.min_precision)
+
+    def _warn_of_precision(self) -> None:
+        if self.learned >= self._next_warning and not self.keeps_precision:
+            self._next_warning = max(2 * self.learned, self.learned + _QUIET_EXAMPLES)
+            log.warning(
+                "After %s examples the model cannot keep a precision of %s, so it chooses no labels until it can",
+                f"{self.learned:,}",
+                self.recipe.min_precision,
+            )
 
     @property
     def labels(self) -> list[str]:
@@ -43,12 +80,12 @@ class Model:
 
     def run(self, batch: Batch, *, ranking: bool = False) -> Predictions:
         """Tag every row, and learn each one that has a truth just after tagging it. On an error nothing changes."""
-        pipeline, columns, targets = self._pipeline, self._columns(batch.numbers), self._ids.encode(batch.truths)
+        pipeline, (columns, vectors, targets) = self._pipeline, self._prepare(batch)
         orders = np.empty((len(batch), len(self.labels)), np.float32) if ranking else None
         starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
         labels, probabilities = [np.empty(0, np.int32)], [np.empty(0)]
         learned = np.cumsum(np.concatenate(([self.learned], targets.kinds != NOTHING)))
-        for rows, chunk in self._chunks(batch.texts, columns, targets):
+        for rows, chunk in self._chunks(batch.texts, columns, targets, vectors):
             pipeline.run(chunk)
             self.learned, listing = learned.item(rows.stop), pipeline.listing
             starts[rows.start : rows.stop + 1], chosen[rows] = listing.starts + starts[rows.start], listing.chosen
@@ -57,6 +94,7 @@ class Model:
             if orders is not None:
                 order, known = pipeline.margins if self.recipe.decision.reranks else pipeline.scores[0], chunk.known[-2]
                 orders[rows, :known] = order[:, :known]
+        self._warn_of_precision()
         answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
         return Predictions(self.labels, *answers, learned[:-1], targets.known[:-1], orders)
 
@@ -64,43 +102,60 @@ class Model:
         """Learn each row that has a truth. The decision learns from the scores, so the rows are tagged all the same."""
         self.run(batch)
 
-    def learn_one(self, text: str, features: Features | None, truth: Truth) -> None:
+    def learn_one(self, text: str, features: Features | None, truth: Truth, vector: bytes = b"") -> None:
         """What `learn` does for a batch of one row, sooner."""
-        self._pipeline.run(self._load_one(text, features, truth))
+        self._pipeline.run(self._load_one(text, features, vector, truth))
         self.learned += truth is not None
 
-    def tag_one(self, text: str, features: Features | None) -> Tags:
+    def tag_one(self, text: str, features: Features | None, vector: bytes = b"") -> Tags:
         """What `run` answers for a batch of one unlabelled row, sooner."""
-        self._pipeline.run(self._load_one(text, features))
+        self._pipeline.run(self._load_one(text, features, vector))
         starts, labels, probabilities, chosen, *_ = self._pipeline.listing
         return Tags.of(self.labels, labels[: starts[1]], probabilities[: starts[1]], chosen[0])
 
-    def choose_one(self, text: str, features: Features | None) -> list[int]:
+    def choose_one(self, text: str, features: Features | None, vector: bytes = b"") -> list[int]:
         """The ids of one row's chosen labels."""
-        self._pipeline.run(self._load_one(text, features))
+        self._pipeline.run(self._load_one(text, features, vector))
         listing = self._pipeline.listing
         return listing.labels[: listing.chosen.item(0)].tolist()
 
-    def probabilities(self, text: str, features: Features | None) -> np.ndarray:
+    def probabilities(self, text: str, features: Features | None, vector: bytes = b"") -> np.ndarray:
         """Every label's probability for one row."""
-        self._pipeline.run(self._load_one(text, features))
-        margins, listed = self._pipeline.margins[0, : len(self.labels)], self._pipeline.listing.starts[1]
-        ranks = np.argsort(np.argsort(-margins, kind="stable")) + 1
-        # The calibrator sees only listed labels, so its curve is too high below them. There Zipf's law takes over.
-        return self._pipeline.calibrator.probabilities(margins) * np.minimum(listed / ranks, 1)
+        self._pipeline.run(self._load_one(text, features, vector))
+        return self._pipeline.calibrator.probabilities(self._pipeline.margins[0, : len(self.labels)])
 
-    def explain(self, text: str, features: Features | None, labels: Sequence[str]) -> Explanation:
+    def explain(self, text: str, features: Features | None, labels: Sequence[str], vector: bytes = b"") -> Explanation:
         """For each label, the words or features that add most to its score, with what each adds."""
-        chunk, ids = self._load_one(text, features), {label: self._ids.get(label) for label in labels}
-        return explain(self._pipeline.rankers, chunk, text, features, ids)
+        chunk, ids = self._load_one(text, features, vector), {label: self._ids.get(label) for label in labels}
+        return explain(self._pipeline, chunk, text, features, ids)
 
     def refit(self, batches: Iterable[Batch]) -> None:
         """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
         self._pipeline.start_decision()
+        self._pipeline.introduce(self.labels, encode=False)
         for batch in batches:
-            columns, targets = self._columns(batch.numbers), self._ids.encode(batch.truths)
-            for rows, chunk in self._chunks(batch.texts, columns, targets._replace(kinds=np.zeros_like(targets.kinds))):
+            columns, vectors, targets = self._prepare(batch)
+            unlabelled = targets._replace(kinds=np.zeros_like(targets.kinds))
+            for rows, chunk in self._chunks(batch.texts, columns, unlabelled, vectors):
                 self._pipeline.refit(chunk, targets.kinds[rows])
+
+    def _prepare(self, batch: Batch) -> tuple[NumberColumns | None, np.ndarray, Targets]:
+        """Everything that can refuse a batch comes before its labels are numbered."""
+        columns, vectors = self._columns(batch.numbers), self._vectors(batch.texts, batch.vectors)
+        targets = self._ids.encode(batch.truths)
+        self._admit(vectors, targets)
+        return columns, vectors, targets
+
+    def _vectors(self, texts: Sequence[str], given: Sequence[bytes] | None) -> np.ndarray:
+        embedder = self._pipeline.embedder
+        return embedder.stack(embedder.complete(texts, given), len(self.labels)) if embedder else NO_VECTORS
+
+    def _admit(self, vectors: np.ndarray, targets: Targets) -> None:
+        """Introduce new labels. Without an encoder, the first vector that is learned sets the width."""
+        pipeline = self._pipeline
+        if pipeline.meaning and not pipeline.meaning.width and vectors[targets.kinds != NOTHING].any():
+            pipeline.meaning.set_width(vectors.shape[1])
+        pipeline.introduce(self._ids.names)
 
     def _columns(self, numbers: Numbers | None) -> NumberColumns | None:
         if numbers is None:
@@ -108,13 +163,23 @@ class Model:
         starts = np.ascontiguousarray(numbers.starts, np.int64)
         return starts, self._keys.of(numbers), np.ascontiguousarray(numbers.values, np.float64)
 
-    def _load_one(self, text: str, features: Features | None, truth: Truth = None) -> Chunk:
+    def _load_one(self, text: str, features: Features | None, vector: bytes, truth: Truth = None) -> Chunk:
+        pipeline, names = self._pipeline, self._ids.names
         columns = None if features is None else self._columns(Numbers.from_rows([features]))
+        vectors = self._vectors((text,), (vector,)) if pipeline.embedder else NO_VECTORS
         targets = self._ids.encode_one(truth)
-        return self._pipeline.load((text,), columns or _NO_NUMBERS, targets, len(self._ids.names))
+        if pipeline.embedder or pipeline.introduced < len(names):
+            self._admit(vectors, targets)
+        if self.recipe.min_precision and truth is None:
+            self._warn_of_precision()
+        return pipeline.load((text,), columns or _NO_NUMBERS, targets, len(names), vectors)
 
     def _chunks(
-        self, all_texts: Sequence[str], columns: NumberColumns | None, targets: Targets
+        self,
+        all_texts: Sequence[str],
+        columns: NumberColumns | None,
+        targets: Targets,
+        vectors: np.ndarray = NO_VECTORS,
     ) -> Iterator[tuple[slice, Chunk]]:
         most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self.labels) + 1))))
         first = 0
@@ -132,7 +197,10 @@ class Model:
                 span = slice(starts[rows.start], starts[rows.stop])
                 own_columns = starts[bounds], keys[span], values[span]
             own_targets = Targets(targets.kinds[rows], targets.starts[bounds], targets.labels, targets.known[bounds])
-            yield rows, self._pipeline.load(texts, own_columns, own_targets, targets.known.item(rows.stop))
+            yield (
+                rows,
+                self._pipeline.load(texts, own_columns, own_targets, targets.known.item(rows.stop), vectors[rows]),
+            )
             first = rows.stop
 
     @property
@@ -164,28 +232,28 @@ class Model:
         return Snapshot(view.description, {name: copy(array) for name, array in view.arrays.items()}).put(*sections)
 
     @classmethod
-    def restore(cls, snapshot: Snapshot, source: PathLike = "the file") -> Self:
-        """The model in a snapshot. A stage that is newer than the snapshot starts empty."""
+    def restore(cls, snapshot: Snapshot, source: PathLike = "the file", **changes: Any) -> Self:
+        """The model in a snapshot, with other `ADJUSTABLE` settings. A stage newer than the snapshot starts empty."""
         try:
             description = snapshot.description
-            model = cls(Recipe.from_dict(description["recipe"]))
+            model = cls(Recipe.from_dict(description["recipe"]).adjusted(**changes), description["labels"])
             model.learned = description["learned"]
-            model._ids = LabelIds(description["labels"], model.rules, model._pipeline.check_room)
             stages = model._pipeline.stages()
             for stage, revision in description["revisions"].items():
                 own = (name.partition(".") for name in snapshot.arrays)
                 arrays = {name: snapshot.arrays[f"{stage}.{name}"] for owner, _, name in own if owner == stage}
                 stages[stage].restore(migrate_stage(stage, stages[stage], revision, arrays))
         except (KeyError, TypeError, ValueError) as error:
-            raise ModelFileError(f"{source} holds a model that this streamml cannot use: {error}") from error
+            problem = "cannot take these settings" if any(changes.values()) else "this streamml cannot use"
+            raise ModelFileError(f"{source} holds a model that {problem}: {error}") from error
         return model
 
     def save(self, path: PathLike, *sections: Section | Any) -> None:
         self._view().put(*sections).write(path)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        return cls.restore(Snapshot.read(path), path)
+    def load(cls, path: PathLike, **changes: Any) -> Self:
+        return cls.restore(Snapshot.read(path), path, **changes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).restore, (self._view(),)
@@ -193,6 +261,14 @@ class Model:
 
 def warm_up(recipe: Recipe) -> None:
     """Compile or load a recipe's kernels, so that the first real rows do not wait for them."""
-    model = Model(recipe)
-    model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]]))
-    Model.restore(model._view()).explain("warm", None, ["a"])
+    taxonomy = recipe.taxonomy and [
+        Label("a", parent="b" if any(any(label[2:]) for label in recipe.taxonomy) else ""),
+        Label("b"),
+    ]
+    model = Model(
+        replace(recipe, taxonomy=taxonomy, min_labels=recipe.min_labels and 1, label_map={}, allowed_labels=None)
+    )
+    model._next_warning = np.inf
+    vectors = None if recipe.encoder else [b"ab", b"ba"]
+    model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]], vectors))
+    Model.restore(model._view()).explain("warm", None, ["a"], vectors[0] if vectors else b"")

@@ -8,24 +8,37 @@ import numpy as np
 from streamml.data.batch import Partial, Truth
 from streamml.errors import UserError
 from streamml.stages.contract import NOTHING, PARTIAL, WHOLE_SET
+from streamml.taxonomy import Label, Taxonomy
 
 
 class LabelRules:
-    """Renames, merges and retires labels, then drops those that are not allowed."""
+    """Renames, merges and retires labels, drops those that are not allowed, and adds what a taxonomy implies."""
 
-    def __init__(self, label_map: Mapping[str, str | None], allowed: Iterable[str] | None) -> None:
+    def __init__(
+        self,
+        label_map: Mapping[str, str | None],
+        allowed: Iterable[str] | None,
+        taxonomy: Iterable[Label] | None = None,
+    ) -> None:
         self._final = {label: _follow(label_map, label) for label in label_map}
         self._allowed = None if allowed is None else frozenset(allowed)
-        self.active = bool(label_map) or allowed is not None
+        self.taxonomy = Taxonomy(taxonomy or ())
+        if label_map or allowed is not None:
+            self.taxonomy = self.taxonomy.renamed(lambda name: next(iter(self._correct([name])), None))
+        self.active = bool(label_map) or allowed is not None or self.taxonomy.has_rules
 
     def apply(self, truth: Truth) -> Truth:
         """What a row teaches under these rules."""
         if truth is None or not self.active:
             return truth
         if not isinstance(truth, Partial):
-            return self._correct(truth)
-        add = self._correct(truth.add)
-        return Partial(add, [label for label in self._correct(truth.remove) if label not in add])
+            return self._complete(truth)
+        add = self._complete(truth.add)
+        return Partial(add, self.taxonomy.ruled_out(add, self._correct(truth.remove)))
+
+    def _complete(self, labels: Iterable[str]) -> list[str]:
+        corrected = self._correct(labels)
+        return self.taxonomy.with_ancestors(corrected) if self.taxonomy.has_rules else corrected
 
     def _correct(self, labels: Iterable[str]) -> list[str]:
         mapped = dict.fromkeys(self._final.get(label, label) for label in labels)

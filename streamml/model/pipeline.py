@@ -5,54 +5,87 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamml.kernels.simd import LANES, aligned
+from streamml.model.embedding import Embedder
 from streamml.model.labels import Targets
 from streamml.recipe import Recipe
 from streamml.stages.calibration import Calibrator, Listing
-from streamml.stages.contract import Chunk, Context, Decision, Ranker, State
+from streamml.stages.contract import NO_VECTORS, Chunk, Context, RankerState, State
 from streamml.stages.features.vectoriser import NumberColumns, Vectoriser
+from streamml.stages.rankers import meaning
+from streamml.stages.rules import Choice, Rules, list_by_rules
+from streamml.taxonomy import Taxonomy
 
 _FEATURES_SHARE = 1 / 16  # of the memory budget
+_MEANING_SHARE = 0.5  # beside the other stages' shares
 
 
 class Pipeline:
     """`scores`, `margins` and `listing` hold the last chunk's results, until the next one is loaded."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self.channels = sum(ranker.channels for ranker in recipe.rankers)
+    def __init__(self, recipe: Recipe, taxonomy: Taxonomy) -> None:
+        self._recipe, self._taxonomy = recipe, taxonomy
+        self._channels = [ranker.channels for ranker in recipe.rankers] + [meaning.CHANNELS] * recipe.has_meaning
+        self.channels = sum(self._channels)
         self.vectoriser = Vectoriser(int(recipe.memory_mb * 2**20 * _FEATURES_SHARE))
-        self.rankers = [ranker.start(self._context(ranker)) for ranker in recipe.rankers]
+        self.rankers = [ranker.start(self._context(ranker.share)) for ranker in recipe.rankers]
+        self.meaning = meaning.MeaningRanker(self._context(_MEANING_SHARE).budget) if recipe.has_meaning else None
+        self.embedder = Embedder(recipe, self.meaning) if self.meaning else None
+        self._all_rankers: list[RankerState] = [*self.rankers, self.meaning] if self.meaning else self.rankers
+        bounds = recipe.min_labels or 0, recipe.max_labels, recipe.top_k or 0, recipe.min_precision
+        self._rules = Rules.of(taxonomy, *bounds) if taxonomy.has_rules or any(bounds) else None
         self.start_decision()
         self._rows = self._width = 0
         self._targets: Targets | None = None
 
-    def _context(self, stage: Ranker | Decision) -> Context:
+    def _context(self, share: float) -> Context:
         recipe = self._recipe
         shares = recipe.decision.share + sum(ranker.share for ranker in recipe.rankers)
-        budget = int(recipe.memory_mb * 2**20 * (1 - _FEATURES_SHARE) * stage.share / shares)
-        return Context(budget, recipe.seed, recipe.objective, self.channels)
+        shares += _MEANING_SHARE * recipe.has_meaning
+        budget = int(recipe.memory_mb * 2**20 * (1 - _FEATURES_SHARE) * share / shares)
+        return Context(budget, recipe.seed, recipe.objective, self.channels, recipe.has_meaning)
 
     def start_decision(self) -> None:
-        self.decision = self._recipe.decision.start(self._context(self._recipe.decision))
-        self.calibrator = Calibrator()
+        self.decision = self._recipe.decision.start(self._context(self._recipe.decision.share))
+        self.calibrator = Calibrator(self.decision.odds_at_cut)
+        self.introduced = 0  # labels whose names the decision knows
+
+    def introduce(self, names: Sequence[str], *, encode: bool = True) -> None:
+        """Tell the stages the names of the labels that are new to them: the taxonomy's at once, then the others."""
+        declared = self._taxonomy.labels
+        while self.introduced < len(names):
+            together = declared and not self.introduced
+            new = names[self.introduced : len(declared) if together else None]
+            descriptions = [label.description for label in declared] if together else None
+            if self.embedder and encode:
+                self.embedder.add_labels(new, descriptions)
+            self.decision.add_labels(new, descriptions)
+            self.introduced += len(new)
 
     def stages(self) -> dict[str, State]:
         rankers = {f"ranker{place}": ranker for place, ranker in enumerate(self.rankers)}
+        rankers |= {"meaning": self.meaning} if self.meaning else {}
         return {"features": self.vectoriser, **rankers, "decision": self.decision, "calibrator": self.calibrator}
 
     def check_room(self, labels: int) -> None:
-        for stage in (self.decision, *self.rankers):
+        for stage in (self.decision, *self._all_rankers):
             stage.check_room(labels)
 
-    def load(self, texts: Sequence[str], columns: NumberColumns, targets: Targets, labels: int) -> Chunk:
+    def load(
+        self,
+        texts: Sequence[str],
+        columns: NumberColumns,
+        targets: Targets,
+        labels: int,
+        vectors: np.ndarray = NO_VECTORS,
+    ) -> Chunk:
         """Turn rows into a chunk. Its arrays are reused while they fit, since making them costs more than a row."""
         width = (labels // LANES + 1) * LANES
         if len(texts) != self._rows or width != self._width:
             self._reshape(len(texts), width)
         entries = self.vectoriser.vectorise(texts, columns, targets.kinds, self._starts, self._has_text)
-        if targets is not self._targets or entries.keys is not self._chunk.keys:
+        if targets is not self._targets or entries.keys is not self._chunk.keys or vectors is not self._chunk.vectors:
             self._targets = targets
-            self._chunk: Chunk = Chunk(self._starts, *entries[:3], *targets, self._has_text)
+            self._chunk: Chunk = Chunk(self._starts, *entries[:3], *targets, self._has_text, vectors)
         self.scores.fill(0)
         return self._chunk
 
@@ -63,21 +96,26 @@ class Pipeline:
         self.margins = aligned(rows, width)
         self.listing = Listing.with_room(rows, width)
         self._planes, first = [], 0
-        for ranker, settings in zip(self.rankers, self._recipe.rankers, strict=True):
-            self._planes.append((ranker, self.scores[first : first + settings.channels]))
-            first += settings.channels
+        for ranker, channels in zip(self._all_rankers, self._channels, strict=True):
+            self._planes.append((ranker, self.scores[first : first + channels]))
+            first += channels
+        self._choice = self._rules and Choice.with_room(self._rules, width)
 
     def run(self, chunk: Chunk) -> None:
         """Tag the loaded chunk, and learn from it."""
         for ranker, planes in self._planes:
             ranker.rank(chunk, planes)
-        self.decision.decide(chunk, self.scores, self.margins)
-        self.calibrator.list_labels(chunk, self.margins, self.listing)
+        self._decide(chunk)
 
     def refit(self, chunk: Chunk, targets: np.ndarray) -> None:
         """Teach the decision alone the labels of a chunk that was loaded without any."""
         for ranker, planes in self._planes:
             ranker.rank_again(chunk, planes)
-        chunk = chunk._replace(label_kinds=targets)
+        self._decide(chunk._replace(label_kinds=targets))
+
+    def _decide(self, chunk: Chunk) -> None:
         self.decision.decide(chunk, self.scores, self.margins)
-        self.calibrator.list_labels(chunk, self.margins, self.listing)
+        if self._rules and self._choice:
+            list_by_rules(self.calibrator.learned, self._rules, self._choice, chunk, self.margins, self.listing)
+        else:
+            self.calibrator.list_labels(chunk, self.margins, self.listing)

@@ -1,6 +1,7 @@
 """The last stage: it lists each row's best labels and turns their margins into probabilities.
 
 The map is isotonic regression over a fixed grid of margins, so it suits any decision and keeps the labels' order.
+A finer grid counts how often chosen labels were right, which tells the cut that keeps a given precision.
 """
 
 import math
@@ -8,16 +9,25 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.kernels.jit import direct, kernel
+from streamml.kernels.jit import direct, kernel, signed
 from streamml.kernels.top_k import among, select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, State
 
 RUNNERS_UP = 3  # labels listed beside the chosen ones
-_KNOTS = 41
+_KNOTS, _LEVELS = 41, 256
 _HITS, _WEIGHT, _CURVE = range(3)
 _PRIOR_WEIGHT = 1.0
 _REFIT_EVERY = 16
 _DECAY = 1 - _REFIT_EVERY / 4000  # a memory of about 4,000 examples
+_CAUTION = 0.5  # standard errors by which a measured precision must pass the wanted one
+_PRIOR_MISSES = 1.0  # so that a few hits in a row prove nothing
+
+
+class Calibration(NamedTuple):
+    knots: np.ndarray
+    levels: np.ndarray  # the hits and the weight of positive margins
+    examples: np.ndarray
+    prior: np.ndarray  # the curve before any example
 
 
 class Listing(NamedTuple):
@@ -36,55 +46,105 @@ class Listing(NamedTuple):
         return cls(np.empty(rows + 1, np.int64), *answers, selection_scratch(width), np.empty((_KNOTS, 3)))
 
 
+def _add_levels(arrays: Arrays) -> Arrays:
+    """Revision 1 counted only at the knots. Each one's counts go to the lowest level that they can have come from."""
+    levels, middle = np.zeros((2, _LEVELS)), _KNOTS // 2
+    levels[:, np.arange(middle) * _LEVELS // middle] = arrays["knots"][:_CURVE, middle + 1 :]
+    return {**arrays, "levels": levels}
+
+
 class Calibrator(State):
-    def __init__(self) -> None:
-        self._knots = np.zeros((3, _KNOTS))
-        self._examples = np.zeros(1, np.int64)
-        self._knots[_CURVE] = np.linspace(0, 1, _KNOTS)
+    migrations = (_add_levels,)
+
+    def __init__(self, odds_at_cut: float | None = None) -> None:
+        prior = np.linspace(0, 1, _KNOTS)
+        if odds_at_cut is not None:
+            squeezed = 2 * prior[1:-1] - 1
+            margins = np.sign(squeezed) * (squeezed / (1 - abs(squeezed))) ** 2
+            prior[1:-1] = (1 + np.tanh((margins + odds_at_cut) / 2)) / 2
+        self.learned = Calibration(np.zeros((3, _KNOTS)), np.zeros((2, _LEVELS)), np.zeros(1, np.int64), prior)
+        self.learned.knots[_CURVE] = prior
 
     def list_labels(self, chunk: Chunk, margins: np.ndarray, listing: Listing) -> None:
         """List each row's chosen labels and runners-up, and learn."""
-        _list_labels(self._knots, self._examples, chunk, margins, listing)
+        _list_labels(self.learned, chunk, margins, listing)
 
     def probabilities(self, margins: np.ndarray) -> np.ndarray:
-        """The probabilities for an array of margins."""
-        probabilities = np.empty(margins.shape)
-        _convert(self._knots, margins.ravel(), probabilities.ravel())
+        """The probabilities of all of one row's labels."""
+        probabilities = np.empty(len(margins))
+        _convert(self.learned, margins, np.argsort(-margins), probabilities)
         return probabilities
 
+    def can_keep(self, precision: float) -> bool:
+        """Whether some cut is known to keep this precision."""
+        return cut_for(self.learned, precision) < math.inf
+
     def arrays(self) -> Arrays:
-        return {"knots": self._knots, "examples": self._examples}
+        return {"knots": self.learned.knots, "levels": self.learned.levels, "examples": self.learned.examples}
+
+
+@kernel
+def _squeeze(margin: float) -> float:
+    """Between -1 and 1, so that margins of any scale spread over a grid."""
+    root = math.sqrt(abs(margin))
+    return math.copysign(root / (1 + root), margin)
 
 
 @kernel
 def _position(margin: float) -> tuple[int, float]:
-    """The knot below a margin, and how far it is to the next. Margins of any scale spread over the grid."""
-    root = math.sqrt(abs(margin))
-    position = (1 + math.copysign(root / (1 + root), margin)) * (_KNOTS - 1) / 2
+    """The knot below a margin, and how far it is to the next."""
+    position = (1 + _squeeze(margin)) * (_KNOTS - 1) / 2
     knot = min(int(position), _KNOTS - 2) if position >= 0 else 0
     return knot, position - knot
 
 
 @kernel
-def _probability(knots: np.ndarray, margin: float) -> float:
-    """Divided exactly, so that it prints with four decimals."""
+def probability(learned: Calibration, margin: float, share: float) -> float:
+    """Divided exactly, so that it prints with four decimals.
+
+    Only listed labels are learned from, so the curve is too high below them. There Zipf's law takes over: `share` is
+    the length of the usual list over the label's rank.
+    """
     knot, beyond = _position(margin)
-    probability = (1 - beyond) * knots[_CURVE, knot] + beyond * knots[_CURVE, knot + 1]
-    return math.floor(probability * 10_000 + 0.5) / 10_000
+    on_curve = (1 - beyond) * learned.knots[_CURVE, knot] + beyond * learned.knots[_CURVE, knot + 1]
+    return math.floor(on_curve * min(share, 1.0) * 10_000 + 0.5) / 10_000
 
 
 @kernel
-def _convert(knots: np.ndarray, margins: np.ndarray, probabilities: np.ndarray) -> None:
-    for place in range(len(margins)):
-        probabilities[place] = _probability(knots, margins[place])
+def _convert(learned: Calibration, margins: np.ndarray, order: np.ndarray, probabilities: np.ndarray) -> None:
+    usual, rank = count_above(margins, 0.0) + RUNNERS_UP, 1
+    for place, label in enumerate(order):
+        rank = place + 1 if place and margins[label] < margins[order[place - 1]] else rank
+        probabilities[label] = probability(learned, margins[label], usual / rank)
 
 
 @kernel
-def _refit(knots: np.ndarray, pools: np.ndarray) -> None:
+def count_above(margins: np.ndarray, cut: float) -> int:
+    count, bar = np.int32(0), np.float32(cut)  # twice as many fit a vector register
+    for label in range(len(margins)):
+        count = np.int32(count + (margins[label] > bar))
+    return signed(count)
+
+
+@kernel
+def cut_for(learned: Calibration, precision: float) -> float:
+    """The lowest margin, from zero up, above which labels have kept a precision. Infinite if there is none."""
+    hits, weight, lowest = 0.0, _PRIOR_MISSES, _LEVELS
+    doubt = _CAUTION * _CAUTION * precision * (1 - precision)
+    for level in range(_LEVELS - 1, -1, -1):
+        hits, weight = hits + learned.levels[_HITS, level], weight + learned.levels[_WEIGHT, level]
+        spare = hits - precision * weight
+        if learned.levels[_WEIGHT, level] and spare > 0 and spare * spare >= doubt * weight:
+            lowest = level
+    return (lowest / (_LEVELS - lowest)) ** 2 if lowest < _LEVELS else math.inf
+
+
+@kernel
+def _refit(learned: Calibration, pools: np.ndarray) -> None:
     """Fit a rising curve to the knots' hit rates by pooling adjacent violators, then age the counts."""
-    count = 0
+    knots, count = learned.knots, 0
     for knot in range(_KNOTS):
-        hits = knots[_HITS, knot] + _PRIOR_WEIGHT * knot / (_KNOTS - 1)
+        hits = knots[_HITS, knot] + _PRIOR_WEIGHT * learned.prior[knot]
         weight, first = knots[_WEIGHT, knot] + _PRIOR_WEIGHT, float(knot)
         while count and pools[count - 1, 0] * weight > hits * pools[count - 1, 1]:
             count -= 1
@@ -96,34 +156,41 @@ def _refit(knots: np.ndarray, pools: np.ndarray) -> None:
         knots[_CURVE, knot] = pools[count - 1, 0] / pools[count - 1, 1]
         knots[_HITS, knot] *= _DECAY
         knots[_WEIGHT, knot] *= _DECAY
+    for counts in (learned.levels[_HITS], learned.levels[_WEIGHT]):
+        for level in range(_LEVELS):
+            counts[level] *= _DECAY
 
 
 @kernel
-def _learn(knots: np.ndarray, margins: np.ndarray, listed: np.ndarray, truth: np.ndarray) -> None:
+def learn(learned: Calibration, margins: np.ndarray, listed: np.ndarray, truth: np.ndarray, pools: np.ndarray) -> None:
+    """Learn one whole set."""
     for label in listed:
         knot, beyond = _position(margins[label])
         hit = among(truth, label)
         for place, weight in ((knot, 1 - beyond), (knot + 1, beyond)):
-            knots[_HITS, place] += weight * hit
-            knots[_WEIGHT, place] += weight
+            learned.knots[_HITS, place] += weight * hit
+            learned.knots[_WEIGHT, place] += weight
+        if 0 < margins[label] < math.inf:
+            level = min(int(_squeeze(margins[label]) * _LEVELS), _LEVELS - 1)
+            learned.levels[_HITS, level] += hit
+            learned.levels[_WEIGHT, level] += 1
+    learned.examples[0] += 1
+    if learned.examples[0] % _REFIT_EVERY == 0:
+        _refit(learned, pools)
 
 
 @direct
 @kernel
-def _list_labels(knots: np.ndarray, examples: np.ndarray, chunk: Chunk, margins: np.ndarray, listing: Listing) -> None:
+def _list_labels(learned: Calibration, chunk: Chunk, margins: np.ndarray, listing: Listing) -> None:
     starts, labels, probabilities, chosen, scratch, pools = listing
     starts[0] = 0
     for row in range(len(chunk.label_kinds)):
-        own, positive = margins[row, : chunk.known[row]], np.int32(0)
-        for label in range(len(own)):
-            positive = np.int32(positive + (own[label] > 0))
-        chosen[row], starts[row + 1] = positive, starts[row] + min(positive + RUNNERS_UP, len(own))
+        own = margins[row, : chunk.known[row]]
+        chosen[row] = count_above(own, 0.0)
+        starts[row + 1] = starts[row] + min(chosen[row] + RUNNERS_UP, len(own))
         listed = labels[starts[row] : starts[row + 1]]
         select_best(own, listed, scratch)
         for place in range(len(listed)):
-            probabilities[starts[row] + place] = _probability(knots, own[listed[place]])
+            probabilities[starts[row] + place] = probability(learned, own[listed[place]], 1.0)
         if chunk.label_kinds[row] == WHOLE_SET:  # partial feedback is a biased sample
-            _learn(knots, own, listed, chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]])
-            examples[0] += 1
-            if examples[0] % _REFIT_EVERY == 0:
-                _refit(knots, pools)
+            learn(learned, own, listed, chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], pools)

@@ -21,6 +21,8 @@ Arrays = Mapping[str, np.ndarray]
 # What a row teaches.
 NOTHING, WHOLE_SET, PARTIAL = 0, 1, 2
 
+NO_VECTORS = np.empty((0, 0), np.int8)  # in a model that takes none
+
 
 class Chunk(NamedTuple):
     """Consecutive rows as kernels see them. Arrays may be longer than the offsets reach, and are contiguous."""
@@ -34,6 +36,7 @@ class Chunk(NamedTuple):
     labels: np.ndarray  # int32: distinct ids of relevant labels; in a PARTIAL row, ~id marks an irrelevant one
     known: np.ndarray  # int32[rows + 1]: row r is scored on labels 0:known[r], and learned on 0:known[r + 1]
     has_text: np.ndarray  # bool[rows]
+    vectors: np.ndarray = NO_VECTORS  # int8[rows, width]: embeddings, zeros for a row without one
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Context:
     seed: int
     objective: Objective
     channels: int  # score planes from all rankers together
+    meaning: bool = False  # whether the last of them are those of the ranker for embeddings
 
 
 class State(ABC):
@@ -59,6 +63,10 @@ class State(ABC):
 
     def check_room(self, labels: int) -> None:  # noqa: B027
         """Raise `CapacityError`, changing nothing, if this many labels cannot fit."""
+
+    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray | None:
+        """A linear stage's float32[keys, labels] weights, from which explanations are made."""
+        return None
 
     @abstractmethod
     def arrays(self) -> Arrays:
@@ -79,12 +87,13 @@ class RankerState(State):
         """Score rows that were learned earlier, to refit a decision. Their label kinds are all NOTHING."""
         self.rank(chunk, scores)
 
-    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray | None:
-        """A linear ranker's float32[keys, labels] weights, from which explanations are made."""
-        return None
-
 
 class DecisionState(State):
+    odds_at_cut: float | None = None  # if its margins are log odds, those at a margin of zero
+
+    def add_labels(self, names: Sequence[str], descriptions: Sequence[str] | None = None) -> None:
+        """Learn the names of the next labels, also before `restore`. A taxonomy comes first, with descriptions."""
+
     @abstractmethod
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
         """Fill `margins[r, :known[r]]` (float32, as wide as `scores`), positive for the chosen labels, and learn."""

@@ -40,7 +40,7 @@ def update(
     step = weight / (1.0 + weight * max(variance, 0.0))
     for output in range(len(errors)):
         _add(weights, output, step * errors[output], gain, size)
-    _shrink(covariance, step, gain, size)
+    shrink(covariance, step, gain, size)
 
 
 @kernel
@@ -64,7 +64,7 @@ def forget(
     period = min(_LONGEST_PERIOD, int(memory / size))
     if clock % period:
         return
-    growth = math.exp(period / memory)
+    growth = covariance.dtype.type(math.exp(period / memory))
     for i in range(size):
         for j in range(size):
             covariance[i, j] *= growth
@@ -76,11 +76,12 @@ def forget(
     step = lost_ridge / (1.0 + lost_ridge * gain[turn])
     for output in range(outputs):
         _add(weights, output, -step * weights[output, turn], gain, size)
-    _shrink(covariance, step, gain, size)
+    shrink(covariance, step, gain, size)
 
 
 @kernel
-def _shrink(covariance: np.ndarray, step: float, gain: np.ndarray, size: int) -> None:
+def shrink(covariance: np.ndarray, step: float, gain: np.ndarray, size: int) -> None:
+    """Take an example off the covariance. `gain` is the covariance times its inputs, and is overwritten."""
     # Splitting the step between both factors keeps the matrix symmetric to the last bit, which stability rests on.
     root = math.sqrt(step)
     for i in range(size):
@@ -91,5 +92,6 @@ def _shrink(covariance: np.ndarray, step: float, gain: np.ndarray, size: int) ->
 
 @kernel
 def _add(matrix: np.ndarray, row: int, factor: float, vector: np.ndarray, size: int) -> None:
+    factor = matrix.dtype.type(factor)
     for i in range(size):
         matrix[row, i] += factor * vector[i]

@@ -1,33 +1,47 @@
 """The default decision: LORM with its weights shared between labels.
 
 Only a row's best few labels are candidates. One small RLS, the same for all labels, turns a candidate's scores, its
-standing among the others and its label's history into log odds. A table adds what each likely label says about each
-other one. The cut is placed where it serves the objective.
+standing among the others, its name and its label's history into log odds. A table adds what each likely label says
+about each other one. The cut is placed where it serves the objective.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from streamml.errors import CapacityError
-from streamml.kernels.jit import direct, kernel
+from streamml.kernels.jit import direct, dot, kernel
 from streamml.kernels.top_k import among, select_best, selection_scratch
 from streamml.stages import drift
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
 from streamml.stages.decisions.shared import tuning
-from streamml.stages.decisions.shared.assessment import assess, fill_margins, scale, standardise, trust_in_past
+from streamml.stages.decisions.shared.assessment import (
+    assess,
+    describe_meaning,
+    describe_names,
+    fill_margins,
+    propose,
+    standardise,
+    trust_in_past,
+    youth_of_model,
+)
 from streamml.stages.decisions.shared.layout import Learned
 from streamml.stages.decisions.shared.learning import (
     fit,
     start_over,
     track_channels,
     track_histories,
+    track_mentions,
     track_runs,
     track_sets,
 )
+from streamml.stages.decisions.shared.names import COVERAGE, STRENGTH, Cues, Matches, add_cues, cue_weights, match
+from streamml.stages.decisions.shared.priors import prior_weights
+from streamml.stages.rankers import meaning
 
 _MOST_LABELS = 200_000  # far past any real scheme: more means ids or free text in the label field
 
@@ -49,17 +63,39 @@ class _Work(NamedTuple):
     table: np.ndarray  # a row for each candidate
     gain: np.ndarray
     selection: np.ndarray
+    matches: Matches
+
+
+def _add_names_and_priors(arrays: Arrays) -> Arrays:
+    """Revision 1 learned its weights from zero, so those are its priors. It learns from now on what names are worth."""
+    inputs = len(arrays["covariance"])
+    added = {
+        "priors": np.zeros((2, at.CONSTANT + inputs + at.PRESENCE - at.ESTIMATE)),
+        "histories": np.pad(arrays["histories"], ((0, 0), (0, at.HISTORY - at.MENTIONS))),
+    }
+    for name, size in (("meaning", 0), ("name", at.YOUNG)):
+        added[f"{name}_covariance"], added[f"{name}_weights"] = rls.start(size, 1, tuning.RIDGE)
+    return {**arrays, **added}
 
 
 class _Operator(DecisionState):
+    migrations = (_add_names_and_priors,)
+
     def __init__(self, context: Context) -> None:
         self._aims_at_f1 = context.objective == "f1"
-        self._width = 0
+        self.odds_at_cut = tuning.USUAL_F1_CUT if self._aims_at_f1 else 0.0
+        self._width = self._labels = 0
+        self._cues = Cues.with_room(0)
+        channels = context.channels - context.meaning * meaning.CHANNELS
+        self._columns = at.SCORES + 2 * channels - at.ESTIMATE
         self._learned = Learned(
-            *rls.start(at.SCORES + 2 * context.channels, 1, tuning.RIDGE),
+            *rls.start(self._columns + at.ESTIMATE - at.CONSTANT, 1, tuning.RIDGE),
+            *rls.start(context.meaning * (self._columns + at.PRESENCE - at.CONSTANT), 1, tuning.RIDGE),
+            *rls.start(at.YOUNG, 1, tuning.RIDGE),
+            priors=prior_weights(self._columns),
             totals=at.FIRST_TOTALS.copy(),
-            channels=np.tile(at.FIRST_CHANNEL, (context.channels, 1)),
-            histories=np.zeros((min(context.budget // 64, _MOST_LABELS), 4)),
+            channels=np.tile(at.FIRST_CHANNEL, (channels, 1)),
+            histories=np.zeros((min(context.budget // 64, _MOST_LABELS), at.HISTORY)),
             pairs=np.zeros((1 << min(18, (context.budget // 16).bit_length() - 1), 2), np.float32),
         )
 
@@ -69,12 +105,19 @@ class _Operator(DecisionState):
             remedy = "keep strays out with --allowed-labels" if most == _MOST_LABELS else "raise --memory-mb"
             raise CapacityError(f"the model holds at most {most:,} labels: {remedy}")
 
+    def add_labels(self, names: Sequence[str], descriptions: Sequence[str] | None = None) -> None:
+        self._cues = add_cues(self._cues, self._labels, names, descriptions)
+        self._labels += len(names)
+
     def decide(self, chunk: Chunk, scores: np.ndarray, margins: np.ndarray) -> None:
         if scores.shape[2] != self._width:
-            self._width, inputs = scores.shape[2], len(self._learned.covariance)
-            best, table = np.empty(self._width, np.int32), np.empty((self._width, inputs - at.PRESENCE))
-            self._work = _Work(best, table, np.empty(inputs + 1), selection_scratch(self._width))
-        _decide(self._learned, self._work, self._aims_at_f1, chunk, scores, margins)
+            width = self._width = scores.shape[2]
+            best, table, gain = np.empty(width, np.int32), np.zeros((width, self._columns)), np.empty(self._columns)
+            self._work = _Work(best, table, gain, selection_scratch(width), Matches.with_room(width))
+        _decide(self._learned, self._cues, self._work, self._aims_at_f1, chunk, scores, margins)
+
+    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+        return cue_weights(self._cues, keys, labels) / np.sqrt(self._learned.histories[labels, at.COUNT] + 1)
 
     def arrays(self) -> Arrays:
         return self._learned._asdict() | {"histories": self._learned.histories[: int(self._learned.totals[at.LABELS])]}
@@ -87,32 +130,59 @@ class _Operator(DecisionState):
 @direct
 @kernel
 def _decide(
-    learned: Learned, work: _Work, aims_at_f1: bool, chunk: Chunk, scores: np.ndarray, margins: np.ndarray
+    learned: Learned, cues: Cues, work: _Work, aims_at_f1: bool, chunk: Chunk, scores: np.ndarray, margins: np.ndarray
 ) -> None:
     for row in range(len(chunk.label_kinds)):
-        ranked = scores[0, row, : chunk.known[row]]
-        count = min(int(tuning.SPARE_CANDIDATES + 2 * learned.totals[at.SET_SIZE]), len(ranked))
+        entries, own = slice(chunk.starts[row], chunk.starts[row + 1]), margins[row, : chunk.known[row]]
+        named = match(cues, chunk.keys[entries], chunk.values[entries], chunk.known[row + 1], work.matches)
+        has_meaning = _has_meaning(learned, scores, row, len(own))
+        propose(learned, scores, row, has_meaning, work.matches, named, own)
+        spare = tuning.SPARE_CANDIDATES + tuning.YOUNG_CANDIDATES * youth_of_model(learned.totals) ** 2
+        count = min(int(spare + 2 * learned.totals[at.SET_SIZE]), len(own))
         while count:
-            select_best(ranked, work.best[:count], work.selection)
-            standardise(learned.channels, scores, row, work.best[:count], work.table)
-            assess(learned, aims_at_f1, work.best[:count], work.table)
-            if count == len(ranked) or work.table[count - 1, at.MARGIN] <= 0:
-                fill_margins(ranked, work.best[:count], work.table, scale(learned.channels, 0), margins[row])
+            candidates = work.best[:count]
+            select_best(own, candidates, work.selection)
+            standardise(learned.channels, scores, row, candidates, work.table)
+            describe_names(learned, work.matches, len(own), candidates, work.table)
+            if has_meaning:
+                describe_meaning(learned, scores, row, candidates, work.table)
+            assess(learned, aims_at_f1, has_meaning, candidates, work.table)
+            if count == len(own) or work.table[count - 1, at.MARGIN] <= 0:
+                fill_margins(candidates, work.table, own)
                 break
-            count = min(2 * count, len(ranked))  # the list must never cap the set
+            count = min(2 * count, len(own))  # the list must never cap the set
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         if chunk.label_kinds[row] == WHOLE_SET:  # partial feedback is a biased sample
-            candidates, hits = work.best[:count], 0.0
-            for place in range(count):
-                work.table[place, at.TRUTH] = among(truth, candidates[place])
-                hits += work.table[place, at.TRUTH] * (place < len(truth))
-            fit(learned, candidates, work.table, work.gain)
-            track_channels(learned, scores, row, candidates, work.table)
-            track_sets(learned.totals, truth, work.table[:count])
-            if len(truth):
-                track_runs(learned.totals, truth)
-                suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), tuning.COLLAPSE)
-                if suspicion == tuning.COLLAPSE and trust_in_past(learned.totals) > 0:
-                    start_over(learned)
+            track_mentions(learned, work.matches, named, truth)
+            _learn(learned, work, has_meaning, scores, row, count, truth)
         if chunk.label_kinds[row] != NOTHING:
             track_histories(learned, truth)
+        for label in work.matches.labels[:named]:
+            work.matches.found[label, COVERAGE] = work.matches.found[label, STRENGTH] = 0
+
+
+@kernel
+def _has_meaning(learned: Learned, scores: np.ndarray, row: int, known: int) -> bool:
+    """Whether the row has an embedding, and its ranker has anything to say."""
+    if not len(learned.meaning_covariance):
+        return False
+    estimates = scores[len(learned.channels) + meaning.ESTIMATE, row, :known]
+    return dot(estimates, estimates) > 0
+
+
+@kernel
+def _learn(
+    learned: Learned, work: _Work, has_meaning: bool, scores: np.ndarray, row: int, count: int, truth: np.ndarray
+) -> None:
+    candidates, hits = work.best[:count], 0.0
+    for place in range(count):
+        work.table[place, at.TRUTH] = among(truth, candidates[place])
+        hits += work.table[place, at.TRUTH] * (place < len(truth))
+    fit(learned, has_meaning, candidates, work.table, work.gain)
+    track_channels(learned, scores, row, candidates, work.table)
+    track_sets(learned.totals, truth, work.table[:count])
+    if len(truth):
+        track_runs(learned.totals, truth)
+        suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), tuning.COLLAPSE)
+        if suspicion == tuning.COLLAPSE and trust_in_past(learned.totals) > 0:
+            start_over(learned)

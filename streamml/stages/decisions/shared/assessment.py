@@ -9,13 +9,36 @@ from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
 from streamml.stages.decisions.shared import tuning
 from streamml.stages.decisions.shared.layout import Learned
+from streamml.stages.decisions.shared.names import COVERAGE, STRENGTH, Matches
+from streamml.stages.rankers import meaning
+
+
+@kernel
+def propose(
+    learned: Learned, scores: np.ndarray, row: int, has_meaning: bool, matches: Matches, named: int, rough: np.ndarray
+) -> None:
+    """Give every label rough log odds, by which the candidates are picked."""
+    factor, first = np.float32(scale(learned.channels, 0)), len(learned.channels)
+    for label in range(len(rough)):
+        rough[label] = factor * scores[0, row, label]
+    for label in matches.labels[:named]:
+        if label < len(rough):
+            lift = tuning.NAME_LIFT + tuning.NOVEL_NAME_LIFT * novelty_of(learned, label)
+            rough[label] += lift * matches.found[label, COVERAGE]
+    for label in range(len(rough) if has_meaning else 0):
+        novelty = novelty_of(learned, label)
+        rough[label] += (
+            tuning.ESTIMATE_LIFT * scores[first + meaning.ESTIMATE, row, label]
+            + tuning.LIKE_EXAMPLES_LIFT * scores[first + meaning.LIKE_EXAMPLES, row, label] * (1 - novelty)
+            + tuning.LIKE_NAME_LIFT * scores[first + meaning.LIKE_NAME, row, label] * novelty
+        )
 
 
 @kernel
 def standardise(channels: np.ndarray, scores: np.ndarray, row: int, candidates: np.ndarray, table: np.ndarray) -> None:
     """Give each candidate two inputs for each channel: its own score and its best rival's, as rough log odds."""
     count = len(candidates)
-    for channel in range(len(scores)):
+    for channel in range(len(channels)):
         middle, factor = (channels[channel, at.HIGH] + channels[channel, at.LOW]) / 2, scale(channels, channel)
         column = at.SCORES + 2 * channel
         for place in range(count):
@@ -26,19 +49,57 @@ def standardise(channels: np.ndarray, scores: np.ndarray, row: int, candidates: 
 
 
 @kernel
-def assess(learned: Learned, aims_at_f1: bool, candidates: np.ndarray, table: np.ndarray) -> None:
+def describe_names(learned: Learned, matches: Matches, known: int, candidates: np.ndarray, table: np.ndarray) -> None:
+    young, best = youth_of_model(learned.totals), 0.0
+    choices = young * math.log(np.float32(known / tuning.USUAL_CHOICES))
+    for label in candidates:
+        best = max(best, matches.found[label, COVERAGE])
+    for place in range(len(candidates)):
+        label, x = candidates[place], table[place]
+        coverage, novelty = matches.found[label, COVERAGE], novelty_of(learned, label)
+        x[at.YOUNG], x[at.YOUNG_CHOICES], x[at.YOUNG_RIVAL_NAME] = young, choices * novelty, young * (best - coverage)
+        x[at.NAMED], x[at.NAME_NOVELTY] = coverage * coverage, coverage * novelty
+        x[at.NAME_TRUST] = x[at.NAME_STRENGTH] = 0
+        if coverage:
+            history = learned.histories[label]
+            right = history[at.TRUE_MENTIONS] + tuning.PRIOR_MENTIONS * tuning.PRIOR_TRUST
+            wrong = history[at.MENTIONS] + tuning.PRIOR_MENTIONS - right
+            x[at.NAME_TRUST] = x[at.NAMED] * math.log(np.float32(right / wrong))
+            x[at.NAME_STRENGTH] = novelty * math.sqrt(min(matches.found[label, STRENGTH], 1))
+
+
+@kernel
+def describe_meaning(learned: Learned, scores: np.ndarray, row: int, candidates: np.ndarray, table: np.ndarray) -> None:
+    first, total = len(learned.channels), 0.0
+    like_name = scores[first + meaning.LIKE_NAME, row]
+    for label in candidates:
+        total += math.exp(np.float32(tuning.NAME_SHARPNESS * like_name[label]))
+    for place in range(len(candidates)):
+        label, x = candidates[place], table[place]
+        estimate, novelty = scores[first + meaning.ESTIMATE, row, label], novelty_of(learned, label)
+        x[at.ESTIMATE] = math.log(np.float32(1 + max(estimate, 0) / tuning.ESTIMATE_FLOOR))
+        x[at.NOVEL_ESTIMATE] = tuning.ESTIMATE_SCALE * estimate * novelty
+        x[at.LIKE_EXAMPLES] = tuning.LIKENESS_SCALE * scores[first + meaning.LIKE_EXAMPLES, row, label]
+        x[at.NOVEL_LIKE_EXAMPLES] = x[at.LIKE_EXAMPLES] * novelty
+        share = tuning.NAME_SHARPNESS * like_name[label] - math.log(np.float32(total))
+        x[at.NAME_SHARE] = tuning.NAME_SHARE_SCALE * share * novelty
+        x[at.NOVEL_LIKE_NAME] = tuning.LIKENESS_SCALE * like_name[label] * novelty
+
+
+@kernel
+def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np.ndarray, table: np.ndarray) -> None:
     """Fill the rest of each candidate's row of the table, but for the truth."""
     count, examples, pairs = len(candidates), learned.totals[at.EXAMPLES], learned.pairs
-    trust = trust_in_past(learned.totals)
+    trust, weights = trust_in_past(learned.totals), learned.meaning_weights if has_meaning else learned.weights
     crowd, floor = 0.0, table[count - 1, at.SCORES]
     for place in range(count):
         table[place, at.PRESENCE] = sigmoid(table[place, at.SCORES] + tuning.PRESENCE_SHIFT)
-        crowd += table[place, at.PRESENCE]
+        crowd, floor = crowd + table[place, at.PRESENCE], min(floor, table[place, at.SCORES])
     log_crowd, cut = math.log(np.float32(crowd)), _f1_cut(learned.totals) if aims_at_f1 else 0.0
     for place in range(count):
         label, x, history = candidates[place], table[place], learned.histories[candidates[place]]
         score, seen, gap = x[at.SCORES], history[at.COUNT], examples - history[at.LAST]
-        novelty, share = 1 / math.sqrt(seen + 1), (seen + 1) / (max(examples, seen) + tuning.PRIOR_EXAMPLES)
+        novelty, share = novelty_of(learned, label), (seen + 1) / (max(examples, seen) + tuning.PRIOR_EXAMPLES)
         lately = history[at.LATELY] * math.exp(np.float32(-gap / tuning.RECENT))
         x[at.CONSTANT], x[at.CROWD] = 1, log_crowd
         x[at.OWN_PRESENCE], x[at.CROWD_SHARE] = x[at.PRESENCE], x[at.PRESENCE] / crowd
@@ -60,22 +121,26 @@ def assess(learned: Learned, aims_at_f1: bool, candidates: np.ndarray, table: np
                 lift += pairs[pair_cell(pairs, candidates[other], label), at.WEIGHT] * table[other, at.PRESENCE]
         for column in range(at.FREQUENCY, at.JUST_SEEN + 1):
             x[column] *= trust
-        x[at.OFFSET] = score + trust * lift
-        x[at.ODDS] = x[at.OFFSET] + rls.predict(learned.weights, 0, x[: at.PRESENCE])
+        x[at.YOUNG_FREQUENCY] = x[at.YOUNG] * x[at.FREQUENCY]
+        end = at.CONSTANT + weights.shape[1]
+        x[at.OFFSET] = score + trust * lift + rls.predict(learned.priors, int(has_meaning), x[:end])
+        if x[at.NAMED]:
+            x[at.OFFSET] += rls.predict(learned.name_weights, 0, x[: at.YOUNG])
+        x[at.ODDS] = x[at.OFFSET] + rls.predict(weights, 0, x[at.CONSTANT : end])
         x[at.MARGIN] = x[at.ODDS] - cut + aims_at_f1 * tuning.RARITY_BONUS * novelty
+        if not (seen or x[at.NAMED] or has_meaning):  # nothing at all speaks for it
+            x[at.MARGIN] = min(x[at.MARGIN], -tuning.OTHERS_GAP)
 
 
 @kernel
-def fill_margins(
-    ranked: np.ndarray, candidates: np.ndarray, table: np.ndarray, scale: float, margins: np.ndarray
-) -> None:
-    """The other labels keep their order, below every candidate."""
+def fill_margins(candidates: np.ndarray, table: np.ndarray, margins: np.ndarray) -> None:
+    """Turn the rough odds into margins. The other labels keep their order, below every candidate."""
     lowest = 0.0
     for place in range(len(candidates)):
         lowest = min(lowest, table[place, at.MARGIN])
-    ceiling, slope, last = np.float32(lowest - tuning.OTHERS_GAP), np.float32(scale), ranked[candidates[-1]]
-    for label in range(len(ranked)):
-        margins[label] = ceiling + slope * (ranked[label] - last)
+    ceiling, last = np.float32(lowest - tuning.OTHERS_GAP), margins[candidates[-1]]
+    for label in range(len(margins)):
+        margins[label] = ceiling + (margins[label] - last)
     for place in range(len(candidates)):
         margins[candidates[place]] = table[place, at.MARGIN]
 
@@ -85,6 +150,17 @@ def _f1_cut(totals: np.ndarray) -> float:
     """F1 is highest when a label is chosen from a probability of half the F1 itself. Return its log odds."""
     probability = min(max(totals[at.HITS] / max(totals[at.CLAIMS], 1e-9), tuning.LOWEST_CUT), tuning.HIGHEST_CUT)
     return math.log(np.float32(probability / (1 - probability)))
+
+
+@kernel
+def novelty_of(learned: Learned, label: int) -> np.float32:
+    """One for a label without examples, falling as they come."""
+    return np.float32(1) / np.sqrt(np.float32(learned.histories[label, at.COUNT] + 1))
+
+
+@kernel
+def youth_of_model(totals: np.ndarray) -> float:
+    return 1 / math.sqrt(1 + totals[at.EXAMPLES] / tuning.YOUNG_EXAMPLES)
 
 
 @kernel

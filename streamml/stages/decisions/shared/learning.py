@@ -5,37 +5,42 @@ import math
 import numpy as np
 
 from streamml.kernels.jit import kernel
+from streamml.kernels.top_k import among
 from streamml.stages import drift
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
 from streamml.stages.decisions.shared import tuning
 from streamml.stages.decisions.shared.assessment import pair_cell, sigmoid, trust_in_past
 from streamml.stages.decisions.shared.layout import Learned
+from streamml.stages.decisions.shared.names import COVERAGE, Matches
 
 
 @kernel
-def fit(learned: Learned, candidates: np.ndarray, table: np.ndarray, scratch: np.ndarray) -> None:
+def fit(learned: Learned, has_meaning: bool, candidates: np.ndarray, table: np.ndarray, scratch: np.ndarray) -> None:
     """One Newton step of logistic regression for each candidate, as weighted least squares."""
     error, gain, pairs = scratch[:1], scratch[1:], learned.pairs
+    covariance = learned.meaning_covariance if has_meaning else learned.covariance
+    weights, end = learned.meaning_weights if has_meaning else learned.weights, at.CONSTANT + len(covariance)
     for place in range(len(candidates)):
         label, x = candidates[place], table[place]
-        probability = sigmoid(x[at.OFFSET] + rls.predict(learned.weights, 0, x[: at.PRESENCE]))
+        probability = sigmoid(x[at.OFFSET] + rls.predict(weights, 0, x[at.CONSTANT : end]))
         residual = x[at.TRUTH] - probability
         if abs(residual) < tuning.FOREGONE:
             continue
         curvature = max(probability * (1 - probability), tuning.CURVATURE_PER_RESIDUAL * abs(residual))
         curvature = max(curvature, tuning.LEAST_CURVATURE)
         error[0] = residual / curvature
-        rls.update(learned.covariance, learned.weights, x[: at.PRESENCE], error, curvature, gain)
+        rls.update(covariance, weights, x[at.CONSTANT : end], error, curvature, gain)
+        if x[at.NAMED]:
+            rls.update(learned.name_covariance, learned.name_weights, x[: at.YOUNG], error, curvature, gain)
         residual *= trust_in_past(learned.totals)
         _teach_pair(pairs[pair_cell(pairs, label, label)], residual * x[at.PRESENCE])
         for other in range(min(tuning.NEIGHBOURS, len(candidates))):
             if other != place:
                 _teach_pair(pairs[pair_cell(pairs, candidates[other], label)], residual * table[other, at.PRESENCE])
     clock = int(learned.totals[at.EXAMPLES]) + 1
-    rls.forget(
-        learned.covariance, learned.weights, len(learned.covariance), 1, clock, tuning.MEMORY, tuning.RIDGE, gain
-    )
+    rls.forget(covariance, weights, len(covariance), 1, clock, tuning.MEMORY, tuning.RIDGE, gain)
+    rls.forget(learned.name_covariance, learned.name_weights, at.YOUNG, 1, clock, tuning.MEMORY, tuning.RIDGE, gain)
 
 
 @kernel
@@ -54,7 +59,7 @@ def track_channels(learned: Learned, scores: np.ndarray, row: int, candidates: n
             side, counter, memory = at.LOW, at.IRRELEVANT, tuning.IRRELEVANT_MEMORY
         totals[counter] = min(totals[counter] + 1, memory)
         rate, spread_rate = 1 / totals[counter], 1 / (totals[at.RELEVANT] + totals[at.IRRELEVANT])
-        for channel in range(len(scores)):
+        for channel in range(len(learned.channels)):
             means, score = learned.channels[channel], scores[channel, row, candidates[place]]
             means[side] += rate * (score - means[side])
             means[at.SPREAD] += spread_rate * (abs(score - (means[at.HIGH] + means[at.LOW]) / 2) - means[at.SPREAD])
@@ -86,6 +91,16 @@ def track_histories(learned: Learned, truth: np.ndarray) -> None:
 
 
 @kernel
+def track_mentions(learned: Learned, matches: Matches, named: int, truth: np.ndarray) -> None:
+    for label in matches.labels[:named]:
+        history, mention = learned.histories[label], matches.found[label, COVERAGE] ** 2
+        kept = min(tuning.MOST_MENTIONS / (history[at.MENTIONS] + mention), 1.0)
+        history[at.MENTIONS] = (history[at.MENTIONS] + mention) * kept
+        history[at.TRUE_MENTIONS] = (history[at.TRUE_MENTIONS] + mention * among(truth, label)) * kept
+        learned.totals[at.LABELS] = max(learned.totals[at.LABELS], label + 1)
+
+
+@kernel
 def track_runs(totals: np.ndarray, truth: np.ndarray) -> None:
     long_run = drift.run_length(totals[at.RUN :], truth) >= tuning.LONG_RUN
     totals[at.SORTED] = 1 if long_run else max(totals[at.SORTED] - 0.5 / tuning.SORTED_MEMORY, 0.0)
@@ -94,9 +109,9 @@ def track_runs(totals: np.ndarray, truth: np.ndarray) -> None:
 @kernel
 def start_over(learned: Learned) -> None:
     """Forget all but the shared weights, which hold for any labels, and be unsure of those."""
-    covariance, _, totals, channels, histories, pairs = learned
-    for i in range(len(covariance)):
-        for j in range(len(covariance)):
+    totals, channels, histories, pairs = learned.totals, learned.channels, learned.histories, learned.pairs
+    for covariance in (learned.covariance, learned.meaning_covariance, learned.name_covariance):
+        for i, j in np.ndindex(covariance.shape):
             covariance[i, j] = (i == j) / tuning.RIDGE
     for channel, column in np.ndindex(channels.shape):
         channels[channel, column] = at.FIRST_CHANNEL[column]

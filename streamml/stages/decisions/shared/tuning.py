@@ -2,6 +2,10 @@
 
 # Candidates
 SPARE_CANDIDATES = 2  # beyond twice the usual number of labels
+YOUNG_CANDIDATES = 8  # more at first, while the scores say little
+YOUNG_EXAMPLES = 20  # after this many, what only a young model needs begins to fade
+NAME_LIFT, NOVEL_NAME_LIFT = 0.5, 4.0  # log odds that a name in the row adds towards being a candidate
+ESTIMATE_LIFT, LIKE_EXAMPLES_LIFT, LIKE_NAME_LIFT = 6.0, 6.0, 10.0  # the same for each channel of an embedding
 NEIGHBOURS = 6  # best candidates whose presence bears on the others
 OTHERS_GAP = 0.1  # log odds between the last candidate and the best of the other labels
 
@@ -22,12 +26,27 @@ JUST_SEEN_DAMPING = 6  # having just been seen says less of a common label
 YOUTH_BOOST = 8.0  # lifts a label that came late and keeps coming, while its score is still weak
 YOUTH_GAP = 200.0  # examples between its appearances at which that lift is halved
 
+# Names
+STEM_SHARE, PLURAL_SHARE = 0.8, 0.7  # of a word's weight: what its stem is worth, and its singular or plural
+DESCRIPTION_WEIGHT = 0.6  # of a word in a description, beside a whole name
+DESCRIPTION_WORDS = 6  # the words of a longer description are each worth less
+MOST_SHARING = 32  # labels that one word may point to
+PRIOR_TRUST, PRIOR_MENTIONS = 0.35, 2.0  # how often a label applies where it is named, and what that guess is worth
+MOST_MENTIONS = 1000.0  # so that trust can still change
+USUAL_CHOICES = 50  # labels; among more, a new one is less likely
+
+# Embeddings. The scales bring each input to the size of the others.
+ESTIMATE_FLOOR = 0.03  # added before the logarithm
+ESTIMATE_SCALE, LIKENESS_SCALE = 4.0, 5.0
+NAME_SHARPNESS, NAME_SHARE_SCALE = 15.0, 0.3  # for the softmax of the candidates' likeness to their names
+
 # The cut
-LOWEST_CUT, HIGHEST_CUT = 0.1, 0.5  # probabilities
+LOWEST_CUT, HIGHEST_CUT = 0.2, 0.5  # probabilities
+USUAL_F1_CUT = -1.2  # log odds at a margin of zero, until the calibrator has learned better
 RARITY_BONUS = 0.5  # log odds; for F1, a rare label is worth a little more risk
 
 # Learning
-RIDGE = 1.0
+RIDGE = 3.0
 FOREGONE = 0.01  # a smaller residual is not worth an update
 LEAST_CURVATURE, CURVATURE_PER_RESIDUAL = 0.01, 0.2  # floors, so that a surprise does not overshoot
 PAIR_STEP = 0.25  # AdaGrad's, for the table of label pairs

@@ -1,0 +1,159 @@
+"""A taxonomy from a file: a table with a header, a list of names, JSON or JSON Lines."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from streamml.errors import UserError
+from streamml.readers import scanner
+from streamml.readers.cells import Cells
+from streamml.readers.delimited import unquote
+from streamml.readers.names import DELIMITERS
+from streamml.readers.source import Source, open_source
+from streamml.stages.rules import Rules
+from streamml.taxonomy import Contradiction, Label, Taxonomy, to_label, to_labels
+
+Rows = Iterator[tuple[int | None, Any]]
+"""Each label as `to_label` takes it, after its line if that is known."""
+
+_HEADER_ROWS = 10  # in which the header is looked for
+_SYNONYMS = {"label": "name", "tag": "name", "oneof": "one_of"}
+
+
+def read_taxonomy(path: str | os.PathLike[str]) -> tuple[Label, ...]:
+    """The labels in a file. A fault or a contradiction is refused with its line."""
+    try:
+        with open_source(path, "utf-8") as source:
+            while source.fill():
+                pass
+    except UserError as error:
+        raise UserError(re.sub(r": [^:]*--encoding.*", ": save it as UTF-8", str(error))) from None
+    labels, lines = [], {}
+    for line, row in _rows(source):
+        try:
+            labels.append(to_label(_by_column(row) if isinstance(row, Mapping) else row))
+        except UserError as error:
+            raise source.error(f"{error}" if line else f"has a fault: {error}", line) from None
+        lines[labels[-1].name] = line
+    if not labels:
+        raise source.error("lists no labels")
+    try:
+        taxonomy = Taxonomy(labels)
+        if taxonomy.groups:
+            Rules.of(taxonomy)
+    except Contradiction as error:
+        line = lines[error.name] or _line_of(source, error.name)
+        raise source.error(error.reason if line else f"contradicts itself: {error.reason}", line) from None
+    return to_labels(labels)
+
+
+def _rows(source: Source) -> Rows:
+    data = source.whole_lines()
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        raise source.error("not UTF-8: save it as UTF-8", data.count(b"\n", 0, error.start) + 1) from None
+    if re.match(r'\s*(\{|\[\s*["{\]])', text):
+        return _json_rows(source, text)
+    tables = [list(_cut(source, delimiter)) for delimiter in DELIMITERS]
+    headed = [(len(table[at][1]), table[at:]) for table in tables for at in _header_of(table)]
+    if headed:
+        return _table_rows(source, max(headed, key=lambda found: found[0])[1])
+    return _listed_names(source, text)
+
+
+def _cut(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line and cells, without the blank cells at its end. A row with an open quote has none."""
+    cells = Cells(source, scanner.split_csv, ord(delimiter), 0, True)
+    cells.explain({scanner.OPEN_QUOTE: "", scanner.WRONG_WIDTH: ""})
+    for row in range(len(cells)):
+        values = [unquote(cell.decode().strip()).strip() for cell in cells.row(row)]
+        while values and not values[-1]:
+            values.pop()
+        if values or row in cells.faults:
+            yield int(cells.lines[row]), [] if row in cells.faults else values
+
+
+def _column(title: str) -> str:
+    plain = re.sub(r"[\s-]+", "_", title.strip().casefold())
+    return _SYNONYMS.get(plain, plain)
+
+
+def _header_of(table: list[tuple[int, list[str]]]) -> list[int]:
+    """The header's place, if there is one. Under a title it has several columns, or it would be a label."""
+    for place, (_, cells) in enumerate(table[:_HEADER_ROWS]):
+        if "name" in map(_column, cells) and (place == 0 or len(cells) > 1):
+            return [place]
+    return []
+
+
+def _table_rows(source: Source, table: list[tuple[int, list[str]]]) -> Rows:
+    (first, header), *rows = table
+    try:
+        _by_column(dict.fromkeys(header, ""))
+    except UserError as error:
+        raise source.error(str(error), first) from None
+    for line, cells in rows:
+        if not cells:
+            raise source.error("a quote is not closed; inside a quoted cell, a quote is written twice", line)
+        if len(cells) > len(header):
+            raise source.error("the row has more cells than the header: put a cell with a comma in quotes", line)
+        if cells == header:
+            raise source.error("the header is repeated", line)
+        yield line, dict(zip(header, cells, strict=False))
+
+
+def _by_column(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Other columns are ignored, but one that looks misspelt would silently switch a rule off."""
+    columns: dict[str, Any] = {}
+    for title, value in row.items():
+        column = _column(title)
+        if column not in Label._fields and (meant := get_close_matches(column, Label._fields, 1, 0.8)):
+            if meant[0] not in map(_column, row):
+                raise UserError(f"there is a column {title!r}: is {meant[0]!r} meant?")
+        elif column not in columns or title.strip().casefold() == column:
+            columns[column] = value
+    return columns
+
+
+def _listed_names(source: Source, text: str) -> Rows:
+    is_table = source.path is not None and {".csv", ".tsv"}.intersection(map(str.lower, source.path.suffixes))
+    for line, written in enumerate(text.split("\n"), 1):
+        name = written.strip()
+        if "\t" in name or (is_table and unquote(name) == name and re.search(f"[{DELIMITERS}]", name)):
+            raise source.error("a table needs a header with `name`, and any of `description`, `parent`, `one_of`", line)
+        if name:
+            yield line, unquote(name)
+
+
+def _json_rows(source: Source, text: str) -> Rows:
+    decoder, at, values = json.JSONDecoder(), 0, []
+    line, skip = 1, re.compile(r"\s*")
+    while (start := skip.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", at, start)
+        try:
+            value, at = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise source.error(f"not JSON: {error.msg}", error.lineno) from None
+        except RecursionError:
+            raise source.error("the JSON is nested too deeply", line) from None
+        values.append((line, value))
+        line += text.count("\n", start, at)
+    whole = values[0][1]
+    if len(values) > 1 or (isinstance(whole, dict) and whole.keys() <= set(Label._fields)):
+        yield from values
+    elif isinstance(whole, list):
+        yield from ((None, row) for row in whole)
+    else:
+        for name, about in whole.items():
+            yield None, {**about, "name": name} if isinstance(about, dict) else (name, about)
+
+
+def _line_of(source: Source, name: str) -> int | None:
+    """Where JSON gives a label its name, or else first has it."""
+    spelt = b"|".join(re.escape(json.dumps(name, ensure_ascii=plain).encode()) for plain in (False, True))
+    found = re.search(rb'"name"\s*:\s*(?:%b)|(?:%b)\s*:' % (spelt, spelt), source.pending)
+    return found and source.pending.count(b"\n", 0, found.start()) + 1

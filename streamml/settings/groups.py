@@ -44,9 +44,45 @@ class LogSettings(Settings):
         return value.lower() if isinstance(value, str) else value
 
 
-class ModelSettings(Settings):
+class RuleSettings(Settings):
+    model_config = ConfigDict(title="Rules")
+
+    min_labels: int | None = Field(None, ge=0, description="The fewest labels that a prediction has.")
+    max_labels: int | None = Field(None, ge=1, description="The most labels that a prediction has.")
+    top_k: int | None = Field(
+        None, ge=1, description="How many labels `scores` lists, at least. Unset, the chosen ones and three more."
+    )
+    min_precision: float | None = Field(
+        None, gt=0, lt=1, description="Choose only labels that keep precision at this level, such as 0.95."
+    )
+
+
+class EncoderSettings(Settings):
+    model_config = ConfigDict(title="Encoder")
+
+    encoder: Name | None = Field(
+        None,
+        description="A pretrained text encoder beside the words: `static`, a name on the Hugging Face hub, or a "
+        "folder. Needs `streamml[encoders]`. For a trained model, where its encoder now is.",
+    )
+
+
+class EmbeddingSettings(Settings):
+    model_config = ConfigDict(title="Embeddings")
+
+    embedding_field: Name | None = Field(
+        None, description="The field or column that holds an embedding which was already computed."
+    )
+
+
+class ModelSettings(RuleSettings, EncoderSettings, EmbeddingSettings):
     model_config = ConfigDict(title="Model")
 
+    taxonomy: Path | None = Field(
+        None,
+        description="A file of labels that can be predicted before any example: a list of names, or a table with "
+        "`name` and any of `description`, `parent` and `one_of`.",
+    )
     ranker: Name | None = Field(
         None,
         description="What scores the labels: `arow`, `dense-rdt`, or the papers' `mmp`, `rdt`, `perceptron` and "
@@ -95,10 +131,14 @@ class ModelSettings(Settings):
             memory_mb=self.memory_mb,
             label_map=self.label_map,
             allowed_labels=self.allowed_labels,
+            taxonomy=self.taxonomy,
+            encoder=self.encoder,
+            embedding_field=self.embedding_field,
+            **self.model_dump(include=set(RuleSettings.model_fields)),
         )
 
 
-class FieldSettings(Settings):
+class FieldSettings(EmbeddingSettings):
     model_config = ConfigDict(title="Fields")
 
     id_field: Name | None = Field(

@@ -218,7 +218,8 @@
   function score(label, probability, reasons) {
     const parts = [isolated(label), meter(probability), span("number", probability.toFixed(2))];
     const words = telling(reasons).map(([word, weight]) => tag("reason", word, `+${weight.toFixed(2)}`));
-    if (words.length) parts.push(element("div", { className: "tags" }, span("note", "because of"), ...words));
+    const because = [...(words.length ? [span("note", "because of"), ...words] : []), span("note", meaningNote(reasons))];
+    if (words.length || meaningNote(reasons)) parts.push(element("div", { className: "tags" }, ...because));
     return element("div", { className: reasons ? "score chosen" : "score" }, ...parts);
   }
 

@@ -26,17 +26,17 @@
 
   // The labels, and finding one.
 
-  const labels = new Map();  // each name, with its folded form and its description
+  const labels = new Map();  // each name, with its folded form and what the taxonomy says of it
   let labelsVersion, mayAddLabels = true, matches = [], highlighted = 0;
 
-  function knowLabel(name, description = "") {
-    if (!labels.has(name)) labels.set(name, { key: folded(name), description });
+  function knowLabel(name, description = "", parent = "", group = "") {
+    if (!labels.has(name)) labels.set(name, { key: folded(name), meaning: folded(description), description, parent, group });
   }
 
   async function loadLabels(version) {
     const answer = await ask("review/labels");
     labels.clear();
-    for (const [name, description] of answer.labels) knowLabel(name, description);
+    for (const label of answer.labels) knowLabel(...label);
     for (const label of unsaved().flatMap((each) => each.labels)) knowLabel(label);
     [labelsVersion, mayAddLabels] = [version, answer.open];
   }
@@ -44,7 +44,7 @@
   // The name itself first, then names that begin with the text, then those that hold it. A new label comes last.
   function findLabels(text) {
     const wanted = folded(text);
-    const rank = ({ key, description }) => [key === wanted, key.startsWith(wanted), key.includes(wanted), folded(description).includes(wanted)].indexOf(true);
+    const rank = ({ key, meaning }) => [key === wanted, key.startsWith(wanted), key.includes(wanted), meaning.includes(wanted)].indexOf(true);
     const found = [...labels].map(([name, label]) => ({ name, rank: name === text ? 0 : rank(label) })).filter(({ rank }) => rank >= 0);
     found.sort((a, b) => a.rank - b.rank || (b.name === text) - (a.name === text) || a.name.length - b.name.length);
     const known = found.some(({ name }) => name.toLowerCase() === text.toLowerCase());
@@ -87,12 +87,21 @@
     if (undoSteps.push(step) > UNDO_STEPS) undoSteps.shift();
   }
 
+  const lineage = (name) => (name ? [name, ...lineage(labels.get(name)?.parent)] : []);
+
+  // The ticks obey the taxonomy: a label brings its parents, and displaces the others of its group with their children.
+  function toggled(ticked, label) {
+    const added = ticked.has(label) ? [] : lineage(label);
+    const groups = new Set(added.map((name) => labels.get(name)?.group).filter(Boolean));
+    const leaves = (name) => !added.includes(name) && (name === label || groups.has(labels.get(name)?.group));
+    return new Set([...[...ticked].filter((name) => !lineage(name).some(leaves)), ...added]);
+  }
+
   function toggle(label) {
-    const item = current(), { listed } = item;
-    const flip = () => item.ticked.delete(label) || item.ticked.add(label);
-    if (!listed.includes(label)) item.listed = [...listed, label];
-    flip();
-    remember({ item, takeBack: () => flip() && (item.listed = listed) });
+    const item = current(), { listed, ticked } = item;
+    item.ticked = toggled(ticked, label);
+    item.listed = [...new Set([...listed, ...item.ticked])];
+    remember({ item, takeBack: () => Object.assign(item, { listed, ticked }) });
     show();
   }
 
@@ -238,8 +247,9 @@
   function choice({ label, ticked, score, reasons }, place) {
     const box = element("input", { type: "checkbox", checked: ticked, ariaLabel: label, onchange: () => toggle(label) });
     const parts = [element("kbd", {}, place < 9 ? place + 1 : ""), box, isolated(label), span("note number", score?.toFixed(2) ?? "")];
-    const words = (score < UNLIKELY && !ticked ? [] : telling(reasons)).flatMap(([word], place) => [place ? ", " : "because of ", isolated(word)]);
-    if (words.length) parts.push(span("note because", ...words));
+    const because = telling(reasons).flatMap(([word], place) => [place ? ", " : "because of ", isolated(word)]);
+    if (meaningNote(reasons)) because.push(because.length ? "; " : "", meaningNote(reasons));
+    if (because.length && (ticked || score >= UNLIKELY)) parts.push(span("note because", ...because));
     return element("label", { className: "choice", title: labels.get(label)?.description ?? "" }, ...parts);
   }
 
@@ -252,7 +262,7 @@
   });
 
   const showOthers = whenChanged((names) => {
-    byId("others").replaceChildren(...names.map((name) => element("button", { onclick: () => takeMatch(name) }, isolated(name))));
+    byId("others").replaceChildren(...names.map((name) => element("button", { title: labels.get(name).description, onclick: () => takeMatch(name) }, isolated(name))));
   });
 
   let shown;

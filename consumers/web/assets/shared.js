@@ -19,8 +19,19 @@ function tag(className, name, number) {
   return element("span", { className, title: name }, isolated(name), ...(number ? [element("small", {}, number)] : []));
 }
 
-// Of a label's reasons, those that count for at least a tenth of the first.
-const telling = (reasons = []) => reasons.filter(([, weight]) => weight >= reasons[0][1] / 10);
+// A label's reasons are words, after the shares of its evidence that come from meaning and from words, if it has those.
+const shareOfMeaning = (reasons = []) => reasons.find(([word]) => word === "(meaning)")?.[1];
+
+// The words that count for at least a tenth of the first.
+function telling(reasons = []) {
+  const words = reasons.slice(shareOfMeaning(reasons) === undefined ? 0 : 2);
+  return words.filter(([, weight]) => weight >= words[0][1] / 10);
+}
+
+function meaningNote(reasons) {
+  const share = shareOfMeaning(reasons);
+  return share ? `${Math.round(100 * share)}% from the text's meaning` : "";
+}
 
 // Redrawing drops a reader's selection, so a part is left alone until its data changes.
 function whenChanged(draw) {

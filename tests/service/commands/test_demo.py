@@ -1,5 +1,6 @@
 import json
 import os
+import pty
 import re
 import signal
 import subprocess
@@ -9,6 +10,8 @@ from urllib.request import urlopen
 import pytest
 
 from consumers.commands.demo.news import generate
+from tests.service.web.conftest import ask
+from tests.waiting import eventually
 
 STREAMML = [sys.executable, "-m", "streamml"]
 
@@ -30,6 +33,23 @@ def test_generated_news(tmp_path):
     curve = [float(f1) for f1 in re.findall(r"^ +[\d,]+ +(\d\.\d+) ", output, re.MULTILINE)]
     assert curve[-1] > curve[0] + 0.3
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_in_a_terminal_it_stays_up_with_documents_to_review():
+    terminal, its_end = pty.openpty()
+    with subprocess.Popen([*STREAMML, "demo", "--rate", "1000000"], stdout=its_end) as demo, os.fdopen(terminal) as screen:
+        os.close(its_end)
+        try:
+            output = "".join(iter(lambda: "" if "Still running" in (line := screen.readline()) else line, ""))
+            address = re.search(r"Review: +(\S+)/review", output)[1]
+            status = eventually(lambda: (now := ask(address, "/status").json())["review"]["waiting"] and now)
+            assert f"{status['model']['rolling']['micro_f1']:.3f} over the last 1,000" in output
+            assert [name for _, name in status["marks"]] == ["new label", "shift"]
+            assert ask(address, "/review/documents", {"reviewer": "me", "wanted": 1}).json()["documents"]
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
 
 
 def test_a_file_with_the_papers_preset_and_staying_up(tmp_path):

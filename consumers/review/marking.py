@@ -6,7 +6,7 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
-from consumers.review.picker import Picker
+from consumers.review.picker import Picker, words_of
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial, Truth
 from streamml.model.labels import LabelRules
@@ -40,7 +40,7 @@ class Marker:
             messages[row]["review"] = "audit"
         if self._unsure_rate:
             for row in self._stream_budget.take([row for row in unlabelled if row not in audited]):
-                if self._picks(rows.texts[row], messages[row]):
+                if self._picks(words_of(rows.texts[row], rows.features[row]), messages[row]):
                     messages[row]["review"] = "unsure"
         return len(audited)
 
@@ -49,10 +49,11 @@ class Marker:
         if self._unsure_rate:
             for row in self._examples_budget.take([row for row, truth in enumerate(rows.truths) if truth is not None]):
                 truth = rules.apply(rows.truths[row])
-                self.picker.note_labelled(rows.texts[row], truth.add if isinstance(truth, Partial) else truth or ())
+                labels = truth.add if isinstance(truth, Partial) else truth or ()
+                self.picker.note_labelled(words_of(rows.texts[row], rows.features[row]), labels)
 
-    def _picks(self, text: str, message: dict[str, Any]) -> bool:
-        picked = self.picker.offer(text, message["scores"])
+    def _picks(self, words: set[str], message: dict[str, Any]) -> bool:
+        picked = self.picker.offer(words, message["scores"])
         if message["learned"] < FIRST_PICKS and self._first_picks < FIRST_PICKS:
             self._first_picks += 1
             return True

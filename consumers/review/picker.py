@@ -8,9 +8,12 @@ missing from the labelled documents. The second works on an empty model too, and
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_]{2,}")  # Chinese and Japanese have no spaces
-_CHARACTERS_READ = 2000
+from streamml.data.batch import Features
+
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_]{2,100}")  # Chinese and Japanese have no spaces
+_CHARACTERS_READ, _FEATURES_READ, _NAME_CHARACTERS = 2000, 500, 100
 _MOST_WORDS = 100_000  # in a table of counts
 _LENGTH_POWER = 0.75  # a long text teaches more than a short one, but not in proportion
 _RARITY_POWER = 0.75
@@ -32,14 +35,13 @@ class Picker:
         self._worths: deque[float] = deque(maxlen=_COMPARED)
         self._picks_due = 0.0
 
-    def offer(self, text: str, scores: Mapping[str, float]) -> bool:
+    def offer(self, words: set[str], scores: Mapping[str, float]) -> bool:
         """Whether to pick the stream's next document. The bar sinks while picks are overdue, and rises after each."""
-        words = _words(text)
         self._in_stream.update(words)
         self._offered += 1
         if len(self._in_stream) > _MOST_WORDS:
             self._in_stream, self._offered = _halved(self._in_stream), self._offered / 2
-        worth = self._worth(words, scores)
+        worth = self.worth(words, scores)
         better = sum(other > worth for other in self._worths)
         self._worths.append(worth)
         self._picks_due += self._rate
@@ -52,17 +54,14 @@ class Picker:
             self._in_pending -= Counter(self._pending.popleft())
         return True
 
-    def note_labelled(self, text: str, labels: Iterable[str]) -> None:
+    def note_labelled(self, words: set[str], labels: Iterable[str]) -> None:
         self._examples.update(labels)
-        self._in_labelled.update(_words(text))
+        self._in_labelled.update(words)
         if len(self._in_labelled) > _MOST_WORDS:
             self._in_labelled = _halved(self._in_labelled)
 
-    def worth(self, text: str, scores: Mapping[str, float]) -> float:
+    def worth(self, words: set[str], scores: Mapping[str, float]) -> float:
         """For comparing documents with one another; it has no unit."""
-        return self._worth(_words(text), scores)
-
-    def _worth(self, words: set[str], scores: Mapping[str, float]) -> float:
         in_stream, in_labelled, in_pending = self._in_stream.get, self._in_labelled.get, self._in_pending.get
         gain = sum((in_stream(word, 1) - 1) / (1 + in_labelled(word, 0) + in_pending(word, 0)) ** 2 for word in words)
         novelty = (1 + gain) / (1 + self._offered) / (1 + len(words)) ** _LENGTH_POWER if words else 1.0
@@ -71,8 +70,12 @@ class Picker:
         return novelty * (doubt + 1e-4) * (no_label_fits + 1e-3)
 
 
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text[:_CHARACTERS_READ].lower()))
+def words_of(text: str, features: Features | None = None) -> set[str]:
+    """Named features count as words, since they are often counts of words, or categories."""
+    words = set(_WORD.findall(text[:_CHARACTERS_READ].lower()))
+    if isinstance(features, dict):
+        words.update(name[:_NAME_CHARACTERS] for name, value in islice(features.items(), _FEATURES_READ) if value)
+    return words
 
 
 def _halved(counts: Counter[str]) -> Counter[str]:

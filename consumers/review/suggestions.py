@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from consumers.replica.served_model import ServedModel
+from consumers.review.picker import words_of
 from consumers.review.queue import Item
 from streamml.wire.documents import Document
 
@@ -23,8 +24,9 @@ def suggest(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, 
 def by_worth(served_model: ServedModel, items: Sequence[Item]) -> list[Item]:
     """The one most worth labelling comes first."""
     with served_model.lock:
-        picker, messages = served_model.marker.picker, _predict(served_model, items)
-        worths = [picker.worth(item.document.text, each["scores"]) for item, each in zip(items, messages, strict=True)]
+        words = (words_of(item.document.text, item.document.features) for item in items)
+        scores = (message["scores"] for message in _predict(served_model, items))
+        worths = list(map(served_model.marker.picker.worth, words, scores))
     return [items[place] for place in sorted(range(len(items)), key=worths.__getitem__, reverse=True)]
 
 

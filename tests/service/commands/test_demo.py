@@ -38,7 +38,10 @@ def test_generated_news(tmp_path):
 @pytest.mark.slow
 def test_in_a_terminal_it_stays_up_with_documents_to_review():
     terminal, its_end = pty.openpty()
-    with subprocess.Popen([*STREAMML, "demo", "--rate", "1000000"], stdout=its_end) as demo, os.fdopen(terminal) as screen:
+    with (
+        subprocess.Popen([*STREAMML, "demo", "--rate", "1000000"], stdout=its_end) as demo,
+        os.fdopen(terminal) as screen,
+    ):
         os.close(its_end)
         try:
             output = "".join(iter(lambda: "" if "Still running" in (line := screen.readline()) else line, ""))

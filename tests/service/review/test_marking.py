@@ -5,7 +5,7 @@ import pytest
 
 from consumers.review import marking
 from consumers.review.marking import FIRST_PICKS, Marker
-from consumers.review.picker import Picker
+from consumers.review.picker import Picker, words_of
 from consumers.topics.document_columns import DocumentColumns
 from streamml.model.labels import LabelRules
 from tests.service.web.conftest import news
@@ -53,9 +53,12 @@ def test_a_fast_stream_is_only_sampled(monkeypatch):
 def test_a_new_common_subject_is_worth_more_than_a_labelled_one_or_an_oddity():
     marker = Marker(0, 0.05)
     for text in ["wheat harvest", "rocket launch"] * 100 + ["xyzzy plugh"]:
-        marker.picker.offer(text, {})
+        marker.picker.offer(words_of(text), {})
     marker.note_examples(columns(range(30), ["wheat harvest"] * 30, ["grain"]), LabelRules({}, None))
-    worth = marker.picker.worth
+
+    def worth(text, scores):
+        return marker.picker.worth(words_of(text), scores)
+
     assert worth("rocket launch", {}) > max(worth("wheat harvest", {}), worth("xyzzy plugh", {}))
     assert worth("wheat", {"space": 0.5}) > worth("wheat", {"grain": 0.5}) > worth("wheat", {"grain": 0.99})
 
@@ -65,6 +68,6 @@ def test_ever_new_words_take_bounded_memory(monkeypatch):
     picker, rng = Picker(0.5), random.Random(0)
     for _ in range(1000):
         text = " ".join("".join(rng.choices("abcdefgh", k=9)) for _ in range(10))
-        picker.offer(text, {})
-        picker.note_labelled(text, ["a"])
+        picker.offer(words_of(text), {})
+        picker.note_labelled(words_of(text), ["a"])
     assert max(len(table) for table in vars(picker).values() if isinstance(table, Counter)) <= 500

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint chaos bench soak reproduce image-test lock clean
+.PHONY: demo test test-slow test-deploy lint chaos bench soak reproduce image-test lock clean
 
 demo: $(VENV)/.base  ## Watch the service learn; pass flags or a file as ARGS="--preset papers"
 	$(BIN)/streamml demo $(ARGS)
@@ -12,6 +12,9 @@ test: $(VENV)/.dev  ## The test suite
 
 test-slow: $(VENV)/.dev  ## The fault tests and simulations that take minutes
 	$(BIN)/pytest -m slow $(ARGS)
+
+test-deploy: $(VENV)/.dev  ## The files for Kubernetes, Prometheus and Grafana, against the real programs
+	$(BIN)/pytest -m slow tests/service/deploy $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The manifests, against a real API server. Needs etcd, kube-apiserver and kubectl."""
+"""The manifests, against a real API server."""
 
 import json
 import subprocess
@@ -11,17 +11,11 @@ import trustme
 from consumers.settings import ServeSettings
 from tests.apache.cluster import free_ports
 from tests.service.brokers import eventually
+from tests.service.deploy.programs import needing, start
 
-pytestmark = pytest.mark.slow
+pytestmark = needing("etcd", "kube-apiserver", "kubectl")
 
-MANIFESTS = Path(__file__).parents[2] / "docker" / "kubernetes"
-
-
-def start(stack, folder, program, flags):
-    with (folder / f"{program}.log").open("wb") as log:
-        command = [program, *(f"--{name}={value}" for name, value in flags.items())]
-        process = stack.enter_context(subprocess.Popen(command, cwd=folder, stdout=log, stderr=log))
-    stack.callback(process.kill)
+MANIFESTS = Path(__file__).parents[3] / "docker" / "kubernetes"
 
 
 @pytest.fixture(scope="module")

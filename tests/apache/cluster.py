@@ -7,10 +7,11 @@ import random
 import signal
 import socket
 import subprocess
+import time
 import uuid
 from contextlib import contextmanager, suppress
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 from kafka import KafkaAdminClient, TopicPartition, errors
 
@@ -21,6 +22,8 @@ from tests.waiting import eventually
 VERSIONS = ["4.4.0", "3.6.1"]
 PATIENCE = 180  # seconds
 
+_LOGS = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.log.kafka.authorizer=info"
+_PASSING = {KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.NOT_CONTROLLER, KafkaError.REQUEST_TIMED_OUT}
 _PROPERTIES = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
@@ -37,6 +40,7 @@ _PROPERTIES = {
     "replica.fetch.backoff.ms": 200,
     "log.initial.task.delay.ms": 1000,
     "log.retention.check.interval.ms": 1000,
+    "unclean.leader.election.interval.ms": 1000,
     "log.cleaner.backoff.ms": 1000,
     # Several brokers share a small machine.
     "log.cleaner.dedupe.buffer.size": 2**22,
@@ -119,14 +123,12 @@ class ApacheKafka:
         Of every broker.
     listeners
         More listeners, each a name with its security protocol. `address_of` gives their addresses.
-    java
-        The command that runs Java. The usual one is the quickest to start, not the fastest.
     """
 
-    def __init__(self, folder, version=VERSIONS[0], size=1, properties=None, listeners=None, java=JAVA):
+    def __init__(self, folder, version=VERSIONS[0], size=1, properties=None, listeners=None):
         self.version, self.jars = version, kafka_jars(version)
         protocols = dict.fromkeys(["CONTROLLER", "DIRECT", "RELAYED"], "PLAINTEXT") | (listeners or {})
-        self.nodes = [Node(n, folder / f"node-{n}", [*java, "-cp", self.jars], protocols) for n in range(size)]
+        self.nodes = [Node(n, folder / f"node-{n}", [*JAVA, *_LOGS, "-cp", self.jars], protocols) for n in range(size)]
         voters = [f"{node.number}@{HOST}:{node.ports['CONTROLLER']}" for node in self.nodes]
         replicated = ["default", "offsets.topic", "transaction.state.log"]
         for node in self.nodes:
@@ -184,7 +186,11 @@ class ApacheKafka:
         return self.nodes[max((each["leaderEpoch"], each["leaderId"]) for each in states if each["leaderId"] >= 0)[1]]
 
     def leader(self, topic, partition):
-        return self.nodes[self.metadata().topics[topic].partitions[partition].leader]
+        number = self.metadata().topics[topic].partitions[partition].leader
+        return self.nodes[number] if number >= 0 else None
+
+    def settings_of(self, topic):
+        return self.ask(AdminClient.describe_configs, [ConfigResource("topic", topic)])[0]
 
     def reassign(self, replicas):
         """Give each (topic, partition) these replicas, and wait until the first of them leads."""
@@ -211,8 +217,14 @@ class ApacheKafka:
 
     def ask(self, request, items):
         """The answers to a request of confluent-kafka's admin client."""
-        admin = self.admin()
-        return [answer.result(PATIENCE) for answer in request(admin, items).values()]
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            admin = self.admin()
+            try:
+                return [answer.result() for answer in request(admin, items, request_timeout=10).values()]
+            except KafkaException as error:
+                if error.args[0].code() not in _PASSING or time.monotonic() > deadline:
+                    raise
 
     def change_addresses(self):
         """Restart every broker behind a new relay, as when pods are replaced. `relayed_address` still reaches them."""

@@ -7,7 +7,10 @@ import tempfile
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "streamml-tests"
-JAVA = ("java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")  # these start soonest
+JAVA = (  # these start soonest
+    *("java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+)
 _POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>streamml</groupId><artifactId>tests</artifactId><version>0</version>
 <dependencies>{}</dependencies></project>"""

@@ -13,6 +13,7 @@ class Network:
 
     def __init__(self, delay=0):
         self.delay = delay
+        self.requests = 0  # how often a client has sent something
         self._routes, self._servers, self._ends = {}, {}, set()
         self._silent, self._losing_answers = set(), False
         self._loop = asyncio.new_event_loop()
@@ -99,6 +100,7 @@ class _End(asyncio.Protocol):
 
     def data_received(self, data):
         network = self._network
+        network.requests += not self._from_broker
         self.broken |= self.port in network._silent or (self._from_broker and network._losing_answers)
         if not self.broken:
             self._on_the_way.append(data)

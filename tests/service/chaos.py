@@ -1,4 +1,7 @@
-"""Throws random faults at a group of real workers under traffic, and audits the guarantees after each round of them."""
+"""Throws random faults at real workers on three Apache Kafka brokers, and audits the guarantees after each round.
+
+Each client has a group of its own under traffic. The groups share the cluster, so one fault tries them all.
+"""
 
 import argparse
 import random
@@ -6,23 +9,25 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
-from kafka import errors
-
+from consumers.commands.session import interrupt_on_termination
+from tests.apache.cluster import VERSIONS, ApacheKafka
 from tests.service.brokers import CLIENTS, Broker
+from tests.service.faults.cluster import ClusterFaults, fault_names
 from tests.service.faults.rig import Rig
 from tests.service.worker.interrupted import STEPS
 
-FAULTS_A_ROUND = 20  # so that the topics stay within what the embedded broker keeps
+FAULTS_A_ROUND = 30
 MOST_WORKERS, MOST_PARTITIONS = 3, 6
-PASSING_ERRORS = [errors.NotEnoughReplicasError, errors.NotLeaderForPartitionError, errors.RequestTimedOutError]
-COMMIT_ERRORS = [errors.NotCoordinatorError, errors.RebalanceInProgressError, errors.OffsetMetadataTooLargeError]
+WEIGHTS = {"rolling_restart": 0.3}  # against 1 for any other, as it takes many times as long
 
 
 class Faults:
-    """Each public method is a fault. It returns False if it could not be applied."""
+    """Each public method is a fault of one group. It returns False if it could not be applied."""
 
     def __init__(self, rig, rng):
         self._rig, self._rng = rig, rng
@@ -77,65 +82,85 @@ class Faults:
     def add_partition(self, _):
         return self._rig.traffic.partitions < MOST_PARTITIONS and self._rig.add_partition()
 
-    def outage(self, _):
-        self._rig.broker.faults.go_down()
-        time.sleep(self._rng.uniform(0.1, 8))
-        self._rig.broker.faults.come_up()
-
-    def refuse_writes(self, _):
-        self._rig.broker.faults.fail("produce", self._rng.choice(PASSING_ERRORS).errno, self._rng.randint(2, 12))
-
-    def lose_answers(self, _):
-        self._rig.broker.faults.fail("produce", None, self._rng.randint(2, 8))
-
-    def refuse_commits(self, _):
-        self._rig.broker.faults.fail("commit", self._rng.choice(COMMIT_ERRORS).errno, self._rng.randint(1, 3))
-
     def _within(self, seconds, condition):
         deadline = time.monotonic() + seconds
         self._rig.until(lambda: condition() or time.monotonic() > deadline, "a deadline")
         return condition()
 
 
-def run_round(client, seed, count, folder):
-    rng, applied = random.Random(seed), Counter()
-    names = [name for name in vars(Faults) if not name.startswith("_")]
-    with closing(Broker("managed")) as broker, closing(Rig(broker, client, folder, rate=60, seed=seed)) as rig:
-        faults = Faults(rig, rng)
-        rig.start_work(2)
-        while applied.total() < count:
-            name, worker = rng.choice(names), rng.choice(rig.running())
-            print(f"  {time.strftime('%X')} {name} ({worker.folder.name})", flush=True)
-            if getattr(faults, name)(worker) is False:
-                continue
-            applied[name] += 1
+class Group:
+    """One client's workers, for one round."""
+
+    def __init__(self, rig, seed):
+        self.rig, self.applied = rig, Counter()
+        self._rng = random.Random(seed)
+        self._faults = Faults(rig, self._rng)
+
+    def strike(self, name):
+        """If that fault cannot be applied now, another is."""
+        while getattr(self._faults, name)(self._rng.choice(self.rig.running())) is False:
+            name = self._rng.choice(fault_names(Faults))
+        self.applied[name] += 1
+
+    def finish(self):
+        for worker in self.rig.workers:
+            self.rig.await_log(worker if worker.should_run else worker.start(), "Restored")
+        audit = self.rig.finish()
+        return (
+            f"{len(audit.documents)} documents answered ({audit.repeats} repeats), "
+            f"{audit.examples.total()} examples learned once by each of {len(self.rig.workers)} workers"
+        )
+
+
+def run_round(kafka, clients, seed, count, folder):
+    """Gives the faults that each client met."""
+    rng, names = random.Random(seed), fault_names(Faults) + fault_names(ClusterFaults)
+    with ExitStack() as stack:
+        pool, groups = stack.enter_context(ThreadPoolExecutor()), []
+        for client in clients:
+            broker = stack.enter_context(closing(Broker(kafka)))
+            rig = stack.enter_context(closing(Rig(broker, client, folder / f"{client}-{seed}", rate=30, seed=seed)))
+            groups.append(Group(rig, seed))
+
+        def in_each(action):
+            return list(pool.map(action, groups))
+
+        cluster = ClusterFaults(kafka, lambda: [topic for each in groups for topic in each.rig.broker.topics()], rng)
+        in_each(lambda group: group.rig.start_work(2))
+        for name in rng.choices(names, [WEIGHTS.get(name, 1) for name in names], k=count):
+            print(f"  {time.strftime('%X')} {name}", flush=True)
+            if hasattr(cluster, name):
+                getattr(cluster, name)()
+                for group in groups:
+                    group.applied[name] += 1
+            else:
+                in_each(partial(Group.strike, name=name))
             time.sleep(rng.uniform(0, 1))
-            if rng.random() < 0.6:  # or else the next fault comes during the recovery
-                rig.await_work()
-        for worker in rig.workers:
-            rig.await_log(worker if worker.should_run else worker.start(), "Restored")
-        audit = rig.finish()
-    print(
-        f"{client}, seed {seed}: {len(audit.documents)} documents answered ({audit.repeats} repeats), "
-        f"{audit.examples.total()} examples learned once by each of {len(rig.workers)} workers",
-        flush=True,
-    )
-    return applied
+            if rng.random() < 0.4:  # or else the next fault comes during the recovery
+                in_each(lambda group: group.rig.await_work())
+        for client, result in zip(clients, in_each(Group.finish), strict=True):
+            print(f"{client}, seed {seed}: {result}", flush=True)
+    return {client: group.applied for client, group in zip(clients, groups, strict=True)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--client", choices=CLIENTS, help="default: one after the other")
-    parser.add_argument("--faults", type=int, default=100, help="how many on each client")
+    parser.add_argument("--client", choices=CLIENTS, help="default: both")
+    parser.add_argument("--kafka", default=VERSIONS[0], metavar="VERSION", help="default: %(default)s")
+    parser.add_argument("--faults", type=int, default=300, help="how many on each client (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of the first round's choices")
     options = parser.parse_args()
-    for client in [options.client] if options.client else CLIENTS:
-        applied = Counter()
+    interrupt_on_termination()
+    totals = {client: Counter() for client in ([options.client] if options.client else CLIENTS)}
+    folder = Path(tempfile.mkdtemp(prefix="streamml-chaos-"))
+    print(f"Seed {options.seed}. Logs and state stay in {folder} if it fails", flush=True)
+    with closing(ApacheKafka(folder, options.kafka, size=3)) as kafka:
         for seed, done in enumerate(range(0, options.faults, FAULTS_A_ROUND), options.seed):
-            folder = Path(tempfile.mkdtemp(prefix="streamml-chaos-"))
-            print(f"{client}, seed {seed}: logs and state stay in {folder} if it fails", flush=True)
-            applied += run_round(client, seed, min(FAULTS_A_ROUND, options.faults - done), folder)
-            shutil.rmtree(folder)
+            count = min(FAULTS_A_ROUND, options.faults - done)
+            for client, applied in run_round(kafka, list(totals), seed, count, folder).items():
+                totals[client] += applied
+    shutil.rmtree(folder)
+    for client, applied in totals.items():
         print(f"{client} kept every guarantee through {applied.total()} faults: {dict(applied.most_common())}")
 
 

@@ -98,8 +98,8 @@ def test_raw_lines_are_not_checked(run, file, held):
     assert held("documents") == [(None, b"{cut")]
 
 
-def test_a_row_that_the_broker_refuses(broker, run, file):
-    broker.needs_admin()
+@pytest.mark.kafka
+def test_a_row_that_the_broker_refuses(run, file):
     status, _, log = run("produce", file("rows.jsonl", json.dumps({"text": "word " * 400_000})))
     assert status == 2 and "MESSAGE_TOO_LARGE" in log.replace("SIZE_", "")
 

@@ -1,5 +1,6 @@
 """Real `streamml serve` processes on a broker, with traffic to feed them."""
 
+import json
 import resource
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Partition, Unavailable
 from consumers.kafka.settings import KafkaSettings
+from streamml.cli.app import main
 from streamml.errors import ModelFileError
 from streamml.model import Model
 from tests.service.brokers import eventually
@@ -17,7 +19,7 @@ from tests.service.faults.audit import Audit
 from tests.service.faults.traffic import Traffic
 
 ROOT = Path(__file__).parents[3]
-PATIENCE = 120  # seconds; the first worker may have kernels to compile
+PATIENCE = 240  # seconds; the first worker may have kernels to compile
 
 
 def flags(settings):
@@ -109,16 +111,18 @@ class Rig:
     def __init__(self, broker, client, folder, partitions=3, **traffic):
         self.broker, self.names, self.workers = broker, broker.names(), []
         self._folder = folder
+        folder.mkdir(exist_ok=True)
         options = broker.options() | {"session_timeout_ms": max(3000, broker.session_timeout_ms)}
         self.session_seconds = options["session_timeout_ms"] / 1000
         self._settings = options | self.names | {"client": client, "http_port": 0, "checkpoint_interval": "1s"}
-        self.cluster = connect(KafkaSettings(client="librdkafka", **options))
+        address = broker.kafka.address if broker.kafka else broker.address  # past the faults of the network
+        self.cluster = connect(KafkaSettings(client="librdkafka", bootstrap_servers=address))
         self.cluster.create(documents := self.names["documents_topic"], partitions, {})
         self.cluster.create(self.names["feedback_topic"], 2, {})
         self.traffic = Traffic(self.cluster, self.names, self.cluster.partitions(documents), **traffic)
 
-    def worker(self):
-        self.workers.append(Worker(self._folder / f"worker-{len(self.workers)}", self._settings))
+    def worker(self, **settings):
+        self.workers.append(Worker(self._folder / f"worker-{len(self.workers)}", self._settings | settings))
         return self.workers[-1]
 
     def start_work(self, count=1):
@@ -184,6 +188,18 @@ class Rig:
         audit.check_tested_first()
         audit.repeats = audit.check_answered()
         return audit
+
+    def check_reproducible(self, audit):
+        """Of one worker on one partition: every prediction is that of `evaluate`, and the model is that of `train`."""
+        rows, expected, model = (self._folder / name for name in ("rows.jsonl", "expected.jsonl", "trained.model"))
+        rows.write_text("".join(json.dumps(document) + "\n" for document in audit.documents.values()))
+        assert main(["evaluate", str(rows), "--predictions", str(expected)]) == 0
+        assert main(["train", str(rows), "--out", str(model)]) == 0
+        by_id = {each["id"]: each for each in map(json.loads, expected.read_text().splitlines())}
+        only_served = {"source": None, "model": None}
+        for prediction in audit.predictions():  # repeats too
+            assert prediction | only_served == by_id[prediction["id"]] | only_served
+        assert self.workers[0].model().fingerprint() == Model.load(model).fingerprint()
 
     def close(self):
         with closing(self.cluster):

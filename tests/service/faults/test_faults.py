@@ -1,6 +1,5 @@
 """The guarantees, with real processes over real sockets. `Rig.finish` audits the topics and every worker's model."""
 
-import json
 import shutil
 import signal
 import sys
@@ -10,8 +9,6 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import errors
 
-from streamml.cli.app import main
-from streamml.model import Model
 from tests.service.brokers import only_embedded
 from tests.service.faults.rig import Rig
 from tests.service.worker.interrupted import STEPS
@@ -39,7 +36,7 @@ def rig(make_rig):
 
 @quick_on("kafka-python")
 @pytest.mark.kafka
-def test_one_worker_equals_evaluate_and_train_though_killed(make_rig, tmp_path):
+def test_one_worker_equals_evaluate_and_train_though_killed(make_rig):
     rig = make_rig(partitions=1, feedback=False)
     worker = rig.worker().start(interrupt=("predictions-acknowledged", 4, "KILL"))
     rig.await_log(worker, "Took over")
@@ -48,15 +45,7 @@ def test_one_worker_equals_evaluate_and_train_though_killed(make_rig, tmp_path):
     worker.start()
     audit = rig.finish()
     assert audit.repeats
-
-    rows, expected, model = tmp_path / "rows.jsonl", tmp_path / "expected.jsonl", tmp_path / "trained.model"
-    rows.write_text("".join(json.dumps(document) + "\n" for document in audit.documents.values()))
-    assert main(["evaluate", str(rows), "--predictions", str(expected)]) == 0
-    assert main(["train", str(rows), "--out", str(model)]) == 0
-    by_id = {each["id"]: each for each in map(json.loads, expected.read_text().splitlines())}
-    for prediction in audit.predictions():  # repeats too
-        assert prediction | {"source": None} == by_id[prediction["id"]] | {"source": None}
-    assert worker.model().fingerprint() == Model.load(model).fingerprint()
+    rig.check_reproducible(audit)
 
 
 @slow

@@ -11,9 +11,11 @@ from kafka.partitioner.default import murmur2
 from consumers.kafka.connect import connect
 from consumers.kafka.port import Bounds, KafkaError, Outgoing, OutOfRange, Partition, Retention, Unavailable
 from consumers.kafka.settings import KafkaSettings
+from consumers.topics.delivery import Delivery
 from tests.service.brokers import CLIENTS, eventually, only_embedded, read_all, send
 
 NOT_ENOUGH_REPLICAS, TOPIC_AUTHORIZATION_FAILED, OFFSET_METADATA_TOO_LARGE = 19, 29, 12
+UNKNOWN_SERVER_ERROR = -1
 ALL = {0, 1, 2, 3}
 AGE = {"kafka-python": "metadata.max.age.ms", "librdkafka": "topic.metadata.refresh.interval.ms"}
 
@@ -213,6 +215,43 @@ def test_a_passing_error_is_retried(broker, cluster, topic):
     assert values_in(read_all(cluster, topic)) == numbered(100)
 
 
+@only_embedded
+def test_an_unknown_error_of_the_server_does_not_end_reading(broker, cluster, topic, opened):
+    send(cluster, topic, [b"kept"])
+    broker.faults.fail("fetch", UNKNOWN_SERVER_ERROR, 2)
+    (reader := opened(cluster.reader())).start(Partition(topic, 0), 0)
+    assert values_in(poll_for(reader, 1)) == [b"kept"]
+
+
+@only_embedded
+def test_a_failed_request_for_a_producer_id_is_made_again(broker, cluster, topic, opened):
+    broker.faults.fail("producer id", UNKNOWN_SERVER_ERROR)
+    delivery = Delivery(opened(cluster.writer()), Outgoing(topic, 0, [None], [b"sent"]))
+    eventually(lambda: delivery.delivered(time.monotonic()))
+    assert values_in(read_all(cluster, topic)) == [b"sent"]
+
+
+@pytest.mark.kafka
+def test_sends_share_round_trips(kafka, cluster, topic, opened):
+    """A send that is a batch of its own waits for a whole round trip of each one before it."""
+    writer, kafka.network.delay = opened(cluster.writer()), 0.1
+    try:
+        eventually(writer.send(Outgoing(topic, 0, [None], [b"first"])).done)
+        before = kafka.network.requests
+        receipts = [writer.send(Outgoing(topic, 0, [None], [value])) for value in numbered(200)]
+        eventually(lambda: all(receipt.done() for receipt in receipts))
+    finally:
+        kafka.network.delay = 0
+    assert kafka.network.requests - before < 100
+
+
+@pytest.mark.kafka
+def test_a_session_timeout_that_the_brokers_refuse_is_named(broker, client, topic, opened):
+    cluster = opened(connect(KafkaSettings(client=client, **broker.options() | {"session_timeout_ms": 500})))
+    with pytest.raises(KafkaError, match="--session-timeout-ms 500"):
+        eventually(opened(cluster.join(topic, topic)).assignment)
+
+
 def test_reading_and_writing_resume_after_an_outage(broker, cluster, topic, opened):
     reader, writer = opened(cluster.reader()), opened(cluster.writer())
     reader.start(Partition(topic, 0), 0)
@@ -280,8 +319,9 @@ def test_closing_finishes_the_last_commit(broker, cluster, topic):
     with closing(cluster.join(group, topic)) as member:
         eventually(lambda: member.assignment() == ALL)
         member.commit({0: 5, 1: 6, 9: 1})
-        member.commit({1: 7})
+        member.commit({1: 7}, "a note")
     assert cluster.committed(group, partitions) == {Partition(topic, 0): 5, Partition(topic, 1): 7}
+    assert cluster.committed_notes(group, partitions) == {"a note"}
 
 
 @only_embedded

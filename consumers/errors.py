@@ -21,3 +21,9 @@ def offsets_ahead(group: str, partition: Partition, journal: str) -> Halt:
 
 def newer_release(evidence: str) -> Halt:
     return Halt(f"{evidence}, so a newer streamml wrote it. Nothing is lost: upgrade this one")
+
+
+def unfinished_rebuild(journal: str) -> Halt:
+    return Halt(
+        f"the rebuild into {journal} has not finished: wait for it. If it died, delete that topic and run it again"
+    )

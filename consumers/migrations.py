@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from consumers.errors import newer_release
 
-Payload = Literal["manifest", "entry", "block", "checkpoint", "join"]
+Payload = Literal["manifest", "entry", "handover", "block", "checkpoint", "join"]
 Json = dict[str, Any]
 
 
@@ -29,6 +29,8 @@ def _from_format_1(payload: Payload, old: Any) -> Json:
     match payload:
         case "entry":
             return {"progress": progress(old[0]), "matches": old[1], "block_sizes": old[2]}
+        case "handover":
+            return {"topic": old}
         case "block":
             return named("ids offsets timestamps texts features truths", old)
         case "checkpoint":

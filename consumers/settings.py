@@ -67,7 +67,9 @@ class TopicSettings(Settings):
     feedback_topic: Topic = Field("feedback", description="Where late labels arrive.")
     predictions_topic: Topic = Field("predictions", description="Where predictions go.")
     dead_letters_topic: Topic = Field("dead-letters", description="Where records that cannot be used go.")
-    journal_topic: Topic | None = Field(None, description="The topic of all that was learned. Unset, `GROUP-journal`.")
+    journal_topic: Topic | None = Field(
+        None, description="The topic of all that was learned; its rebuilds are followed. Unset, `GROUP-journal`."
+    )
     review_topic: Topic | None = Field(
         None, description="Where documents that a person should label go, with their text. It turns `/review` on."
     )
@@ -220,11 +222,23 @@ class LeaveOutSettings(Settings):
 
 
 class ExportSettings(LeaveOutSettings, TopicSettings, KafkaSettings, LogSettings):
-    pass
+    follow: bool = Field(False, description="Go on printing what the group learns, until interrupted.")
+
+
+def _model_setting(name: str) -> str:
+    if (key := name.lstrip("-").replace("-", "_")) not in GroupModelSettings.model_fields:
+        raise ValueError(f"{name} is not a model setting")
+    return key
 
 
 class RebuildSettings(LeaveOutSettings, TopicSettings, KafkaSettings, GroupModelSettings, LogSettings):
-    new_journal_topic: Topic = Field(description="The new, empty topic to copy the journal to.")
+    new_journal_topic: Topic | None = Field(
+        None, description="The new, empty topic to copy the journal to. Unset, `GROUP-journal-2` and so on."
+    )
+    dry_run: bool = Field(False, description="Say what would change, and how accuracy would, and write nothing.")
+    reset: tuple[Annotated[Name, AfterValidator(_model_setting)], ...] = Field(
+        (), description="Model settings to return to their defaults, such as `allowed-labels` or `initial-model`."
+    )
     restart_input: bool = Field(
         False, description="Read input topics that were made anew, or have other names, from their beginning."
     )

@@ -2,27 +2,61 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 import orjson
 
+from consumers.journal.discovery import open_journal
 from consumers.journal.exclusions import Exclusions
-from consumers.journal.topic import open_journal
+from consumers.journal.format import Entry
+from consumers.journal.topic import JournalTopic
+from consumers.kafka.port import Unavailable
 from consumers.settings import ExportSettings
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial
 
 log = logging.getLogger(__name__)
 
+_FOLLOW_SECONDS = 0.25
+
 
 def run(settings: ExportSettings) -> None:
     exclusions = Exclusions(settings)
-    with open_journal(settings, settings.journal) as (journal, manifest):
-        for number, entry in journal.entries():
-            rows = exclusions.examples(DocumentColumns.unpack(entry.blocks))
-            sys.stdout.buffer.writelines(_lines(rows, manifest.documents_topic, number))
+    with open_journal(settings) as (journal, manifest):
+        for number, entry in _follow(journal) if settings.follow else journal.entries():
+            if entry.blocks:
+                rows = exclusions.examples(DocumentColumns.unpack(entry.blocks))
+                sys.stdout.buffer.writelines(_lines(rows, manifest.documents_topic, number))
+                sys.stdout.buffer.flush()
     log.info("Exported %d examples and left out %d", exclusions.kept, exclusions.left_out)
+
+
+def _follow(journal: JournalTopic) -> Iterator[tuple[int, Entry]]:
+    """Entries without end, through outages. After a rebuild, only those that are new."""
+    copied = True
+    with ExitStack() as stack:
+        while True:
+            try:
+                successor = _finished_successor(journal) if journal.sealed else None
+                yield from journal.entries(copied=copied)
+            except Unavailable as error:
+                log.warning("Waiting for Kafka: %s", error)
+                successor = None
+            if successor:
+                log.info("The journal was rebuilt: going on from %s", successor)
+                journal.close()
+                journal, copied = stack.enter_context(closing(JournalTopic(journal.cluster, successor))), False
+            time.sleep(_FOLLOW_SECONDS)
+
+
+def _finished_successor(journal: JournalTopic) -> str | None:
+    for name in filter(journal.cluster.partitions, reversed(journal.successors())):
+        if JournalTopic(journal.cluster, name).is_claimed():
+            return name
+    return None
 
 
 def _lines(rows: DocumentColumns, topic: str, partition: int) -> Iterator[bytes]:

@@ -1,86 +1,108 @@
-"""`streamml rebuild`: copies the journal to a new topic under a new manifest, leaving out what was asked.
+"""`streamml rebuild`: gives the group a new journal, with other settings or without some examples."""
 
-The old journal is sealed only after a model has learned the copy, so a rebuild that cannot work changes nothing. The
-seal fences every worker, and what they wrote before it is copied too: the group need not be stopped first.
-"""
-
+import json
 import logging
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
 
+from consumers.commands.dry_run import dry_run
+from consumers.journal.discovery import open_journal
 from consumers.journal.exclusions import Exclusions
-from consumers.journal.format import Frame, Kind, Progress
-from consumers.journal.manifest import Manifest, first_model
+from consumers.journal.first_model import first_model, with_settings
+from consumers.journal.format import Progress
+from consumers.journal.manifest import Manifest
 from consumers.journal.rewrite import Rewrite
-from consumers.journal.topic import JournalTopic, open_journal, patiently, read_spans
+from consumers.journal.topic import JournalTopic, patiently, read_spans
 from consumers.kafka.port import Cluster, Partition
-from consumers.settings import GroupModelSettings, RebuildSettings
+from consumers.settings import RebuildSettings
 from consumers.topics.setup import prepare_journal
 from streamml.errors import UserError
 from streamml.model import Model, warm_up
 from streamml.recipe import Recipe
+from streamml.settings.logs import printable
 
 log = logging.getLogger(__name__)
 
+_INPUTS = "group", "documents_topic", "feedback_topic"
+_SHOWN_CHARACTERS = 200
+
 
 def run(settings: RebuildSettings) -> None:
-    name = settings.new_journal_topic
-    if name in settings.topics:
-        raise UserError(f"--new-journal-topic must be a new topic, and {name} is in use")
     exclusions = Exclusions(settings)
-    with (
-        open_journal(settings, settings.journal) as (old, old_manifest),
-        closing(JournalTopic(old.cluster, name)) as new,
-    ):
-        model = _first_model(settings, old_manifest)
-        manifest = Manifest.propose(settings, model, settings.initial_model).succeeding(old_manifest)
-        _compare(old_manifest, manifest, settings)
+    with open_journal(settings) as (old, old_manifest):
+        manifest = _new_manifest(old, old_manifest, settings)
+        model = first_model(manifest, settings.initial_model)
+        print("\n".join(map(printable, _changes(old_manifest, manifest))) or "No setting changes.", flush=True)
         warm_up(model.recipe)
-        patiently(lambda: prepare_journal(old.cluster, name, len(old.partitions())))
-        if patiently(lambda: new.manifest() or new.begin(manifest)).id != manifest.id:
-            raise UserError(f"the topic {name} already holds a journal: name another --new-journal-topic")
-
-        def resume(number: int, progress: Progress) -> Progress | None:
-            """Documents that are still the journal's are never read again, or their labels would be learned twice."""
-            if not settings.restart_input:
-                return progress
-            partition = Partition(manifest.documents_topic, number)
-            if partition.topic == old_manifest.documents_topic and patiently(
-                lambda: _is_intact(old.cluster, partition, progress)
-            ):
-                return Progress(progress.position, progress.last, progress.floor)
-            return None
-
-        copy = Rewrite(new, exclusions, model, same_input=not settings.restart_input)
-        copy.extend(old)
-        for partition in patiently(old.partitions):
-            old.append(partition.number, [Frame(Kind.SEAL, name.encode())])
-        copy.extend(old)
-        copy.finish(resume)
-
+        if settings.dry_run:
+            dry_run(old, exclusions, first_model(old_manifest, settings.initial_model), model)
+        else:
+            _rebuild(old, old_manifest, manifest, model, exclusions)
     if missing := sorted(exclusions.ids_not_found):
         log.warning("%d of the ids to leave out were not in the journal, such as %s", len(missing), missing[0])
-    print(f"Copied {exclusions.kept:,} examples to {name}, and left out {exclusions.left_out:,}.")
-    print(f"The model has learned {model.learned:,} examples and {len(model.labels):,} labels.")
-    model_settings = "this rebuild's" if old_manifest.model_difference(manifest) else "the same"
-    print(f"Start every worker with --journal-topic {name} and {model_settings} model settings.")
 
 
-def _first_model(settings: RebuildSettings, old: Manifest) -> Model:
-    """With no model settings given, the group's stay."""
-    if settings.model_fields_set & GroupModelSettings.model_fields.keys():
-        return first_model(settings)
-    if old.initial_model:
-        raise UserError("the group began from a trained model: name it in --initial-model, or give new model settings")
-    return Model(Recipe.from_dict(old.recipe))
-
-
-def _compare(old: Manifest, new: Manifest, settings: RebuildSettings) -> None:
-    if old.group != new.group and "group" not in settings.model_fields_set:
-        raise UserError(f"the journal {settings.journal} belongs to the group {old.group}: name it in --group")
-    if (difference := old.input_difference(new)) and not settings.restart_input:
+def _new_manifest(journal: JournalTopic, old: Manifest, settings: RebuildSettings) -> Manifest:
+    inputs = {name: getattr(settings, name) for name in _INPUTS if name in settings.model_fields_set}
+    new = with_settings(replace(old, **inputs), settings, settings.reset)
+    if (difference := old.input_difference(replace(new, group=old.group))) and not settings.restart_input:
         raise UserError(f"the journal's {difference}: name the same topics, or add --restart-input")
-    if difference := old.model_difference(new):
-        log.warning("The model settings change: the old journal's %s", difference)
+    topic = settings.new_journal_topic or patiently(lambda: _unused_topic(journal.cluster, new))
+    if topic in (*settings.topics, journal.name, new.documents_topic, new.feedback_topic):
+        raise UserError(f"--new-journal-topic must be a new topic, and {topic} is in use")
+    return new.rebuilt(journal.name, topic, restarted_input=settings.restart_input)
+
+
+def _unused_topic(cluster: Cluster, manifest: Manifest) -> str:
+    """Such as `streamml-journal-2`. A rebuild that failed may have left that one behind."""
+    names = (f"{manifest.group}-journal-{number}" for number in count(len(manifest.ancestors) + 2))
+    return next(name for name in names if not (cluster.partitions(name) and JournalTopic(cluster, name).end()))
+
+
+def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
+    def settings(manifest: Manifest) -> dict[str, Any]:
+        values = {name: getattr(manifest, name) for name in (*_INPUTS, "initial_model")}
+        return values | Recipe.from_dict(manifest.recipe).as_dict()
+
+    def show(value: object) -> str:
+        text = "unset" if value is None else json.dumps(value, ensure_ascii=False)
+        return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+    before, after = settings(old), settings(new)
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield f"{name}: {show(before.get(name))} -> {show(after.get(name))}"
+
+
+def _rebuild(
+    old: JournalTopic, old_manifest: Manifest, manifest: Manifest, model: Model, exclusions: Exclusions
+) -> None:
+    name, cluster = str(manifest.topic), old.cluster
+    same_documents = manifest.documents_topic if manifest.documents_topic == old_manifest.documents_topic else None
+    restart = partial(_restart, cluster, same_documents) if manifest.restarted_input else None
+    with closing(JournalTopic(cluster, name)) as new:
+        patiently(lambda: prepare_journal(cluster, name, len(old.partitions())))
+        if patiently(lambda: new.manifest() or new.begin(manifest)).id != manifest.id:
+            raise UserError(f"the topic {name} already holds a journal: name another --new-journal-topic")
+        rewrite = Rewrite(old, new, exclusions, lambda rows: model.learn(rows.batch()), restart)
+        rewrite.run(manifest.id, with_notice=manifest.continues(old_manifest))
+    print(f"Copied {exclusions.kept:,} examples to {name}, and left out {exclusions.left_out:,}.")
+    print(f"The model {manifest.model_id} has learned {model.learned:,} examples and {len(model.labels):,} labels.")
+    if manifest.continues(old_manifest):
+        print("Workers move to it by themselves.")
+    else:
+        print("Running workers have stopped. Start them again with this rebuild's group and input topics.")
+
+
+def _restart(cluster: Cluster, documents_topic: str | None, number: int, progress: Progress) -> Progress | None:
+    """Documents that are still the journal's are never read again, or their labels would be learned twice."""
+    if documents_topic and patiently(lambda: _is_intact(cluster, Partition(documents_topic, number), progress)):
+        return Progress(progress.position, progress.last, progress.floor)
+    return None
 
 
 def _is_intact(cluster: Cluster, partition: Partition, progress: Progress) -> bool:

@@ -7,25 +7,28 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
-from consumers.errors import Halt, offsets_ahead
+from consumers.errors import Halt
 from consumers.formats.assembly import Formats
-from consumers.journal.manifest import Manifest, first_model
-from consumers.journal.topic import JournalTopic
+from consumers.journal.first_model import first_manifest, first_model, initial_file
+from consumers.journal.manifest import Manifest
 from consumers.kafka.connect import connect
-from consumers.kafka.port import Cluster, KafkaError, Partition, Unavailable
+from consumers.kafka.port import KafkaError, Unavailable
 from consumers.monitoring.file import StoredMonitor
+from consumers.monitoring.monitor import Monitor
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.served_model import ServedModel
 from consumers.review.marking import Marker
 from consumers.review.output import ReviewOutput
 from consumers.settings import ServeSettings
 from consumers.topics.output import Output
-from consumers.topics.setup import TopicPartitions, prepare
 from consumers.worker.loop import Worker, WorkerParts
+from consumers.worker.startup import find_group
 from consumers.worker.state_folder import StateFolder, unusable
 from consumers.worker.status import Status
 from streamml.errors import CapacityError
@@ -80,18 +83,10 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
         from consumers.web.server import serving  # slow to import
 
         stack.enter_context(serving(settings, status))
+    first_manifest(settings, settings)  # so that a mistake in the model settings is told while Kafka is down too
     cluster = stack.enter_context(closing(connect(settings)))
-    parser = Parser(settings, _trained_fields(settings))
-    formats = stack.enter_context(closing(Formats(settings, parser, time)))
-    marker = Marker(*settings.review_rates)
-    monitor = stack.enter_context(closing(StoredMonitor(folder.path, auditing=settings.review_rates[0] > 0)))
-    served_model = ServedModel(
-        partial(first_model, settings), parser, explain=settings.explain, marker=marker, monitor=monitor
-    )
-    proposal = Manifest.propose(settings, served_model.model, settings.initial_model)
     checkpoint = folder.load()
     saved = section.manifest if checkpoint and (section := checkpoint.get(Checkpoint)) else None
-    served_model.warm_up()
 
     def patiently(question: Callable[[], T]) -> T:
         while not stop.is_set():
@@ -104,18 +99,15 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
                 stop.wait(1)
         raise _Stopped
 
-    partitions = patiently(lambda: prepare(cluster, settings))
-    manifest = patiently(lambda: _manifest(cluster, settings, partitions, proposal, saved))
-    if saved and saved.id == manifest.id:
-        manifest.admit(proposal, f"the state in {settings.state_dir}")
-    elif saved and saved.id not in manifest.ancestors:
-        raise _foreign_state(settings)
-    else:
-        manifest.admit(proposal, f"the group's journal {settings.journal}")
-        if saved:
-            log.info("The journal was rebuilt, so the state in %s is deleted and made anew", settings.state_dir)
-            folder.clear()
-            checkpoint = None
+    topics, manifest = patiently(lambda: find_group(cluster, settings, saved))
+    parser = Parser(settings, _trained_fields(initial_file(manifest, settings.initial_model)))
+    formats = stack.enter_context(closing(Formats(settings, parser, time)))
+    monitor = stack.enter_context(closing(StoredMonitor(folder.path, auditing=settings.review_rates[0] > 0)))
+    served_model = _served_model(settings, parser, manifest, monitor)
+    if saved and saved.id != manifest.id:
+        log.info("The journal was rebuilt, so the state in %s is deleted and made anew", settings.state_dir)
+        folder.clear()
+        checkpoint = None
 
     store = folder.open_store(manifest) if settings.join_window_ms else None
     if store is None:
@@ -124,8 +116,13 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     outputs: list[Output] = [formats.output]
     if settings.review_topic:
         outputs.append(ReviewOutput(settings.review_topic))
-    parts = WorkerParts(formats.decoder(rows), outputs, folder, store, status, time, formats.prepare, rows)
-    worker = patiently(lambda: Worker(settings, cluster, partitions, manifest, served_model, parts))
+    background = stack.enter_context(ThreadPoolExecutor(1, "rebuilt"))
+
+    def new_model(rebuilt: Manifest) -> Future[ServedModel]:
+        return background.submit(_served_model, settings, parser, rebuilt)
+
+    parts = WorkerParts(formats.decoder(rows), outputs, folder, store, status, time, new_model, formats.prepare, rows)
+    worker = patiently(lambda: Worker(settings, cluster, topics, manifest, served_model, parts))
     stack.callback(worker.close)
     worker.start(checkpoint)
     status.served_model = served_model
@@ -133,42 +130,25 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     return worker
 
 
-def _trained_fields(settings: ServeSettings) -> FieldSettings:
-    """The fields that `streamml train` read for the initial model."""
-    extra = Snapshot.read(settings.initial_model).extra if settings.initial_model else {}
-    return FieldSettings(**extra.get("fields", {}))
-
-
-def _manifest(
-    cluster: Cluster,
-    settings: ServeSettings,
-    partitions: TopicPartitions,
-    proposal: Manifest,
-    saved: Manifest | None,
-) -> Manifest:
-    """The journal's manifest. A journal is begun only for a group that has no past."""
-    first = Partition(settings.journal, 0)
-    if saved and cluster.bounds([first])[first].start:
-        log.error("The journal %s has lost its beginning: a worker without a checkpoint cannot start", first.topic)
-        return saved
-    with closing(JournalTopic(cluster, settings.journal)) as journal:
-        committed = cluster.committed(settings.group, partitions.documents)  # first, or a quicker worker's would count
-        if manifest := journal.manifest():
-            return manifest
-        if saved:
-            raise _foreign_state(settings)
-        for partition, offset in committed.items():
-            if offset:
-                raise offsets_ahead(settings.group, partition, settings.journal)
-        return journal.begin(proposal)
-
-
-def _foreign_state(settings: ServeSettings) -> Halt:
-    return Halt(
-        f"the state in {settings.state_dir} is from another journal than {settings.journal} on this cluster, or that "
-        "journal was lost. Name the right --journal-topic or an empty --state-dir; its checkpoint.model can be the "
-        "--initial-model of a new --group"
+def _served_model(
+    settings: ServeSettings, parser: Parser, manifest: Manifest, monitor: Monitor | None = None
+) -> ServedModel:
+    served_model = ServedModel(
+        partial(first_model, manifest, settings.initial_model),
+        parser,
+        explain=settings.explain,
+        model_id=manifest.model_id,
+        marker=Marker(*settings.review_rates),
+        monitor=monitor,
     )
+    served_model.warm_up()
+    return served_model
+
+
+def _trained_fields(initial_model: Path | None) -> FieldSettings:
+    """The fields that `streamml train` read for the initial model."""
+    extra = Snapshot.read(initial_model).extra if initial_model else {}
+    return FieldSettings(**extra.get("fields", {}))
 
 
 def _work(worker: Worker, stop: threading.Event) -> None:

@@ -45,7 +45,8 @@ class Joined:
 
 
 class Matcher:
-    def __init__(self, store: JoinStore, window_ms: int, rules: LabelRules) -> None:
+    def __init__(self, store: JoinStore, window_ms: int, rules: Callable[[], LabelRules]) -> None:
+        """The rules are asked for each time, as a rebuild changes them."""
         self.store, self.window_ms, self._rules = store, window_ms, rules
 
     def meet_documents(self, owner: int, progress: Progress, rows: DocumentColumns) -> Joined:
@@ -113,7 +114,7 @@ class Matcher:
             if any(map(is_erasure, newest)):
                 match, truth, first_whole_set = match._replace(truth=None), None, False
             else:
-                truth, first_whole_set = new_example(rows.truths[row], chain(newest, history), match, self._rules)
+                truth, first_whole_set = new_example(rows.truths[row], chain(newest, history), match, self._rules())
             self.store.add_matches(owner, [match], valid=False)
             joined.matches.append(match)
             if truth is not None:

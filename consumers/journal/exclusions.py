@@ -19,11 +19,13 @@ class Exclusions:
 
     def examples(self, rows: DocumentColumns) -> DocumentColumns:
         self.ids_not_found.difference_update(rows.ids)
-        places = enumerate(zip(rows.ids, rows.timestamps, strict=True))
-        kept = rows.take([row for row, (name, time) in places if name not in self._ids and not self.spans(time)])
+        kept = rows.take([row for row in range(len(rows)) if self.keeps(rows, row)])
         self.kept += len(kept)
         self.left_out += len(rows) - len(kept)
         return kept
+
+    def keeps(self, rows: DocumentColumns, row: int) -> bool:
+        return rows.ids[row] not in self._ids and not self.spans(rows.timestamps[row])
 
     def named(self, rows: DocumentColumns) -> list[int]:
         """The offsets of the documents that are left out by id."""

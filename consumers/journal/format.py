@@ -32,7 +32,9 @@ class Kind(IntEnum):
     CLAIM = 1  # a worker takes the partition over; the body is a random token
     PART = 2
     LAST_PART = 3  # an entry counts when this arrives
-    SEAL = 4  # a rebuild closed the journal; the body names the topic that replaces it
+    SEAL = 4  # a rebuild closed the journal. The body of this kind and the next two is a `Handover`
+    NOTICE = 5  # a rebuild will seal the journal soon, so workers begin to learn the new one
+    HOLD = 6  # a worker's answer to a notice: it is not ready for the seal
 
 
 class Frame(NamedTuple):
@@ -57,6 +59,24 @@ class Frame(NamedTuple):
         return cls(Kind(kind), value[_HEADER.size :], claim, sequence)
 
 
+class Handover(NamedTuple):
+    """A step in the move from this journal to the one that a rebuild has made."""
+
+    kind: Kind
+    topic: str
+    journal: str | None = None  # the id of the new journal
+    problem: str | None = None  # in a hold: why the worker will never be ready
+
+    def frame(self) -> Frame:
+        values = {key: value for key, value in self._asdict().items() if value and key != "kind"}
+        return Frame(self.kind, dump(stamp(values)))
+
+    @classmethod
+    def decode(cls, frame: Frame) -> Self:
+        stored = orjson.loads(frame.body) if frame.body.startswith(b"{") else frame.body.decode()
+        return cls(frame.kind, **migrate("handover", stored, cls._fields[1:]))
+
+
 class Progress(NamedTuple):
     """How far the work on one partition of documents has come. The lists have a place for each feedback partition."""
 
@@ -74,6 +94,26 @@ class Progress(NamedTuple):
     def from_dict(cls, saved: Json) -> Self:
         values = known("progress", saved, cls._fields)
         return cls._make(_frozen(values.get(key, cls._field_defaults.get(key))) for key in cls._fields)
+
+    def changes_from(self, earlier: "Progress") -> Json:
+        """What differs, and of a list only the places that do, as there may be hundreds of feedback partitions."""
+        changes: Json = {}
+        for key, old, new in zip(self._fields, earlier, self, strict=True):
+            if old == new:
+                continue
+            if isinstance(old, tuple) and isinstance(new, tuple) and len(old) == len(new) > 2:
+                changes[key] = {str(place): value for place, value in enumerate(new) if value != old[place]}
+            else:
+                changes[key] = new
+        return changes
+
+    def changed(self, changes: Json) -> "Progress":
+        values = self._asdict()
+        for key, change in known("progress", changes, self._fields).items():
+            if isinstance(change, dict):
+                change = [change.get(str(place), old) for place, old in enumerate(values[key])]
+            values[key] = _frozen(change)
+        return Progress(**values)
 
 
 def _frozen(value: object) -> object:
@@ -109,29 +149,35 @@ class Entry:
         self.matches += later.matches
         self.rows += later.rows
 
-    def frames(self, claim: int, sequence: int) -> Iterator[Frame]:
-        values = {
-            "progress": self.progress and self.progress.as_dict(),
+    def frames(self, claim: int, sequence: int, previous: Progress | None = None) -> Iterator[Frame]:
+        """`previous` is the progress of the valid entry before this one, from which only the changes are written."""
+        values: Json = {
             "matches": self.matches,
             "block_sizes": list(map(len, self.blocks)),
             "row_sizes": list(map(len, self.rows)),
         }
-        head = dump(stamp({key: value for key, value in values.items() if value}))
+        values = {key: value for key, value in values.items() if value}
+        if self.progress and previous:
+            values["changes"] = self.progress.changes_from(previous)
+        elif self.progress:
+            values["progress"] = self.progress.as_dict()
+        head = dump(stamp(values))
         body = b"".join([_LENGTH.pack(len(head)), head, *self.blocks, *self.rows])
         for number, start in enumerate(range(0, len(body), PART_BYTES), sequence):
             end = start + PART_BYTES
             yield Frame(Kind.PART if end < len(body) else Kind.LAST_PART, body[start:end], claim, number)
 
     @classmethod
-    def decode(cls, body: bytes) -> Self:
+    def decode(cls, body: bytes, previous: Progress | None = None) -> Self:
         head_end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
-        keys = "progress", "matches", "block_sizes", "row_sizes"
+        keys = "progress", "changes", "matches", "block_sizes", "row_sizes"
         head = migrate("entry", orjson.loads(body[_LENGTH.size : head_end]), keys)
         sizes = head.get("block_sizes", [])
         ends = accumulate([*sizes, *head.get("row_sizes", ())], initial=head_end)
         blocks = [body[start:end] for start, end in pairwise(ends)]
+        progress = Progress.from_dict(head["progress"]) if head.get("progress") else None
         return cls(
-            Progress.from_dict(head["progress"]) if head.get("progress") else None,
+            previous.changed(head["changes"]) if previous and "changes" in head else progress,
             blocks[: len(sizes)],
             [Match._make([*place, load_truth(truth)]) for *place, truth in head.get("matches", ())],
             blocks[len(sizes) :],

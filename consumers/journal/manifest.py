@@ -2,17 +2,14 @@
 
 import uuid
 from dataclasses import asdict, dataclass, field, fields, replace
-from pathlib import Path
 from typing import Any, Self
 
-from consumers.errors import Halt
 from consumers.migrations import Json, migrate, stamp
-from consumers.settings import GroupModelSettings, TopicSettings
-from streamml.errors import UserError
-from streamml.model import Model
-from streamml.model.file import stored_fingerprint
 from streamml.recipe import Recipe
-from streamml.settings.groups import ModelSettings
+
+
+def _new_id() -> str:
+    return uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -22,58 +19,41 @@ class Manifest:
     feedback_topic: str
     recipe: dict[str, Any]
     initial_model: str | None  # the fingerprint of its file as stored, which no migration changes
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    id: str = field(default_factory=_new_id)
+    topic: str | None = None
+    initial_model_path: str | None = None  # where that file was last seen
     ancestors: list[str] = field(default_factory=list)  # the ids of the journals that it was rebuilt from
+    ancestor_topics: list[str] = field(default_factory=list)
+    restarted_input: bool = False  # its rebuild began the input topics afresh
 
-    @classmethod
-    def propose(cls, settings: TopicSettings, model: Model, file: Path | None) -> Self:
-        """For a group that starts from this model, which was read from this file if it has learned anything."""
-        initial_model = stored_fingerprint(file) if file and model.learned else None
-        topics = settings.documents_topic, settings.feedback_topic
-        return cls(settings.group, *topics, model.recipe.as_dict(), initial_model)
+    @property
+    def model_id(self) -> str:
+        return self.id[:8]
 
     def as_dict(self) -> Json:
-        return stamp(asdict(self))
+        optional = {each.name for each in fields(self) if each.default in (None, False)}
+        return stamp({key: value for key, value in asdict(self).items() if value or key not in optional})
 
     @classmethod
     def from_dict(cls, saved: Json) -> Self:
         return cls(**migrate("manifest", saved, [each.name for each in fields(cls)]))
 
-    def succeeding(self, old: "Manifest") -> Self:
-        return replace(self, ancestors=[*old.ancestors, old.id])
+    def rebuilt(self, old_topic: str, topic: str, *, restarted_input: bool) -> Self:
+        """The manifest of a journal that replaces the one with this id."""
+        lineage: Json = {"ancestors": [*self.ancestors, self.id], "ancestor_topics": [*self.ancestor_topics, old_topic]}
+        return replace(self, id=_new_id(), topic=topic, restarted_input=restarted_input, **lineage)
+
+    def continues(self, old: "Manifest") -> bool:
+        """Whether a running worker can go straight on from that journal to this one."""
+        return old.id in self.ancestors and not self.restarted_input and not self.input_difference(old)
 
     def input_difference(self, other: "Manifest") -> str | None:
-        for name in ("documents_topic", "feedback_topic"):
+        for name in ("group", "documents_topic", "feedback_topic"):
             if getattr(self, name) != getattr(other, name):
                 return f"{name} is {getattr(self, name)}, not {getattr(other, name)}"
         return None
 
     def model_difference(self, other: "Manifest") -> str | None:
-        if difference := Recipe.from_dict(self.recipe).difference(Recipe.from_dict(other.recipe)):
-            return difference
         if self.initial_model != other.initial_model:
             return f"initial_model is {self.initial_model or 'unset'}, not {other.initial_model or 'unset'}"
-        return None
-
-    def admit(self, proposal: "Manifest", holder: str) -> None:
-        """Refuse a worker whose settings are not these, which `holder` was made with."""
-        other_group = f"group is {self.group}, not {proposal.group}" if self.group != proposal.group else None
-        if difference := other_group or self.input_difference(proposal) or self.model_difference(proposal):
-            raise Halt(
-                f"{holder} was made with other settings: its {difference}. "
-                "Use the same, or change them with `streamml rebuild`"
-            )
-
-
-def first_model(settings: GroupModelSettings) -> Model:
-    """The model before any journal: an empty one, or the initial one, whose settings serve unless some are given."""
-    if settings.initial_model is None:
-        return Model(settings.recipe())
-    model = Model.load(settings.initial_model)
-    given = settings.model_fields_set & ModelSettings.model_fields.keys()
-    if given and (difference := model.recipe.difference(settings.recipe())):
-        raise UserError(
-            f"{settings.initial_model} was trained with other settings: its {difference}. "
-            "Give no model settings, or train it again with these"
-        )
-    return model
+        return Recipe.from_dict(self.recipe).difference(Recipe.from_dict(other.recipe))

@@ -1,23 +1,18 @@
 """Reads and writes a journal, waiting for each answer: for a worker's start, a rebuild and an export."""
 
-import logging
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
 import orjson
 
 from consumers.errors import Halt
-from consumers.journal.format import Entry, Frame, Kind
+from consumers.journal.format import NO_CLAIM, Entry, Frame, Handover, Kind
 from consumers.journal.manifest import Manifest
-from consumers.journal.validity import Cursor, Seal, Validator
-from consumers.kafka.connect import connect
-from consumers.kafka.port import Cluster, KafkaError, Outgoing, OutOfRange, Partition, Records, Unavailable, Writer
-from consumers.kafka.settings import KafkaSettings
+from consumers.journal.validity import Cursor, Validator
+from consumers.kafka.port import Cluster, Outgoing, OutOfRange, Partition, Reader, Records, Unavailable, Writer
 from consumers.topics.delivery import Delivery
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -54,21 +49,49 @@ def read_spans(cluster: Cluster, spans: dict[Partition, range]) -> Generator[Rec
     with closing(cluster.reader()) as reader:
         for partition, span in spans.items():
             reader.start(partition, span.start)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while unread := [partition for partition, span in spans.items() if reader.position(partition) < span.stop]:
-            if batches := reader.poll(0.1, 100):
-                yield from batches
-                deadline = time.monotonic() + _PATIENCE_SECONDS
-            elif time.monotonic() > deadline:
-                raise Unavailable(f"nothing came from {unread[0]} for {_PATIENCE_SECONDS} seconds")
+        yield from _read_until(reader, {partition: span.stop for partition, span in spans.items()})
+
+
+def _read_until(reader: Reader, ends: dict[Partition, int]) -> Iterator[Records]:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while unread := [partition for partition, end in ends.items() if reader.position(partition) < end]:
+        if batches := reader.poll(0.1, 100):
+            yield from batches
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+        elif time.monotonic() > deadline:
+            raise Unavailable(f"nothing came from {unread[0]} for {_PATIENCE_SECONDS} seconds")
+
+
+@contextmanager
+def _nothing_missing() -> Iterator[None]:
+    try:
+        yield
+    except OutOfRange as error:
+        raise damaged(error.partition, error.offset) from None
+
+
+def manifest_in(records: Records) -> Manifest:
+    """From the first records of a journal."""
+    topic, frame = records.partition.topic, Frame.decode(records.values[0])
+    if frame is None:
+        raise Halt(f"the topic {topic} holds records that are not a journal's: name another --journal-topic")
+    if frame.kind is not Kind.MANIFEST:
+        raise Halt(
+            f"the journal {topic} was lost while a worker was writing to it, as happens when `streamml broker` is "
+            "restarted. Stop every worker, and start a new --group with an empty --state-dir; a copy of the old "
+            "checkpoint.model can be its --initial-model"
+        )
+    return Manifest.from_dict(orjson.loads(frame.body))
 
 
 class JournalTopic:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.cluster, self.name = cluster, name
+        self.sealed: set[int] = set()  # the partitions whose seal `entries` has met
+        self.holds: list[Handover] = []  # those that it has met
+        self._first = Partition(name, 0)
         self._validators: dict[Partition, Validator] = {}
-        self._positions: dict[Partition, int] = {}
-        self._sealed: set[Partition] = set()
+        self._reader: Reader | None = None
         self._writer: Writer | None = None
 
     def partitions(self) -> list[Partition]:
@@ -77,83 +100,76 @@ class JournalTopic:
             raise Unavailable(f"the topic {self.name} is gone")
         return [Partition(self.name, number) for number in range(count)]
 
+    def end(self) -> int:
+        """Of the first partition."""
+        return self.cluster.bounds([self._first])[self._first].end
+
     def manifest(self) -> Manifest | None:
         """None if the journal is empty. Of workers that propose one at the same time, the first wins."""
-        first = Partition(self.name, 0)
-        if not (end := self.cluster.bounds([first])[first].end):
+        if not (end := self.end()):
             return None
-        with closing(self._records({first: range(end)})) as batches:
-            frame = Frame.decode(next(batches).values[0])
-        if frame is None or frame.kind is not Kind.MANIFEST:
-            raise Halt(f"the topic {self.name} holds records that are not a journal's: name another --journal-topic")
-        return Manifest.from_dict(orjson.loads(frame.body))
+        with _nothing_missing(), closing(read_spans(self.cluster, {self._first: range(end)})) as batches:
+            return manifest_in(next(batches))
 
     def successors(self) -> list[str]:
         """The topics that its seals name."""
-        first = Partition(self.name, 0)
-        start, end = self.cluster.bounds([first])[first]
-        batches = self._records({first: range(max(start, end - _SEAL_DEPTH), end)})
-        frames = (Frame.decode(value) for records in batches for value in records.values)
-        return [frame.body.decode() for frame in frames if frame and frame.kind is Kind.SEAL]
+        return [Handover.decode(frame).topic for frame in self._tail() if frame.kind is Kind.SEAL]
+
+    def is_claimed(self) -> bool:
+        """A rebuild makes the first claim when its copy is whole."""
+        copied = Kind.MANIFEST, Kind.PART, Kind.LAST_PART
+        return any(frame.kind not in copied or frame.claim != NO_CLAIM for frame in self._tail())
 
     def begin(self, proposal: Manifest) -> Manifest:
         """Propose a manifest for an empty journal, and return the one that won."""
-        self.append(0, [Frame(Kind.MANIFEST, orjson.dumps(proposal.as_dict()))])
+        self.append([0], [Frame(Kind.MANIFEST, orjson.dumps(proposal.as_dict()))])
         if (manifest := self.manifest()) is None:
             raise Unavailable(f"{self.name} does not yet show what was written to it")
         return manifest
 
-    def entries(self) -> Iterator[tuple[int, Entry]]:
-        """Valid entries with their partitions' numbers, from where the last call ended to the present end."""
-        bounds = patiently(lambda: self.cluster.bounds(self.partitions())).items()
-        unread = {
-            part: range(self._positions.get(part, 0), end) for part, (_, end) in bounds if part not in self._sealed
-        }
-        for records in self._records(unread):
-            partition = records.partition
-            self._positions[partition] = records.offsets[-1] + 1
-            for event in self._validators.setdefault(partition, Validator(Cursor())).read(records):
-                if isinstance(event, Seal):
-                    self._sealed.add(partition)
-                elif isinstance(event, Entry) and partition not in self._sealed:
-                    yield partition.number, event
+    def entries(self, *, copied: bool = True) -> Iterator[tuple[int, Entry]]:
+        """Valid entries with their partitions' numbers, from where the last call ended to the present end.
 
-    def append(self, number: int, frames: Iterable[Frame]) -> None:
+        Without `copied`, those that a rebuild brought from the journal before are left out.
+        """
+        bounds = patiently(lambda: self.cluster.bounds(self.partitions()))
+        self._reader = self._reader or self.cluster.reader()
+        for partition in bounds.keys() - self._validators.keys():
+            self._validators[partition] = Validator(Cursor())
+            self._reader.start(partition, 0)
+        with _nothing_missing():
+            for records in _read_until(self._reader, {partition: end for partition, (_, end) in bounds.items()}):
+                number, validator = records.partition.number, self._validators[records.partition]
+                for event in validator.read(records):
+                    if isinstance(event, Handover):
+                        self._note(number, event)
+                    wanted = number not in self.sealed and (copied or validator.cursor.claim != NO_CLAIM)
+                    if isinstance(event, Entry) and wanted:
+                        yield number, event
+
+    def append(self, numbers: Iterable[int], frames: Sequence[Frame]) -> None:
+        """Write the same frames to each of these partitions."""
         self._writer = self._writer or self.cluster.writer()
-        delivery = Delivery(self._writer, outgoing(Partition(self.name, number), frames))
+        unsent = [Delivery(self._writer, outgoing(Partition(self.name, number), frames)) for number in numbers]
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not delivery.delivered(time.monotonic()):
+        while unsent := [delivery for delivery in unsent if not delivery.delivered(time.monotonic())]:
             if time.monotonic() > deadline:
                 raise Unavailable(f"a write to {self.name} was not acknowledged in {_PATIENCE_SECONDS} seconds")
             time.sleep(0.001)
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        for client in filter(None, [self._reader, self._writer]):
+            client.close()
+        self._reader = self._writer = None
 
-    def _records(self, spans: dict[Partition, range]) -> Generator[Records, None, None]:
-        try:
-            yield from read_spans(self.cluster, spans)
-        except OutOfRange as error:
-            raise damaged(error.partition, error.offset) from None
+    def _note(self, number: int, handover: Handover) -> None:
+        if handover.kind is Kind.SEAL:
+            self.sealed.add(number)
+        elif handover.kind is Kind.HOLD:
+            self.holds.append(handover)
 
-
-@contextmanager
-def open_journal(settings: KafkaSettings, name: str) -> Iterator[tuple[JournalTopic, Manifest]]:
-    """A journal that is in use, for a command that ends in one line if Kafka fails."""
-    try:
-        with closing(connect(settings)) as cluster, closing(JournalTopic(cluster, name)) as journal:
-            if not cluster.partitions(name) or (manifest := patiently(journal.manifest)) is None:
-                raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
-            for successor in patiently(journal.successors):
-                if cluster.partitions(successor):
-                    raise Halt(
-                        f"the journal {name} was rebuilt: name --journal-topic {successor}. If that rebuild died or "
-                        "was a mistake, delete its topic first"
-                    )
-                log.warning(
-                    "%s was rebuilt into %s, which is gone: it lacks all that was learned since", name, successor
-                )
-            yield journal, manifest
-    except KafkaError as error:
-        raise Halt(f"Kafka: {error}") from None
+    def _tail(self) -> list[Frame]:
+        start, end = self.cluster.bounds([self._first])[self._first]
+        with _nothing_missing():
+            batches = read_spans(self.cluster, {self._first: range(max(start, end - _SEAL_DEPTH), end)})
+            return [frame for records in batches for frame in map(Frame.decode, records.values) if frame]

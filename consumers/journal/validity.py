@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from consumers.journal.format import NO_CLAIM, Entry, Frame, Kind, Progress
+from consumers.journal.format import NO_CLAIM, Entry, Frame, Handover, Kind, Progress
 from consumers.kafka.port import Records
 from consumers.migrations import Json, known
 
@@ -17,10 +17,6 @@ log = logging.getLogger(__name__)
 
 class Claim(NamedTuple):
     token: bytes
-
-
-class Seal(NamedTuple):
-    successor: str
 
 
 class Cursor(NamedTuple):
@@ -52,21 +48,21 @@ class Validator:
         self.cursor = cursor
         self._parts: list[bytes] = []
 
-    def read(self, records: Records) -> Iterator[Claim | Entry | Seal]:
+    def read(self, records: Records) -> Iterator[Claim | Entry | Handover]:
         """What is valid. The cursor is just past each when it is yielded."""
         for offset, value in zip(records.offsets, records.values, strict=True):
             frame, cursor = Frame.decode(value), self.cursor
             if frame is None:
                 log.warning("Ignored offset %d of %s, which streamml did not write", offset, records.partition)
-            elif frame.kind is Kind.SEAL:
-                yield Seal(frame.body.decode())
+            elif frame.kind in (Kind.SEAL, Kind.NOTICE, Kind.HOLD):
+                yield Handover.decode(frame)
             elif frame.kind is Kind.CLAIM:
                 self.cursor, self._parts = Cursor(offset + 1, offset, 0, cursor.progress), []
                 yield Claim(frame.body)
             elif frame.kind is not Kind.MANIFEST and self._is_next(frame):
                 self._parts.append(frame.body)
                 if frame.kind is Kind.LAST_PART:
-                    entry, self._parts = Entry.decode(b"".join(self._parts)), []
+                    entry, self._parts = Entry.decode(b"".join(self._parts), cursor.progress), []
                     self.cursor = Cursor(offset + 1, cursor.claim, frame.sequence + 1, entry.progress)
                     yield entry
 

@@ -52,6 +52,8 @@ class CheckpointFiles(Protocol):
     def wait(self) -> None:
         """Wait for any save, and hold no memory for a copy any more."""
 
+    def delete_checkpoints(self) -> None: ...
+
 
 class _Pending(NamedTuple):
     snapshot: Snapshot
@@ -78,6 +80,12 @@ class Checkpointer:
         self._pending = None  # first, so that there are never two copies
         self.restore(self._files.load())
 
+    def start_afresh(self, replica: Replica) -> None:
+        """The journal was rebuilt. The old checkpoints may hold what it has erased."""
+        self._replica, self._pending, self._saved = replica, None, None
+        self._files.delete_checkpoints()
+        self.hurry()
+
     def hurry(self) -> None:
         self._due_at = 0
 
@@ -100,7 +108,7 @@ class Checkpointer:
 
     def finish(self) -> None:
         """Begin the last checkpoint, when all work is confirmed."""
-        if self._has_news():
+        if self._has_news() and not self._replica.sealed:
             self._files.wait()
             self._copy(SnapshotBuffer(self._replica.served_model.nbytes), ())
 

@@ -1,14 +1,13 @@
 """Reads the journal, and keeps the model and the other followers equal to it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
-from consumers.errors import Halt
 from consumers.join.matching import Outcome
-from consumers.journal.format import NO_CLAIM, Entry
+from consumers.journal.format import NO_CLAIM, Entry, Handover, Kind
 from consumers.journal.manifest import Manifest
 from consumers.journal.topic import damaged
-from consumers.journal.validity import Claim, Cursor, Seal, Validator
+from consumers.journal.validity import Claim, Cursor, Validator
 from consumers.kafka.port import Bounds, OutOfRange, Partition, Reader
 from consumers.replica.served_model import ServedModel
 from consumers.topics.document_columns import DocumentColumns
@@ -29,12 +28,18 @@ class Follower(Protocol):
 
     def commit(self) -> None: ...
 
+    def fork(self, journal: str, /) -> "Follower":
+        """An empty one, off the state folder, that follows a rebuilt journal until this one can `adopt` it."""
+
+    def adopt(self, fork: Any, /) -> None: ...
+
 
 class Replica:
     def __init__(
         self, topic: str, manifest: Manifest, reader: Reader, served_model: ServedModel, followers: Sequence[Follower]
     ) -> None:
         self.topic, self.manifest, self.served_model, self.followers = topic, manifest, served_model, followers
+        self.sealed = False
         self._reader = reader
         self._ends: dict[int, int] = {}
         self._validators: dict[int, Validator] = {}
@@ -66,29 +71,24 @@ class Replica:
     def lag(self) -> int:
         return self._behind(self._ends)
 
-    def read(self, timeout: float) -> Iterator[tuple[int, Claim | Entry]]:
+    def read(self, timeout: float, limit: int = _RECORDS_AT_ONCE) -> Iterator[tuple[int, Claim | Entry | Handover]]:
         """Valid records with their partitions' numbers. The caller passes entries that are not its own to `learn`."""
         try:
-            batches = self._reader.poll(timeout, _RECORDS_AT_ONCE)
+            batches = self._reader.poll(timeout, limit)
         except OutOfRange as error:
             raise damaged(error.partition, error.offset) from None
-        for records in batches:
+        for records in () if self.sealed else batches:
             number = records.partition.number
             for event in self._validators[number].read(records):
-                if isinstance(event, Seal):
-                    raise Halt(
-                        f"the journal {self.topic} was rebuilt: start with --journal-topic {event.successor} and the "
-                        "model settings of that rebuild"
-                    )
-                for follower in self.followers:
-                    if isinstance(event, Entry):
-                        follower.follow(number, event)
-                    follower.cursors[number] = self.cursor(number)
+                if isinstance(event, Handover):
+                    self.sealed = event.kind is Kind.SEAL
+                else:
+                    self._pass_on(number, event)
                 yield number, event
+                if self.sealed:
+                    return
         if not self.caught_up and self._goal and not self._behind(self._goal):
-            if self.manifest.ancestors and self.cursor(0).claim == NO_CLAIM:
-                raise Halt(f"the rebuild into {self.topic} has not finished: wait for it, or rebuild into a new topic")
-            self.caught_up = True
+            self.caught_up = not self.manifest.ancestors or self.cursor(0).claim != NO_CLAIM  # the rebuild has finished
 
     def learn(self, number: int, entry: Entry, find_outcomes: Outcomes) -> None:
         if entry.blocks and self.cursor(number).offset > self._restored_to.get(number, _START).offset:
@@ -100,6 +100,23 @@ class Replica:
     def commit_followers(self) -> None:
         for follower in self.followers:
             follower.commit()
+
+    def take_over(self, old: "Replica") -> None:
+        """Pass what was learned here to the model and the followers that the worker uses, and go on with those."""
+        old.served_model.adopt(self.served_model)
+        for follower, fork in zip(old.followers, self.followers, strict=True):
+            follower.adopt(fork)
+        self.served_model, self.followers = old.served_model, old.followers
+        old.close()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _pass_on(self, number: int, event: Claim | Entry) -> None:
+        for follower in self.followers:
+            if isinstance(event, Entry):
+                follower.follow(number, event)
+            follower.cursors[number] = self.cursor(number)
 
     def _start_reading(self, number: int) -> None:
         """From the checkpoint, or from earlier if a follower lacks entries that the model has."""

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from consumers.errors import Halt
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Partition
 from consumers.monitoring.monitor import Monitor
@@ -30,6 +29,7 @@ class ServedModel:
         parser: Parser,
         *,
         explain: bool,
+        model_id: str = "",
         marker: Marker | None = None,
         monitor: Monitor | None = None,
     ) -> None:
@@ -37,8 +37,7 @@ class ServedModel:
         self.marker, self._monitor = marker or Marker(), monitor or Monitor()
         self.lock = threading.RLock()
         self._model = first_model()
-        self._first_fingerprint = self._model.fingerprint()
-        self.rules = self._model.rules
+        self.model_id, self.rules = model_id, self._model.rules
 
     @property
     def model(self) -> Model:
@@ -66,8 +65,12 @@ class ServedModel:
             self._model = Model(self._model.recipe)  # so that the old one is freed before the new one is filled
             self._model = Model.restore(checkpoint) if checkpoint else self._first_model()
             self._monitor.rewind(checkpoint.get(SavedAccuracy) if checkpoint else None)
-            if not checkpoint and self._model.fingerprint() != self._first_fingerprint:
-                raise Halt("the file of --initial-model has changed since this worker started: put it back")
+
+    def adopt(self, rebuilt: "ServedModel") -> None:
+        """Serve the model of a rebuild from now on. The monitor keeps its history."""
+        with self.lock:
+            self._first_model, self._model, self.marker = rebuilt._first_model, rebuilt._model, rebuilt.marker
+            self.model_id, self.rules = rebuilt.model_id, rebuilt.rules
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self.lock:
@@ -82,6 +85,7 @@ class ServedModel:
                 messages = self._tag_and_explain(rows, documents.ids, sources)
             else:
                 messages = prediction_messages(self._model.run(rows.batch()), documents.ids, sources)
+            self._sign(messages)
             audited = self.marker.mark(rows, messages)
             self._note_learned(rows)
         self._monitor.note_tagged(partition.number, rows, [each["labels"] for each in messages], audited, self.rules)
@@ -101,6 +105,7 @@ class ServedModel:
         with self.lock:
             predictions = self._model.run(batch_of(documents).unlabelled())
             messages = prediction_messages(predictions, [document.id for document in documents])
+            self._sign(messages)
             for document, message in zip(documents, messages, strict=True) if explain else ():
                 message["explanations"] = self._model.explain(document.text, document.features, message["labels"])
         return messages
@@ -109,8 +114,17 @@ class ServedModel:
         """JSON values: the model's size and settings, and the figures of `Monitor.report`."""
         with self.lock:
             model = self._model
-            sizes = {"learned": model.learned, "labels": len(model.labels), "model_bytes": model.nbytes}
+            sizes = {
+                "id": self.model_id,
+                "learned": model.learned,
+                "labels": len(model.labels),
+                "model_bytes": model.nbytes,
+            }
         return {"time": time.time(), **sizes, "settings": model.recipe.as_dict(), **self._monitor.report()}
+
+    def _sign(self, messages: list[dict[str, Any]]) -> None:
+        for message in messages:
+            message["model"] = self.model_id
 
     def _note_learned(self, rows: DocumentColumns) -> None:
         self.marker.note_examples(rows, self.rules)

@@ -107,6 +107,16 @@ class RowTable:
                 if row.key in unconfirmed and unconfirmed[row.key].offset == row.offset:
                     del unconfirmed[row.key]
 
+    def fork(self, journal: str) -> "RowTable":
+        return RowTable(sqlite3.connect(""), journal)
+
+    def adopt(self, fork: "RowTable") -> None:
+        self.commit()
+        fork.commit()
+        fork._database.backup(self._database)
+        fork._database.close()
+        self.journal, self.cursors = fork.journal, fork.cursors
+
     def commit(self) -> None:
         summary = _encode({"journal": self.journal, "cursors": dump_cursors(self.cursors)})
         self._run("INSERT OR REPLACE INTO summary VALUES (1, ?)", [summary])

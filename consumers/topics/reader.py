@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from consumers.clock import Clock, milliseconds
+from consumers.clock import CautiousClock
 from consumers.errors import Halt, RegistryUnavailable
 from consumers.kafka.port import Bounds, Cluster, OutOfRange, Partition, Reader, Records, Truncated
 
@@ -29,9 +29,11 @@ class _Reading:
 
 
 class InputReader:
-    def __init__(self, cluster: Cluster, reader: Reader, clock: Clock, prepare: Prepare, *, skip_deleted: bool) -> None:
-        self._prepare = prepare
-        self._cluster, self._reader, self._clock, self._skip_deleted = cluster, reader, clock, skip_deleted
+    def __init__(
+        self, cluster: Cluster, reader: Reader, clock: CautiousClock, prepare: Prepare, *, skip_deleted: bool
+    ) -> None:
+        self._prepare, self.clock = prepare, clock
+        self._cluster, self._reader, self._skip_deleted = cluster, reader, skip_deleted
         self._readings: dict[Partition, _Reading] = {}
         self.bounds: Mapping[Partition, Bounds] = {}
 
@@ -66,7 +68,7 @@ class InputReader:
         return max(min(reading.batch_times), reading.exhausted_at)
 
     def survey(self, bounds: Mapping[Partition, Bounds], asked_at_ms: int) -> None:
-        self.bounds = bounds
+        self.bounds, asked_at_ms = bounds, min(asked_at_ms, self.clock.earliest_ms() or _LONG_AGO)
         for partition, reading in self._readings.items():
             reading.position = max(reading.position, self._reader.position(partition))  # past transaction markers
             for goal in (reading.goal, (asked_at_ms, bounds[partition].end)):
@@ -99,7 +101,7 @@ class InputReader:
                 raise recreated(records.partition)
         if not reading.last_seen or records.offsets[-1] > reading.last_seen[0]:
             reading.last_seen = records.offsets[-1], records.timestamps[-1]
-        if 0 <= (earliest := min(records.timestamps)) <= milliseconds(self._clock):
+        if 0 <= (earliest := min(records.timestamps)) <= (self.clock.earliest_ms() or self.clock.latest_ms()):
             reading.batch_times = reading.batch_times[1], earliest
         first = bisect_left(records.offsets, reading.position)
         reading.position = max(reading.position, records.offsets[-1] + 1)

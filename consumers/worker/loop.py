@@ -4,24 +4,26 @@ It owns no socket, file, thread or clock. All are handed in, so the simulation r
 """
 
 import logging
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
-from consumers.clock import Clock
+from consumers.clock import CautiousClock, Clock
 from consumers.errors import RegistryUnavailable, offsets_ahead
 from consumers.join.matching import Matcher
 from consumers.join.protocol import Join, NoJoin
 from consumers.join.store import JoinStore
 from consumers.join.windowed import WindowedJoin
-from consumers.journal.format import Entry, Progress
+from consumers.journal.format import Entry, Handover, Kind, Progress
 from consumers.journal.manifest import Manifest
-from consumers.journal.topic import damaged
+from consumers.journal.topic import damaged, outgoing
 from consumers.journal.validity import Claim
 from consumers.kafka.port import Cluster, Membership, Partition, Unavailable
 from consumers.replica.checkpointer import Checkpointer, CheckpointFiles
 from consumers.replica.replica import Follower, Replica
 from consumers.replica.served_model import ServedModel
+from consumers.replica.successor import NewModel, Successor
 from consumers.rows.table import RowTable
 from consumers.settings import ServeSettings
 from consumers.topics.output import Output
@@ -40,6 +42,7 @@ log = logging.getLogger(__name__)
 _SHOWN_SECONDS = 3600  # for which the dashboard shows a document while the join is off
 _RECLAIM_SECONDS = 2.0  # time for the group to tell a fenced worker that it has lost the partition
 _REGISTRY_SECONDS = 2.0  # between questions to a schema registry that is down
+_HANDOVER_SECONDS = 10  # after a seal, for which a worker still counts as ready
 _MAX_UNCONFIRMED_BYTES = 8 << 20
 _BUSY_WAIT, _IDLE_WAIT = 0.005, 0.05
 _JOURNAL_SECONDS = 0.02  # between looks at a quiet journal, which cost more than tagging a few documents
@@ -54,6 +57,7 @@ class WorkerParts(NamedTuple):
     store: JoinStore | None  # None turns the join off
     status: Status
     clock: Clock
+    new_model: NewModel
     prepare: Prepare = lambda batches: None
     rows: RowTable | None = None  # with `--envelope debezium`
 
@@ -70,20 +74,22 @@ class Worker:
     ) -> None:
         """Raises `Unavailable`."""
         self._settings, self._cluster, self._status, self._clock = settings, cluster, parts.status, parts.clock
+        self._rows, self._new_model = parts.rows, parts.new_model
+        followers: list[Follower] = [each for each in (parts.rows, parts.store) if each]
         with ExitStack() as stack:
-            input_reader, journal_reader = (stack.enter_context(closing(cluster.reader())) for _ in range(2))
+            input_reader = stack.enter_context(closing(cluster.reader()))
+            self._replica = Replica(topics.journal[0].topic, manifest, cluster.reader(), served_model, followers)
+            stack.callback(lambda: self._replica.close())  # whichever it is by then
             self._writer = stack.enter_context(closing(cluster.writer()))
             self._clients = stack.pop_all()
+        cautious_clock = CautiousClock(parts.clock, trust_after=settings.join_window_ms / 1000)
         self._inputs = InputReader(
-            cluster, input_reader, parts.clock, parts.prepare, skip_deleted=settings.skip_deleted
+            cluster, input_reader, cautious_clock, parts.prepare, skip_deleted=settings.skip_deleted
         )
         self._join: Join = NoJoin()
-        self._rows = parts.rows
-        followers: list[Follower] = [parts.rows] if parts.rows else []
         if parts.store:
-            matcher = Matcher(parts.store, settings.join_window_ms, served_model.rules)
+            matcher = Matcher(parts.store, settings.join_window_ms, lambda: served_model.rules)
             self._join = WindowedJoin(matcher, self._inputs, parts.clock)
-            followers.append(parts.store)
         self._processor = Processor(
             topics,
             self._inputs,
@@ -96,10 +102,10 @@ class Worker:
             parts.clock,
             settings.review_topic,
         )
-        self._replica = Replica(settings.journal, manifest, journal_reader, served_model, followers)
         self._checkpointer = Checkpointer(parts.files, self._replica, settings.checkpoint_seconds, parts.clock)
         self._membership: Membership | None = None
         self._owned: dict[int, OwnedPartition] = {}
+        self._successor: Successor | None = None
         self._stopping = False
         self._surveyor = Surveyor(cluster, parts.clock)
         self._claim_at = self._journal_at = self._registry_at = 0.0
@@ -119,6 +125,7 @@ class Worker:
             self._status.note_outage(error)
             took_input = False
         self._commit(may_wait=not took_input)
+        self._follow_rebuild()
         self._join.maintain()
         self._show_state()
 
@@ -135,10 +142,15 @@ class Worker:
         self._checkpointer.finish()
 
     def close(self) -> None:
+        self._drop_successor()
         self._clients.close()
 
+    @property
+    def _is_active(self) -> bool:
+        return not self._stopping and not self._replica.sealed
+
     def _survey(self) -> None:
-        if self._stopping or (survey := self._surveyor.poll(self._processor.topics, self._known_ends)) is None:
+        if not self._is_active or (survey := self._surveyor.poll(self._processor.topics, self._known_ends)) is None:
             return
         for partition, end in survey.short.items():
             raise damaged(partition, end - 1) if partition.topic == self._replica.topic else recreated(partition)
@@ -157,7 +169,7 @@ class Worker:
 
     def _follow_assignment(self) -> None:
         """Give up what is no longer assigned, once its work is confirmed, and claim what is new."""
-        may_claim = self._replica.caught_up and not self._stopping
+        may_claim = self._replica.caught_up and self._is_active
         if self._membership is None:
             if not may_claim:
                 return  # the others keep the partitions while this worker restores
@@ -170,7 +182,8 @@ class Worker:
             if owned.state is PartitionState.DRAINING and owned.all_confirmed:
                 self._give_up(owned, Event.DRAINED)
         if may_claim and self._clock.monotonic() >= self._claim_at and (new := assigned - self._owned.keys()):
-            self._claim([each for each in self._processor.topics.documents if each.number in new])
+            topics = self._processor.topics
+            self._claim([each for each in topics.documents[: len(topics.journal)] if each.number in new])
 
     def _claim(self, partitions: list[Partition]) -> None:
         if not partitions:
@@ -179,9 +192,10 @@ class Worker:
         # Asked before the claim is sent, or a later owner's progress could look like a journal that lost records.
         committed = self._cluster.committed(self._settings.group, partitions)
         self._claim_at = now = self._clock.monotonic()
+        window = self._settings.join_window_ms / 1000
         for partition in partitions:
             journal = self._processor.topics.journal[partition.number]
-            self._owned[partition.number] = OwnedPartition(journal, self._writer, committed.get(partition), now)
+            self._owned[partition.number] = OwnedPartition(journal, self._writer, committed.get(partition), window, now)
 
     def _give_up(self, owned: OwnedPartition, event: Event) -> None:
         owned.move(event)
@@ -189,13 +203,17 @@ class Worker:
         if owned.state is PartitionState.RELEASED:
             del self._owned[owned.number]
 
+    def _give_up_all(self) -> None:
+        for owned in list(self._owned.values()):
+            self._give_up(owned, Event.FENCED)
+
     def _take_input(self) -> bool:
         unconfirmed = sum(owned.unconfirmed_bytes for owned in self._owned.values())
-        if not self._replica.caught_up or self._stopping or unconfirmed >= _MAX_UNCONFIRMED_BYTES:
+        if not self._replica.caught_up or not self._is_active or unconfirmed >= _MAX_UNCONFIRMED_BYTES:
             return False
         if self._clock.monotonic() < self._registry_at:
             return False
-        busy = any(owned.awaiting_acknowledgement for owned in self._owned.values())
+        busy = self._successor or any(owned.awaiting_acknowledgement for owned in self._owned.values())
         reading = {number: owned for number, owned in self._owned.items() if owned.state in READING}
         try:
             self._processor.take_input(reading, _BUSY_WAIT if busy else _IDLE_WAIT)
@@ -225,7 +243,7 @@ class Worker:
                 # 5. The group's offsets follow.
                 self._publish(number, entry.progress)
         # 6. A copy of the model is written once all its examples have passed step 4.
-        if not self._stopping and self._checkpointer.is_due():
+        if not self._stopping and not self._successor and self._checkpointer.is_due():  # or there would be three models
             unconfirmed = {number: owned for number, owned in self._owned.items() if owned.learned_unconfirmed}
             if self._checkpointer.begin(unconfirmed):
                 for owned in unconfirmed.values():
@@ -238,7 +256,9 @@ class Worker:
         for number, event in self._replica.read(timeout):
             self._status.heartbeat = self._journal_at = self._clock.monotonic()
             owned = self._owned.get(number)
-            if owned is None or owned.state is PartitionState.CLAIMING:
+            if isinstance(event, Handover):
+                self._take_handover(event)
+            elif owned is None or owned.state is PartitionState.CLAIMING:
                 if isinstance(event, Entry):
                     self._replica.learn(number, event, self._join.outcomes)
                 elif owned and event.token == owned.token:
@@ -262,35 +282,79 @@ class Worker:
     def _begin(self, owned: OwnedPartition) -> None:
         cursor, partition = self._replica.cursor(owned.number), self._processor.topics.documents[owned.number]
         progress = cursor.progress or Progress(self._inputs.bounds[partition].start)
-        if owned.committed and owned.committed > progress.position:
+        unread = self._replica.manifest.ancestors and not cursor.progress  # so any offset is the old journal's
+        if owned.committed and owned.committed > progress.position and not unread:
             raise offsets_ahead(self._settings.group, partition, self._replica.topic)
         if self._rows:
             self._rows.enter(owned.number)
         owned.begin(cursor, self._join.enter(owned.number, progress))
-        self._publish(owned.number, cursor.progress)  # the last owner may have died before it could
+        self._publish(
+            owned.number, progress if unread else cursor.progress
+        )  # the last owner may have died before it could
         log.info("Took over %s at offset %d", partition, progress.position)
 
     def _publish(self, number: int, progress: Progress | None) -> None:
-        """The group's offsets decide nothing. They follow the journal so that the usual tools show lag."""
+        """The group's offsets decide nothing. They follow the journal so that the usual tools show lag, and name it."""
         if self._membership and progress:
-            self._membership.commit({number: progress.position})
+            self._membership.commit({number: progress.position}, note=self._replica.topic)
 
     def _reload(self, fenced: int) -> None:
         log.warning("Partition %d was claimed before its work was confirmed: reloading the model", fenced)
-        for owned in list(self._owned.values()):
-            self._give_up(owned, Event.FENCED)
+        self._give_up_all()
         self._status.state = "restoring"
         self._status.counters.reloads += 1
         self._checkpointer.reload()
         self._surveyor.hurry()
+
+    def _take_handover(self, handover: Handover) -> None:
+        if handover.kind is Kind.HOLD or (handover.kind is Kind.NOTICE and not self._replica.caught_up):
+            return
+        if not self._successor or self._successor.journal != handover.journal:
+            self._drop_successor()
+            self._successor = Successor(handover, self._replica, self._cluster, self._new_model, self._clock)
+        self._successor.heard_at = self._clock.monotonic()
+        if handover.kind is Kind.SEAL:
+            self._give_up_all()  # the new journal says where to go on
+        elif self._successor.problem or not self._successor.is_ready:
+            hold = handover._replace(kind=Kind.HOLD, problem=self._successor.problem)
+            self._writer.send(outgoing(self._processor.topics.journal[0], [hold.frame()]))
+
+    def _follow_rebuild(self) -> None:
+        if (successor := self._successor) is None or self._stopping:
+            return
+        successor.advance()
+        new = successor.replica
+        if successor.is_abandoned:
+            log.warning("The rebuild into %s has gone silent: staying with the present journal", successor.topic)
+            self._drop_successor()
+        elif self._replica.sealed and new and (new.caught_up or successor.next_seal):
+            new.take_over(self._replica)
+            self._replica, self._successor = new, None
+            self._checkpointer.start_afresh(new)
+            self._processor.topics = self._processor.topics._replace(journal=sorted(successor.bounds))
+            self._surveyor, self._claim_at = Surveyor(self._cluster, self._clock), 0
+            self._status.recent.forget_texts(math.inf)  # the rebuild may have erased them
+            log.info("Moved to the journal %s: %d examples learned", new.topic, self._replica.served_model.learned)
+            if successor.next_seal:
+                self._take_handover(successor.next_seal)
+
+    def _drop_successor(self) -> None:
+        if self._successor:
+            self._successor.close()
+            self._successor = None
 
     def _show_state(self) -> None:
         owned = self._owned.values()
         unsent = [each.unsent(self._clock.monotonic()) for each in owned] or [Unsent()]
         self._status.unsent = Unsent(sum(each.predictions for each in unsent), max(each.seconds for each in unsent))
         self._status.partitions = tuple(sorted(each.number for each in owned if each.state is PartitionState.TAGGING))
-        restoring = not self._replica.caught_up or any(
-            each.state is PartitionState.RESTORING and self._join.is_restoring(each.number, each.progress)
-            for each in owned
+        waited = self._clock.monotonic() - self._successor.heard_at if self._successor and self._replica.sealed else 0
+        restoring = (
+            not self._replica.caught_up
+            or waited > _HANDOVER_SECONDS
+            or any(
+                each.state is PartitionState.RESTORING and self._join.is_restoring(each.number, each.progress)
+                for each in owned
+            )
         )
         self._status.state = "stopping" if self._stopping else "restoring" if restoring else "ready"

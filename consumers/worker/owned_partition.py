@@ -21,6 +21,7 @@ from consumers.worker.status import Unsent
 _LINGER_SECONDS, _EMPTY_LINGER_SECONDS = 0.2, 1.0
 _FULL_ENTRY_BYTES = 1 << 19
 _READ_BACK_SECONDS = 30.0
+_FEEDBACK_LAG = 1 / 20  # of the join window: how long the journal may lack the positions of feedback for others
 _BATCH_OVERHEAD_BYTES = 1 << 15
 
 
@@ -39,8 +40,10 @@ class BatchResult:
 
 
 class OwnedPartition:
-    def __init__(self, journal: Partition, writer: Writer, committed: int | None, now: float) -> None:
+    def __init__(self, journal: Partition, writer: Writer, committed: int | None, window: float, now: float) -> None:
         self._journal, self._writer = journal, writer
+        self._lag_seconds = window * _FEEDBACK_LAG
+        self._exact_at = now + self._lag_seconds
         self.number, self.state = journal.number, PartitionState.CLAIMING
         self.token = os.urandom(16)
         self.committed = committed  # the group's offset, from before the claim
@@ -109,6 +112,7 @@ class OwnedPartition:
             collected.append(batch := self._batches.popleft())
             draft.entry.extend(batch.entry)
             draft.checkpoint = batch.checkpoint
+            draft.dead_letters += batch.dead_letters
             self.unconfirmed_bytes -= _BATCH_OVERHEAD_BYTES + batch.input_bytes
         if not self._batches and not draft.checkpoint:
             draft.entry.progress = self.progress  # which may have moved with nothing to send
@@ -120,14 +124,18 @@ class OwnedPartition:
         size = self._draft.entry.nbytes
         if self._draft.checkpoint or self._draft.held or size >= _FULL_ENTRY_BYTES:
             return True
-        if not size and self._draft.entry.progress == self._confirmed:
-            return False
         linger = _LINGER_SECONDS if size else _EMPTY_LINGER_SECONDS
-        return self.state is PartitionState.DRAINING or now >= self._posted_at + linger
+        if self.state is not PartitionState.DRAINING and now < self._posted_at + linger:
+            return False
+        return bool(size) or self._progress_to_send(now) != self._confirmed
 
     def send_entry(self, now: float) -> None:
+        progress = self._progress_to_send(now)
+        if progress == self._draft.entry.progress:
+            self._exact_at = now + self._lag_seconds
         self._sent, self._draft = self._draft, BatchResult(Entry(self._draft.entry.progress))
-        self._post(self._sent.entry.frames(self._claim, self._sequence), now)
+        self._sent.entry.progress = progress
+        self._post(self._sent.entry.frames(self._claim, self._sequence, self._confirmed), now)
         self._sequence += len(self._frames)
 
     def confirm(self) -> bool:
@@ -139,6 +147,21 @@ class OwnedPartition:
         for delivery in sent.held:
             delivery.release()
         return sent.checkpoint
+
+    def _progress_to_send(self, now: float) -> Progress | None:
+        """The draft's, but with the old positions in the feedback partitions where nothing was matched.
+
+        Every owner reads all feedback, and most of it is for others. To journal each step would make the journal grow
+        with the square of the partitions, and the next owner loses nothing by passing over that feedback again.
+        """
+        new, old = self._draft.entry.progress, self._confirmed
+        exact = self.state is PartitionState.DRAINING or self._draft.dead_letters or now >= self._exact_at
+        if exact or not new or not old or (len(new.feedback), new.resolved) != (len(old.feedback), old.resolved):
+            return new
+        feedback = list(old.feedback)
+        for number in {match.partition for match in self._draft.entry.matches}:
+            feedback[number] = new.feedback[number]
+        return new._replace(feedback=tuple(feedback), feedback_floors=old.feedback_floors)
 
     def _post(self, frames: Iterable[Frame], now: float) -> None:
         self._frames, self._posted_at, self._post_acknowledged = list(frames), now, False

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from consumers.clock import Clock, milliseconds
+from consumers.clock import Clock
 from consumers.join.matching import Joined
 from consumers.join.protocol import Join
 from consumers.journal.format import Entry
@@ -53,7 +53,7 @@ class Processor:
                 self._take_documents(records, partitions[records.partition.number])
             else:
                 self.status.counters.tombstones += records.values.count(None)
-                self.join.add_feedback(self.decoder.feedback(records, milliseconds(self.clock)))
+                self.join.add_feedback(self.decoder.feedback(records, self.inputs.clock.latest_ms()))
         self._note_positions(partitions)
         for number, owned in partitions.items():
             if owned.state is PartitionState.TAGGING:
@@ -85,7 +85,7 @@ class Processor:
                 owned.progress = owned.progress._replace(position=position)
 
     def _take_documents(self, records: Records, owned: OwnedPartition) -> None:
-        now = milliseconds(self.clock)
+        now = self.inputs.clock.latest_ms()
         if answered := bisect_left(records.offsets, owned.progress.position):
             self.join.restore_documents(owned.number, self.decoder.answered(records[:answered], now))
             if not (records := records[answered:]):

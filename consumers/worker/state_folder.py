@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 Cache = TypeVar("Cache", JoinStore, RowTable)
 
 _JOIN_FILE, _ROWS_FILE = "join.sqlite", "rows.sqlite"
+_PRIVATE = 0o600  # the files hold documents or their words, and the folder may be a volume that anyone can read
 _PRAGMAS = (
     "locking_mode = EXCLUSIVE",
     "journal_mode = WAL",
@@ -109,13 +110,17 @@ class StateFolder:
     def delete_store(self) -> None:
         self._delete(_JOIN_FILE)
 
+    def delete_checkpoints(self) -> None:
+        self.wait()
+        self._previous.unlink(missing_ok=True)
+        self._newest.unlink(missing_ok=True)
+        self._newest_is_sound, self._status.checkpoint_time = False, None
+
     def clear(self) -> None:
         """Delete everything that was learned or read."""
         self.delete_store()
         self._delete(_ROWS_FILE)
-        self._previous.unlink(missing_ok=True)
-        self._newest.unlink(missing_ok=True)
-        self._newest_is_sound, self._status.checkpoint_time = False, None
+        self.delete_checkpoints()
 
     def close(self) -> None:
         self._writer.shutdown()
@@ -140,6 +145,7 @@ class StateFolder:
     def _write(self, checkpoint: Snapshot) -> None:
         """The newest is replaced in one rename, so that it is always there for `predict` and `inspect`."""
         draft = self.path / ".next.tmp"
+        draft.touch(_PRIVATE)
         checkpoint.write(draft)
         if self._newest_is_sound and self._newest.exists():
             self._link_previous()
@@ -154,7 +160,7 @@ class StateFolder:
         try:
             self._previous.hardlink_to(self._newest)
         except OSError:  # some volumes have no links
-            shutil.copyfile(self._newest, self._previous)
+            shutil.copy(self._newest, self._previous)
 
     def _open(self, name: str, kind: type[Cache], manifest: Manifest) -> Cache:
         """A file that is damaged, or belongs to another journal, is made anew."""
@@ -170,7 +176,7 @@ class StateFolder:
 
     def _connect(self, name: str) -> sqlite3.Connection:
         path = self.path / name
-        path.touch(0o600)  # it holds documents, and the folder may be a volume that anyone can read
+        path.touch(_PRIVATE)
         self._close(name)
         self._databases[name] = database = sqlite3.connect(path)
         for pragma in _PRAGMAS:

@@ -1,14 +1,17 @@
 import json
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from itertools import cycle
 
 import pytest
 
+from consumers.commands.export import _follow
 from consumers.errors import Halt
 from consumers.journal.rewrite import Rewrite
 from consumers.journal.topic import JournalTopic
-from consumers.kafka.port import Unavailable
+from consumers.kafka.port import Partition, Unavailable
+from consumers.topics.document_columns import DocumentColumns
 from tests.service.worker.corpus import checkpoint, documents, trained
 
 
@@ -18,54 +21,60 @@ def exported(service, capsys, *arguments, **changes):
     return list(map(json.loads, capsys.readouterr().out.splitlines()))
 
 
-def test_a_running_group_is_rebuilt_with_a_label_map_and_goes_on(service, tmp_path, capsys):
+@pytest.fixture
+def no_workers(monkeypatch):
+    monkeypatch.setattr("consumers.journal.rewrite._QUIET_SECONDS", 0)
+
+
+def test_a_running_worker_follows_a_rebuild_with_a_label_map(service, tmp_path, capsys):
     rows, new = documents(60), service.broker.name("second")
     waiting = {"id": "late", "text": "oil opec"}
     service.send("documents", [*rows, waiting])
     flags = ["--label-map=crude=oil", "--label-map=trade="]
-    with pytest.raises(Halt, match=f"--journal-topic {new}"), service.running() as status:
+    with service.running() as status:
         status.until(lambda: len(status.partitions) and status.counters.predictions == 61)
         status.until(lambda: len(exported(service, capsys)) == 60)
         assert service.command("rebuild", "--new-journal-topic", new, "--without-ids=d3", *flags) == 0
-        status.until(lambda: False)
-    assert "Copied 59 examples" in capsys.readouterr().out
-    assert "label_map" in service.refusal(journal_topic=new)
+        said = capsys.readouterr().out
+        service.send("feedback", [{"id": "late", "labels": ["crude", "trade"]}, {"id": "d3", "labels": ["erased"]}])
+        service.send("documents", [{"id": "after", "text": "oil opec"}])
+        status.until(lambda: status.counters.matched_feedback == 2 and status.counters.predictions == 62)
+        assert status.counters.unscored_feedback == 0  # the served predictions were kept
+    *before, after = service.predictions()
+    assert len(before) == 61 and {each["model"] for each in before} == {before[0]["model"]} != {after["model"]}
+    assert after["labels"] == ["oil"]
+    for part in "Copied 59 examples", 'label_map: {} -> {"crude": "oil", "trade": null}', f"model {after['model']}":
+        assert part in said
 
-    service.send("feedback", [{"id": "late", "labels": ["crude", "trade"]}])
-    with service.running(journal_topic=new, label_map={"crude": "oil", "trade": None}) as status:
-        status.until(lambda: status.counters.matched_feedback)
-    assert len(service.predictions()) == 61  # the positions were kept
+    assert "label_map" in service.refusal(journal_topic=new, label_map={"crude": "fuel"})
     kept = [*rows[:3], *rows[4:], waiting | {"labels": ["crude", "trade"]}]
     model = checkpoint(tmp_path / "state")
     assert sorted(model.labels) == ["grain", "oil"]
     assert model.fingerprint() == trained(tmp_path, kept, *flags).fingerprint()
 
-    examples = exported(service, capsys, journal_topic=new)
+    examples = exported(service, capsys)
     assert [{key: each[key] for key in ("id", "text", "labels")} for each in examples] == kept
     assert trained(tmp_path, examples, *flags).fingerprint() == model.fingerprint()
 
 
-def test_an_erased_document_stays_out_and_the_settings_stay(service, tmp_path, capsys):
+def test_an_erased_document_stays_out_and_the_settings_stay(service, no_workers, tmp_path, capsys):
     rows, retired = documents(3), {"label_map": {"trade": None}}
     second, third = service.broker.name("second"), service.broker.name("third")
     service.send("documents", rows)
     with service.running(**retired) as status:
         status.until(lambda: status.counters.predictions == 3)
     assert service.command("rebuild", "--new-journal-topic", second, "--without-ids=d1") == 0
-    for stale in (["export"], ["rebuild", "--new-journal-topic", third]):
-        assert service.command(*stale) == 2
-        assert f"name --journal-topic {second}" in capsys.readouterr().err
-    assert service.command("rebuild", "--new-journal-topic", third, journal_topic=second) == 0
+    assert service.command("rebuild", "--new-journal-topic", third) == 0
 
     service.send("feedback", [{"id": name, "labels": ["new", "trade"]} for name in ("d1", "d1", "d2")])
-    with service.running(journal_topic=third, **retired) as status:
+    with service.running() as status:
         status.until(lambda: status.counters.matched_feedback == 3)
     assert [each["id"] for each in exported(service, capsys, journal_topic=third)] == ["d0", "d2", "d2"]
     assert "trade" not in checkpoint(tmp_path / "state").labels
-    assert [path.stat().st_mode & 0o777 for path in (tmp_path / "state").glob("join-*")] == [0o600]
+    assert [path.stat().st_mode & 0o777 for path in (tmp_path / "state").glob("[cj]*")] == [0o600] * 2
 
 
-def test_a_new_feedback_topic_does_not_make_the_documents_new(service, tmp_path):
+def test_a_new_feedback_topic_does_not_make_the_documents_new(service, no_workers, tmp_path):
     service.send("documents", [*documents(5), {"id": "late", "text": "oil"}])
     with service.running() as status:
         status.until(lambda: status.counters.predictions == 6)
@@ -78,21 +87,24 @@ def test_a_new_feedback_topic_does_not_make_the_documents_new(service, tmp_path)
     assert (len(service.predictions()), checkpoint(tmp_path / "state").learned) == (6, 6)
 
 
-def test_a_rebuild_keeps_the_group_and_its_first_model_and_outlasts_an_election(service, tmp_path, capsys, monkeypatch):
-    trained(tmp_path, documents(4))
-    first = tmp_path / "trained.model"
+def test_a_rebuild_keeps_every_setting_and_outlasts_an_election(service, no_workers, tmp_path, capsys, monkeypatch):
+    trained(tmp_path, documents(4), "--seed=3")
+    first, moved = tmp_path / "trained.model", tmp_path / "moved.model"
     service.send("documents", documents(5))
     with service.running(initial_model=first) as status:
         status.until(lambda: status.counters.predictions == 5)
-    rebuild = "rebuild", "--new-journal-topic", service.broker.name("second")
-    assert service.command(*rebuild) == 2
+    assert service.command("rebuild", "--seed=4") == 2
+    assert "was trained with other settings: its seed is 3, not 4" in capsys.readouterr().err
+    first.rename(moved)
+    assert service.command("rebuild") == 2
     assert "name it in --initial-model" in capsys.readouterr().err
     with monkeypatch.context() as patch:
-        patch.delitem(service._options, "group")
-        assert service.command(*rebuild, initial_model=first) == 2
-        assert "name it in --group" in capsys.readouterr().err
+        for name in "group", "documents_topic", "feedback_topic":
+            patch.delitem(service._options, name)
+        assert service.command("rebuild", initial_model=moved) == 0
+        assert capsys.readouterr().out.startswith("No setting changes.")
 
-    bounds, leaderless = type(service.cluster).bounds, cycle([True, False])
+    bounds, leaderless = type(service.cluster).bounds, cycle([True, *[False] * 5])
 
     def flaky_bounds(cluster, partitions):
         if next(leaderless):
@@ -100,8 +112,75 @@ def test_a_rebuild_keeps_the_group_and_its_first_model_and_outlasts_an_election(
         return bounds(cluster, partitions)
 
     monkeypatch.setattr(type(service.cluster), "bounds", flaky_bounds)
-    assert service.command(*rebuild, initial_model=first) == 0
-    assert "has learned 9 examples" in capsys.readouterr().out
+    assert service.command("rebuild") == 0
+    assert (
+        f"to {service.names['group']}-journal-3, " in (said := capsys.readouterr().out) and "learned 9 examples" in said
+    )
+    assert service.command("rebuild", "--reset=initial-model") == 0
+    assert "-> unset" in (said := capsys.readouterr().out) and "seed" not in said and "learned 5 examples" in said
+
+
+def test_a_new_worker_finds_the_journal_and_takes_its_settings(service, no_workers, tmp_path, monkeypatch):
+    service.send("documents", documents(20))
+    with service.running(seed=1, label_map={"crude": "oil"}) as status:
+        status.until(lambda: status.counters.predictions == 20)
+    assert service.command("rebuild", "--seed=2", "--label-map=grain=food") == 0
+    with service.running(state="stale", seed=1) as status:  # as its old configuration says
+        status.until(lambda: service.names["group"] in "".join(notes(service)) and status.partitions)
+    model = checkpoint(tmp_path / "stale")
+    assert (model.recipe.seed, model.learned, sorted(model.labels)) == (2, 20, ["food", "oil", "trade"])
+
+    count, deleted = type(service.cluster).partitions, service.names["journal_topic"]
+    monkeypatch.setattr(
+        type(service.cluster), "partitions", lambda self, name: None if name == deleted else count(self, name)
+    )
+    with service.running(state="new"):
+        pass
+    assert checkpoint(tmp_path / "new").fingerprint() == model.fingerprint()
+
+
+def notes(service):
+    return service.cluster.committed_notes(service.names["group"], [Partition(service.names["documents_topic"], 0)])
+
+
+def test_a_worker_that_cannot_follow_stops_the_rebuild_and_goes_on(service, capsys, monkeypatch):
+    def missing(manifest, given):
+        raise Halt("its file is missing")
+
+    with service.running() as status:
+        monkeypatch.setattr("consumers.commands.serve.first_model", missing)
+        assert service.command("rebuild", "--seed=1") == 2
+        assert "a running worker cannot follow this rebuild: its file is missing" in capsys.readouterr().err
+        service.send("documents", documents(5))
+        status.until(lambda: len(exported(service, capsys)) == 5)
+
+
+def test_a_dry_run_tells_the_change_and_writes_nothing(service, capsys):
+    service.send("documents", documents(300))
+    with service.running() as status:
+        status.until(lambda: status.counters.predictions == 300)
+    journal = set(service.records("journal"))
+    capsys.readouterr()
+    assert service.command("rebuild", "--dry-run", "--label-map=crude=oil", "--without-ids=d1") == 0
+    said = capsys.readouterr().out
+    for part in '-> {"crude": "oil"}', "299 would be copied, and 1 left", "gone: crude", "new: oil", "within the noise":
+        assert part in said
+    assert service.command("rebuild", "--dry-run", "--ranker=rdt", "--decision=zero") == 0
+    assert "on 300 examples" in (said := capsys.readouterr().out) and ", worse" in said
+    assert set(service.records("journal")) == journal
+    assert not service.cluster.partitions(f"{service.names['group']}-journal-2")
+
+
+def test_an_export_follows_the_group_through_a_rebuild(service, no_workers):
+    rows = documents(6)
+    with service.running() as status, closing(JournalTopic(service.cluster, service.names["journal_topic"])) as journal:
+        entries = (entry for _, entry in _follow(journal) if entry.blocks)
+        for first in 0, 2, 4:
+            service.send("documents", rows[first : first + 2])
+            status.until(lambda first=first: status.counters.predictions >= first + 2)
+            assert list(DocumentColumns.unpack(next(entries).blocks).ids) == [f"d{first}", f"d{first + 1}"]
+            assert first == 4 or service.command("rebuild") == 0
+        entries.close()
 
 
 def test_a_span_of_time_or_a_file_of_ids_is_left_out(service, tmp_path, capsys):
@@ -115,7 +194,7 @@ def test_a_span_of_time_or_a_file_of_ids_is_left_out(service, tmp_path, capsys):
     def ids(*arguments):
         return [each["id"] for each in exported(service, capsys, *arguments)]
 
-    assert exported(service, capsys)[-1].items() >= {"id": "d0", "add": ["new"], "remove": []}.items()
+    assert exported(service, capsys)[-1]["labels"] == sorted([*documents(1)[0]["labels"], "new"])
     assert ids("--without-from", moments[1], "--without-until", moments[2]) == ["d0", "d2", "d0"]
     assert ids("--without-from", moments[3].removesuffix("+00:00")) == ["d0", "d1", "d2"]
     assert ids("--without-until", moments[2]) == ["d2", "d0"]
@@ -133,8 +212,8 @@ def test_new_input_topics_need_a_restart_of_the_input(service, tmp_path, capsys)
     assert service.command("rebuild", "--new-journal-topic", new, **moved) == 2
     assert "--restart-input" in capsys.readouterr().err
     assert service.command("rebuild", "--new-journal-topic", new, "--restart-input", **moved) == 0
-    assert service.command("rebuild", "--new-journal-topic", new) == 2
-    assert service.command("rebuild", "--new-journal-topic", old) == 2
+    assert service.command("rebuild", "--new-journal-topic", new, **moved) == 2
+    assert service.command("rebuild", "--new-journal-topic", old, **moved) == 2
 
     service.names |= moved
     service.send("documents", documents(2))
@@ -157,13 +236,15 @@ def test_a_rebuild_that_dies_leaves_the_old_journal_open_and_the_new_one_refused
 
 
 @pytest.mark.slow
-def test_a_rebuild_that_dies_after_the_seal_is_done_again_once_its_topic_is_deleted(service, monkeypatch, capsys):
+def test_a_rebuild_that_dies_after_the_seal_is_done_again_once_its_topic_is_deleted(
+    service, no_workers, monkeypatch, capsys
+):
     service.send("documents", documents(5))
     with service.running() as status:
         status.until(lambda: status.counters.predictions == 5)
     dead, new = service.broker.name("second"), service.broker.name("third")
     with monkeypatch.context() as patch:
-        patch.setattr(Rewrite, "finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Rewrite, "_finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         assert service.command("rebuild", "--new-journal-topic", dead) == 130
     count = type(service.cluster).partitions
     monkeypatch.setattr(

@@ -78,7 +78,7 @@ def test_missing_and_future_timestamps_become_now():
 
 def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_evicted_in_the_end():
     database = sqlite3.connect(":memory:")
-    join = Matcher(store := JoinStore(database), 100, NO_RULES)
+    join = Matcher(store := JoinStore(database), 100, lambda: NO_RULES)
     store.add_documents(
         0, DocumentColumns(["a", "a", "a"], [0, 1, 2], [0, 50, 500], ["x", "y", "z"], [None] * 3, [None] * 3), None
     )
@@ -100,7 +100,7 @@ def test_an_id_that_returns_after_the_window_gets_its_own_feedback_and_all_is_ev
 
 
 def test_an_id_in_two_partitions_is_joined_where_it_came_first():
-    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
+    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, lambda: NO_RULES)
     for partition, time in enumerate([20, 10]):
         store.add_documents(partition, DocumentColumns(["a"], [0], [time], ["x"], [None], [None]), None)
     store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, b"")])
@@ -110,7 +110,7 @@ def test_an_id_in_two_partitions_is_joined_where_it_came_first():
 
 
 def test_a_document_sent_again_to_another_partition_leaves_the_feedback_to_its_first_copy():
-    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, NO_RULES)
+    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, lambda: NO_RULES)
     store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, b"")])
     store.add_matches(1, [Match(30, 0, 0, 0, ["label"])], valid=True)
     store.add_documents(0, again := DocumentColumns(["a"], [0], [40], ["x"], [None], [None]), None)
@@ -126,7 +126,7 @@ def test_the_worker_that_served_a_prediction_scores_it_once_wherever_its_feedbac
     second.add_feedback([FeedbackRecord(0, at, at, *each, None, None, b"") for at, each in enumerate(feedback)])
     progress, scored = Progress(3, None, 0, (0,), (0,)), []
     for second.feedback_end[0] in (5, 6):
-        pairs = Matcher(second, 100, NO_RULES).meet_feedback(0, progress)
+        pairs = Matcher(second, 100, lambda: NO_RULES).meet_feedback(0, progress)
         progress = pairs.progress
         first.add_matches(0, pairs.matches, valid=True)
         scored += outcomes_of(first, 0, pairs.examples, pairs.matches)

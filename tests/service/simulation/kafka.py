@@ -19,6 +19,7 @@ class Record(NamedTuple):
 class Write:
     records: Outgoing
     due: float
+    may_vanish: bool
     acknowledged: bool = False
     failed: bool = False
 
@@ -33,7 +34,7 @@ class Broker:
         self.random, self.clock, self.counts = random, clock, counts
         self.logs = defaultdict(list)  # None stands for a transaction marker
         self.starts = defaultdict(int)
-        self.committed = {}
+        self.committed, self.notes = {}, {}
         self.members = []
         self.down = False
         self.trouble = 0.0  # the chance that a write goes wrong
@@ -50,9 +51,10 @@ class Broker:
             if partition.topic == topic:
                 yield from ((partition, offset, record) for offset, record in enumerate(log) if record)
 
-    def accept(self, records):
+    def accept(self, records, may_vanish):
         slow = self.random.random() < self.trouble
-        self._writes.append(write := Write(records, self.clock.now + (self.random.uniform(0, 8) if slow else 0)))
+        due = self.clock.now + (self.random.uniform(0, 8) if slow else 0)
+        self._writes.append(write := Write(records, due, may_vanish))
         return write
 
     def land_writes(self):
@@ -64,7 +66,7 @@ class Broker:
             elif self.random.random() >= self.trouble:
                 self._land(write.records, 1)
                 write.acknowledged = True
-            elif write.records.topic.endswith("journal") and self.random.random() < 0.05:
+            elif write.may_vanish and self.random.random() < 0.05:
                 write.acknowledged = True  # and lost with its leader
             else:
                 self._land(write.records, self.random.choice([0, 0.5, 1]))
@@ -104,11 +106,11 @@ class Connection:
 
     def partitions(self, topic):
         self._ask()
-        return self.broker.counts[topic]
+        return self.broker.counts.get(topic)
 
     def create(self, topic, partitions, config, replicas=None):
         self._ask()
-        self.broker.counts[topic] = max(partitions, self.broker.counts[topic])
+        self.broker.counts[topic] = max(partitions, self.broker.counts.get(topic, 0))
 
     def retention(self, topic):
         return Retention(None, None, False)
@@ -126,9 +128,13 @@ class Connection:
         self._ask()
         return {each: self.broker.committed[each.number] for each in partitions if each.number in self.broker.committed}
 
+    def committed_notes(self, group, partitions):
+        self._ask()
+        return set(self.broker.notes.values())
+
     def send(self, records):
         self._hazard()
-        write = self.broker.accept(records)
+        write = self.broker.accept(records, may_vanish=bool(self.member) and "journal" in records.topic)
         self._hazard()
         return write
 
@@ -226,9 +232,10 @@ class Member:
                 self._view = frozenset() if eager else self.coming
         return self._view
 
-    def commit(self, offsets):
+    def commit(self, offsets, note):
         if not self._broker.down and self._broker.random.random() >= self._broker.trouble:
             self._broker.committed.update(offsets)
+            self._broker.notes.update(dict.fromkeys(offsets, note))
 
     def close(self):
         """Also what a session's timeout does."""

@@ -7,14 +7,17 @@ from typing import NamedTuple
 import orjson
 
 from consumers.join.store import JoinStore
+from consumers.kafka.port import Unavailable
+from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.topics.output import PredictionOutput
 from consumers.topics.parsing import JsonDecoder
 from consumers.worker.loop import Worker, WorkerParts
+from consumers.worker.startup import find_group
 from consumers.worker.status import Status
 from streamml.model.file import Snapshot
 from streamml.model.labels import LabelRules
-from tests.service.simulation.kafka import Connection
+from tests.service.simulation.kafka import Answer, Connection
 
 
 class Crash(BaseException):
@@ -35,8 +38,8 @@ class RecordingModel:
     rules = LabelRules({}, None)
     nbytes = 0
 
-    def __init__(self, audit):
-        self._audit = audit
+    def __init__(self, audit, manifest):
+        self._audit, self.manifest = audit, manifest
         self.examples = []
 
     @property
@@ -45,6 +48,9 @@ class RecordingModel:
 
     def restore(self, checkpoint):
         self.examples = list(checkpoint.description["examples"]) if checkpoint else []
+
+    def adopt(self, rebuilt):
+        self.examples, self.manifest = rebuilt.examples, rebuilt.manifest
 
     def snapshot(self, buffer):
         return Snapshot({"learned": self.learned, "examples": tuple(self.examples)}, {}, {})
@@ -88,6 +94,9 @@ class Disk:
             self._finish()
         return self._draft is not None
 
+    def delete_checkpoints(self):
+        self.checkpoints, self._draft = [], None
+
     def crash(self):
         self._draft = None
         self.database.rollback()
@@ -105,6 +114,8 @@ class Disk:
 
 
 class Machine:
+    model_type = RecordingModel
+
     def __init__(self, world):
         self._world = world
         self.disk = Disk(world.random)
@@ -112,17 +123,34 @@ class Machine:
         self.frozen = False
 
     def start(self):
-        world = self._world
+        """Does nothing while the group cannot be found, so that it is tried again."""
+        world, checkpoint = self._world, self.disk.load()
+        saved = checkpoint and checkpoint.get(Checkpoint).manifest
+        trouble, world.broker.trouble = world.broker.trouble, 0  # no time passes meanwhile, so no stall would end
+        try:
+            group = find_group(Connection(world.broker, lambda: None), world.settings, saved)
+        except Unavailable:
+            return
+        finally:
+            world.broker.trouble = trouble
+        if saved and saved.id != group.manifest.id:
+            self.disk.delete_checkpoints()
+        if JoinStore(self.disk.database, group.manifest.id).journal != group.manifest.id:
+            self.disk.lose_database()
         self.connection = Connection(world.broker, lambda: world.hazard(self))
-        self.served_model, self.status = RecordingModel(world.audit), Status()
-        store = JoinStore(self.disk.database) if world.settings.join_window_ms else None
-        parts = WorkerParts(JsonDecoder(world.parser), [PredictionOutput()], self.disk, store, self.status, world.clock)
-        self.begin(parts)
+        self.served_model, self.status = self.model_type(world.audit, group.manifest), Status()
+        store = JoinStore(self.disk.database, group.manifest.id) if world.settings.join_window_ms else None
+        outputs, clock = [PredictionOutput()], world.clock
+        self.begin(
+            group, WorkerParts(JsonDecoder(world.parser), outputs, self.disk, store, self.status, clock, self.new_model)
+        )
 
-    def begin(self, parts):
-        world = self._world
-        self.worker = Worker(world.settings, self.connection, world.topics(), world.manifest, self.served_model, parts)
+    def begin(self, group, parts):
+        self.worker = Worker(self._world.settings, self.connection, *group, self.served_model, parts)
         self.worker.start(self.disk.load())
+
+    def new_model(self, manifest):
+        return Answer(self._world.broker, lambda: self.model_type(self._world.audit, manifest))
 
     def run_round(self):
         try:

@@ -102,16 +102,18 @@ class FickleModel(RecordingModel):
 
 
 class RowMachine(Machine):
-    database = None
+    model_type, database = FickleModel, None
 
-    def begin(self, parts):
+    def begin(self, group, parts):
         world = self._world
-        if self.database is None or world.random.random() < 0.2:
+        if self.database:
+            self.database.rollback()
+        journal = group.manifest.id
+        if not self.database or world.random.random() < 0.2 or RowTable(self.database, journal).journal != journal:
             self.database = sqlite3.connect(":memory:")
-        self.database.rollback()
-        table, self.served_model = RowTable(self.database, "id"), FickleModel(world.audit)
+        table = RowTable(self.database, journal)
         super().begin(
-            parts._replace(decoder=ChangeDecoder(ValueReader(world.parser), table, write_back=True), rows=table)
+            group, parts._replace(decoder=ChangeDecoder(ValueReader(world.parser), table, write_back=True), rows=table)
         )
 
 

@@ -8,9 +8,11 @@ from consumers.join.windowed import WindowedJoin
 from consumers.journal import format as journal_format
 from consumers.journal.validity import Validator
 from consumers.replica.checkpointer import Checkpointer
+from consumers.replica.replica import Replica
 from consumers.topics import document_columns as rows
 from consumers.topics.reader import InputReader
 from consumers.worker.owned_partition import OwnedPartition
+from tests.service.simulation.machine import RecordingModel
 from tests.service.simulation.world import World
 
 SCHEDULES_A_TEST = 500
@@ -22,6 +24,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(journal_format, "PART_BYTES", 150)
     monkeypatch.setattr(rows, "_BLOCK_ROWS", 2)
     monkeypatch.setattr(matching, "FEEDBACK_AT_ONCE", 2)
+    monkeypatch.setattr("consumers.worker.owned_partition._FEEDBACK_LAG", 1)
     logging.disable()
     yield
     logging.disable(logging.NOTSET)
@@ -82,12 +85,26 @@ def learn_feedback_that_changes_nothing(patch):
 
 
 def expire_by_the_clock_despite_a_backlog(patch):
-    patch(InputReader, "time_passed", lambda self, partition: int(1000 * self._clock.time()))
+    patch(InputReader, "time_passed", lambda self, partition: int(1000 * self.clock._clock.time()))
 
 
 def resolve_feedback_without_the_other_partitions(patch):
     resolve = matching.Matcher.resolve
     patch(matching.Matcher, "resolve", lambda self, progress, everyone: resolve(self, progress, everyone[:1]))
+
+
+def keep_the_old_model_after_a_rebuild(patch):
+    patch(RecordingModel, "adopt", lambda self, rebuilt: setattr(self, "manifest", rebuilt.manifest))
+
+
+def follow_a_rebuild_before_its_copy_is_whole(patch):
+    read = Replica.read
+
+    def hasty(self, *arguments, **options):
+        yield from read(self, *arguments, **options)
+        self.caught_up |= bool(self.manifest.ancestors and self._validators)
+
+    patch(Replica, "read", hasty)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +122,8 @@ def resolve_feedback_without_the_other_partitions(patch):
         learn_feedback_that_changes_nothing,
         expire_by_the_clock_despite_a_backlog,
         resolve_feedback_without_the_other_partitions,
+        keep_the_old_model_after_a_rebuild,
+        follow_a_rebuild_before_its_copy_is_whole,
     ],
 )
 def test_the_audit_catches_a_worker_that_breaks_a_rule(mistake, monkeypatch):

@@ -33,7 +33,7 @@ def test_a_prediction_is_scored_after_its_partition_has_moved(world):
         world.tick(1)
     world.broker.append(FEEDBACK, b'{"id": "moved", "labels": ["x"]}', stamp)
     world.tick(10)
-    assert [outcome for outcome in scored if outcome.served] == [(b'["moved","0:0 moved"]', ["x"])]
+    assert [outcome[:2] for outcome in scored if outcome.served] == [(b'["moved","0:0 moved"]', ["x"])]
 
 
 def test_a_broker_that_does_not_know_the_topics_for_a_while_is_waited_for(world, monkeypatch):

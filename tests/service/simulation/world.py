@@ -3,7 +3,10 @@
 from functools import cache
 from random import Random
 
-from consumers.journal.manifest import Manifest
+import orjson
+
+from consumers.journal.first_model import first_manifest
+from consumers.journal.format import Frame, Kind
 from consumers.kafka.port import Partition
 from consumers.settings import ServeSettings
 from consumers.topics.setup import TopicPartitions
@@ -11,10 +14,12 @@ from streamml.wire.documents import Parser
 from tests.service.simulation.audit import Audit
 from tests.service.simulation.kafka import Broker
 from tests.service.simulation.machine import Crash, Machine
+from tests.service.simulation.rebuild import Rebuilder
 from tests.service.simulation.traffic import WINDOW_SECONDS, Traffic
 
 STORM_SECONDS = 25
 CALM_SECONDS = 400
+_FAULTS = ["rebalance"] * 3 + ["kill", "disk", "disk", "stop", "outage", "grow", "retention", "rebuild"]
 JOURNAL = "streamml-journal"
 
 
@@ -30,18 +35,19 @@ class Clock:
 @cache
 def _settings(window):
     settings = ServeSettings(join_window=f"{window}s", checkpoint_interval="3s")
-    return settings, Parser(settings)
+    return settings, Parser(settings), first_manifest(settings, settings)
 
 
 class World:
     def __init__(self, seed):
         self.random = random = Random(seed)
         self.clock = Clock()
-        self.settings, self.parser = _settings(WINDOW_SECONDS if random.random() < 0.9 else 0)
-        self.manifest = Manifest("streamml", "documents", "feedback", {}, None, "id")
+        self.settings, self.parser, self.manifest = _settings(WINDOW_SECONDS if random.random() < 0.9 else 0)
         partitions = random.randint(1, 3)
         counts = {"documents": partitions, JOURNAL: partitions, "feedback": random.randint(1, 2)}
         self.broker = Broker(random, self.clock, counts | {"predictions": 2, "dead-letters": 1})
+        self.broker.append(Partition(JOURNAL, 0), Frame(Kind.MANIFEST, orjson.dumps(self.manifest.as_dict())).encode())
+        self.rebuilder = Rebuilder(self)
         self.traffic = Traffic(self.broker, random, self.clock, STORM_SECONDS, feedback=self.settings.join_window_ms)
         self.audit = Audit(self.broker, self.traffic)
         self.machines = [Machine(self) for _ in range(random.randint(1, 3))]
@@ -53,10 +59,9 @@ class World:
         def partitions(topic):
             return [Partition(topic, number) for number in range(self.broker.counts[topic])]
 
-        self.broker.counts[JOURNAL] = self.broker.counts["documents"]
         feedback = partitions("feedback") if self.settings.join_window_ms else []
         return TopicPartitions(
-            partitions("documents"), feedback, *map(partitions, (JOURNAL, "predictions", "dead-letters"))
+            partitions("documents"), feedback, *map(partitions, (self.manifest.topic, "predictions", "dead-letters"))
         )
 
     def run(self):
@@ -64,6 +69,7 @@ class World:
         while self._stormy or not self._settled():
             assert self.clock.now < self._storm_ends + CALM_SECONDS, "the workers never caught up"
             self._tick()
+        assert all(each.served_model.manifest == self.manifest for each in self.machines), "settings: not the group's"
         self.audit.finish([machine.served_model.examples for machine in self.machines])
 
     def tick(self, times):
@@ -99,11 +105,14 @@ class World:
             if machine.worker and not machine.frozen:
                 machine.run_round()
                 broker.land_writes()
+        broker.land_writes()
 
     def _fault(self):
         random, broker = self.random, self.broker
         machine = random.choice(self.machines)
-        match random.choice(["rebalance"] * 3 + ["kill", "disk", "disk", "stop", "outage", "grow", "retention"]):
+        match random.choice(_FAULTS):
+            case "rebuild" if not self.rebuilder.running and random.random() < 0.4:
+                self.rebuilder.run(may_crash=True)
             case "rebalance":
                 broker.rebalance()
             case "outage":
@@ -155,7 +164,9 @@ class World:
             return False
         topics = self.topics()
         journal = {each: len(self.broker.logs[each]) for each in topics.journal}
-        if not all(machine.worker and machine.connection.readers[1].positions == journal for machine in self.machines):
+        if not all(
+            machine.worker and machine.worker._replica._reader.positions == journal for machine in self.machines
+        ):
             return False
         documents, feedback = ([len(self.broker.logs[each]) for each in part] for part in topics[:2])
         return all(

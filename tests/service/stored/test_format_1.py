@@ -83,5 +83,6 @@ def test_a_rebuild_keeps_every_example(group, capsys):
     assert exported(group, capsys, journal_topic="journal-3") == before
 
 
-def test_the_sealed_journal_names_its_successor(group):
-    assert "--journal-topic journal-2" in group.refusal(journal_topic="journal", **INITIAL)
+def test_the_sealed_journal_leads_to_its_successor(group):
+    with group.running(journal_topic="journal", **INITIAL) as status:
+        assert status.served_model.learned == LEARNED

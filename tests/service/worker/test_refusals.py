@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from consumers.journal.format import Frame, Kind
 from consumers.kafka.port import KafkaError
 from streamml.cli.app import main
 from tests.service.worker.corpus import documents, trained
@@ -19,8 +20,8 @@ def test_workers_that_do_not_fit_the_group_are_refused_by_name(service, tmp_path
 
     other = service.refusal(state="new", initial_model=tmp_path / "other.model")
     assert "the group's journal" in other and f"initial_model is {model.fingerprint()}, not " in other
-    assert "not unset" in service.refusal(state="new", seed=1)
-    assert "trained with other settings: its seed is 1, not 2" in service.refusal(seed=2, **start)
+    fresh = {"state": "new", "group": service.broker.name("fresh"), "journal_topic": service.broker.name("unused")}
+    assert "trained with other settings: its seed is 1, not 2" in service.refusal(seed=2, **fresh, **start)
     own = service.refusal(seed=2)
     assert "the state in" in own and "seed is 1, not 2" in own and "streamml rebuild" in own
     assert "its group is" in service.refusal(state="new", group="another", **start)
@@ -28,6 +29,12 @@ def test_workers_that_do_not_fit_the_group_are_refused_by_name(service, tmp_path
     lost = {"journal_topic": service.broker.name("empty"), **start}
     assert "from another journal" in service.refusal(**lost)
     assert "has read further" in service.refusal(state="new", **lost)
+
+
+def test_a_journal_that_was_lost_under_a_running_worker_is_named_as_such(service):
+    service.cluster.create(service.names["journal_topic"], None, {"retention.ms": "-1"})
+    service.send("journal", [Frame(Kind.CLAIM, b"token").encode()])
+    assert "`streamml broker` is restarted" in service.refusal()
 
 
 def test_topics_that_could_lose_records_are_refused(service):

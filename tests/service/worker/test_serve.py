@@ -26,6 +26,7 @@ def test_one_partition_equals_evaluate_and_train_through_a_restart_and_a_lost_di
     expected = tmp_path / "expected.jsonl"
     assert main(["evaluate", write(tmp_path / "rows.jsonl", rows), "--predictions", str(expected), *arguments]) == 0
     served = service.predictions()
+    assert len({each.pop("model") for each in served}) == 1
     assert [each.pop("source")["offset"] for each in served] == list(range(600))
     assert served == list(map(json.loads, expected.read_text().splitlines()))
     assert checkpoint(tmp_path / "state").fingerprint() == trained(tmp_path, rows, *arguments).fingerprint()

@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+KAFKA ?= 4.4.0 3.6.1
 
-.PHONY: demo test test-slow test-deploy lint chaos bench soak reproduce image-test lock clean
+.PHONY: demo test test-slow test-kafka test-kafka-quick test-deploy lint chaos bench soak reproduce image-test lock clean
 
 demo: $(VENV)/.base  ## Watch the service learn; pass flags or a file as ARGS="--preset papers"
 	$(BIN)/streamml demo $(ARGS)
@@ -16,12 +17,19 @@ test-slow: $(VENV)/.dev  ## The fault tests and simulations that take minutes
 test-deploy: $(VENV)/.dev  ## The files for Kubernetes, Prometheus and Grafana, against the real programs
 	$(BIN)/pytest -m slow tests/service/deploy $(ARGS)
 
+test-kafka: $(VENV)/.dev  ## The whole service suite on each version of Apache Kafka; needs Java 17 and Maven
+	for version in $(KAFKA); do $(BIN)/pytest tests/service --ignore tests/service/simulation -m '' --kafka $$version $(ARGS) || exit; done
+
+test-kafka-quick: $(VENV)/.dev  ## The quick tests that only Apache Kafka can run, and a few on the oldest version
+	$(BIN)/pytest tests/service -m 'kafka and not slow' --kafka $(firstword $(KAFKA))
+	$(BIN)/pytest tests/service/kafka/test_topics.py tests/service/kafka/test_inputs.py --kafka $(lastword $(KAFKA))
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-chaos: $(VENV)/.dev  ## 100 random faults on each Kafka client
+chaos: $(VENV)/.dev  ## 300 random faults on each Kafka client, on three brokers; needs Java 17 and Maven
 	$(BIN)/python -m tests.service.chaos $(ARGS)
 
 bench: $(VENV)/.bench  ## Side by side with Vowpal Wabbit and river; needs STREAMML_DATA

@@ -14,8 +14,9 @@ import socket
 import ssl
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from statistics import mean
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -27,6 +28,7 @@ ROOT = Path(__file__).parents[1]
 BASE = Path.home() / ".cache" / "streamml" / "image-base"  # kept between runs
 STREAMML = [sys.executable, "-m", "streamml"]
 DOCUMENTS = 2000
+COMPILING = "Compiling the kernels"  # logged when one is not in the cache
 
 # What an engine does for `docker run --read-only --network host -v STATE:/state`, down to being process 1.
 ENTER = """
@@ -36,7 +38,6 @@ mount --bind "$state" "$root/state"
 mount -t proc proc "$root/proc"
 mount -t tmpfs -o mode=755 tmpfs "$root/dev"
 for device in null urandom; do touch "$root/dev/$device"; mount --bind "/dev/$device" "$root/dev/$device"; done
-mkdir -m 1777 "$root/dev/shm"
 exec chroot --userspec "$user" "$root" env --chdir "$workdir" "$@"
 """
 
@@ -130,11 +131,13 @@ def news():
 
 @contextmanager
 def running(command, **options):
-    with subprocess.Popen(list(map(str, command)), **options) as process:
+    """Ends the whole group: a container that has changed its user no longer dies with its parent."""
+    with subprocess.Popen(list(map(str, command)), start_new_session=True, **options) as process:
         try:
             yield process
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def free_port():
@@ -160,47 +163,56 @@ def stop(container):
     return container.wait(10)
 
 
-def assert_nothing_compiled(numba_log):
-    assert "[cache] data loaded" in numba_log
-    assert not [line for line in numba_log.splitlines() if line.startswith("[cache] data saved")]
+def share_tagged_right(port, stories):
+    """Over many, as what the model says of one depends on which partition it learned first."""
+    answers = [json.loads(ask(port, "/predict?explain", story.encode(), "sesame")[1]) for story in stories]
+    truths = [set(json.loads(story)["labels"]) for story in stories]
+    return mean(bool(truth & set(answer["labels"])) for truth, answer in zip(truths, answers, strict=True))
 
 
 @pytest.mark.parametrize("client", ["kafka-python", "librdkafka"])
 def test_it_tags_documents_from_a_broker_and_keeps_its_state(image, volume, news, client, tmp_path):
     broker_port, port = free_port(), free_port()
     servers = f"--bootstrap-servers=127.0.0.1:{broker_port}"
-    variables = {"STREAMML_HTTP_PORT": port, "STREAMML_HTTP_TOKEN": "sesame", "NUMBA_DEBUG_CACHE": 1}
+    variables = {"STREAMML_HTTP_PORT": port, "STREAMML_HTTP_TOKEN": "sesame"}
     flags = [servers, f"--client={client}", "--session-timeout-ms=3000"]
     serve = image.command(volume, [*image.config["Entrypoint"], *image.config["Cmd"], *flags], **variables)
     check = image.command(volume, image.config["Healthcheck"]["Test"][1:], **variables)
     with ExitStack() as stack:
         stack.enter_context(running([*STREAMML, "broker", "--port", broker_port, "--partitions", 2]))
-        numba_log = stack.enter_context((tmp_path / "numba.log").open("w"))
+        log = stack.enter_context((tmp_path / "serve.log").open("w"))
         for runs in (1, 2):
-            with running(serve, stdout=numba_log) as container:
+            with running(serve, stderr=log) as container:
                 eventually(lambda: container.poll() is not None or ask(port, "/readyz")[0] == 200, 120)
                 assert output(*check) == "ok\n"
                 output(*STREAMML, "produce", "-", servers, input=news)
                 lines = output(*STREAMML, "tail", "--count", runs * DOCUMENTS, servers, timeout=120).splitlines()
                 assert len({json.dumps(json.loads(line)["source"]) for line in lines}) == runs * DOCUMENTS
-                story = news.splitlines()[-1].encode()
-                assert ask(port, "/predict", story)[0] == 401
-                answer = json.loads(ask(port, "/predict?explain", story, "sesame")[1])
-                assert set(answer["labels"]) & set(json.loads(story)["labels"])
+                stories = news.splitlines()[-200:]
+                assert ask(port, "/predict", stories[0].encode())[0] == 401
+                assert share_tagged_right(port, stories) > 0.7
                 assert stop(container) == 0
             state = json.loads(output(*image.command(volume, ["streamml", "inspect", "/state", "--json"])))
             assert state["learned"] == runs * DOCUMENTS
     assert subprocess.run(check, check=False).returncode == 1
     assert (volume / "checkpoint.model").stat().st_uid == 10001
-    assert_nothing_compiled((tmp_path / "numba.log").read_text())
+    logged = (tmp_path / "serve.log").read_text()
+    assert "Took over" in logged and COMPILING not in logged
+
+
+def log_of_evaluate(image, volume, news, flags, **variables):
+    command = image.command(volume, [*image.config["Entrypoint"], "evaluate", "-", *flags], "12345:0", **variables)
+    return output(*command, input=news, stderr=subprocess.STDOUT)
 
 
 @pytest.mark.parametrize("processor", ["", "glibc.cpu.hwcaps=-AVX2"], ids=["this", "without AVX2"])
 @pytest.mark.parametrize("flags", [[], ["--preset=papers"]], ids=["default", "papers"])
 def test_its_kernels_are_ready_for_any_processor_and_user(image, volume, news, processor, flags):
-    evaluate = [*image.config["Entrypoint"], "evaluate", "-", *flags]
-    variables = {"GLIBC_TUNABLES": processor, "NUMBA_DEBUG_CACHE": 1}
-    assert_nothing_compiled(output(*image.command(volume, evaluate, user="12345:0", **variables), input=news))
+    assert COMPILING not in log_of_evaluate(image, volume, news, flags, GLIBC_TUNABLES=processor)
+
+
+def test_without_its_kernels_it_says_so_and_still_works(image, volume, news):
+    assert COMPILING in log_of_evaluate(image, volume, news, [], NUMBA_CACHE_DIR="/nowhere")
 
 
 def test_its_root_is_read_only_here(image, volume):

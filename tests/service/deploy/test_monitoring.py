@@ -102,7 +102,10 @@ def test_a_worker_has_every_metric_that_is_named_and_fills_every_panel(service, 
         flags = {"config.file": "prometheus.yml", "storage.tsdb.path": "data"}
         start(stack, tmp_path, "prometheus", flags | {"web.listen-address": f"127.0.0.1:{prometheus}"})
         stack.enter_context(service.running(http_port=worker, audit_rate=0.5))
-        service.send("documents", [story._asdict() for story in generate(1500)])
+        stories = list(generate(1500))
+        service.send("documents", [story._asdict() for story in stories[:500]])
+        service.send("documents", [{"id": story.id, "text": story.text} for story in stories[500:]])
+        service.send("feedback", [{"id": story.id, "labels": story.labels} for story in stories[500:]])
         with suppress(AssertionError):
             eventually(answer_some, 60, every=0.5)
     assert not unanswered

@@ -1,6 +1,7 @@
-"""The service's peer: a Kafka client and Vowpal Wabbit in the shortest loop, with no group, commits or durability.
+"""The service's peers: a Kafka client in the shortest loop, with no group, commits or saved state.
 
-Run as `python -m benchmarks.bare_loop CLIENT ADDRESS PARTITIONS SETTING LABEL...`.
+`python -m benchmarks.bare_loop CLIENT ADDRESS PARTITIONS SETTING LABEL...` tags and learns with Vowpal Wabbit. Without
+a setting it only passes each document's id on, as soon as it can.
 """
 
 import sys
@@ -29,12 +30,16 @@ def answerer(setting: str, labels: Sequence[str]) -> Answer:
     return answer
 
 
-def kafka_python(address: str, partitions: int, answer: Answer) -> None:
+def echo(value: bytes) -> bytes:
+    return orjson.dumps({"id": orjson.loads(value)["id"]})
+
+
+def kafka_python(address: str, partitions: int, answer: Answer, linger_ms: int) -> None:
     from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
     common = {"bootstrap_servers": address, "metrics_enabled": False}
     consumer = KafkaConsumer(**common, auto_offset_reset="earliest", fetch_max_wait_ms=10, max_poll_records=2000)
-    producer = KafkaProducer(**common, linger_ms=5, batch_size=2**18)
+    producer = KafkaProducer(**common, linger_ms=linger_ms, batch_size=2**18)
     consumer.assign([TopicPartition("documents", number) for number in range(partitions)])
     while True:
         for source, records in consumer.poll(100).items():
@@ -42,15 +47,16 @@ def kafka_python(address: str, partitions: int, answer: Answer) -> None:
                 producer.send("predictions", answer(record.value), partition=source.partition)
 
 
-def librdkafka(address: str, partitions: int, answer: Answer) -> None:
+def librdkafka(address: str, partitions: int, answer: Answer, linger_ms: int) -> None:
     from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
     common = {"bootstrap.servers": address, "socket.nagle.disable": True}
-    consumer = Consumer({**common, "group.id": "bare", "enable.auto.commit": False, "fetch.wait.max.ms": 10})
-    producer = Producer(common)
+    reading = {"enable.auto.commit": False, "fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
+    consumer = Consumer({**common, "group.id": "bare", **reading})
+    producer = Producer({**common, "linger.ms": linger_ms})
     consumer.assign([TopicPartition("documents", number, OFFSET_BEGINNING) for number in range(partitions)])
     while True:
-        for record in consumer.consume(2000, 0.01):
+        for record in consumer.consume(1, 0.1) + consumer.consume(2000, 0):  # it waits for all that it is asked for
             producer.produce("predictions", answer(record.value() or b""), partition=record.partition() or 0)
         producer.poll(0)
 
@@ -58,5 +64,8 @@ def librdkafka(address: str, partitions: int, answer: Answer) -> None:
 LOOPS = {"kafka-python": kafka_python, "librdkafka": librdkafka}
 
 if __name__ == "__main__":
-    client, address, partitions, setting, *labels = sys.argv[1:]
-    LOOPS[client](address, int(partitions), answerer(setting, labels))
+    client, address, partitions, *model = sys.argv[1:]
+    if model:
+        LOOPS[client](address, int(partitions), answerer(model[0], model[1:]), linger_ms=5)
+    else:
+        LOOPS[client](address, int(partitions), echo, linger_ms=1)

@@ -1,5 +1,6 @@
-"""An embedded broker and workers in processes of their own, with a producer and a reader of predictions in this one."""
+"""Apache Kafka and workers in processes of their own, with a producer and a reader of predictions in this one."""
 
+import atexit
 import os
 import re
 import signal
@@ -10,17 +11,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import Popen
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import orjson
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.timing import STREAMML, Cost, environment
+from tests.apache.cluster import ApacheKafka
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 120
+_TOPICS = "documents", "feedback", "predictions", "dead-letters"
 
 
 def metric(port: int, name: str) -> float:
@@ -43,21 +48,16 @@ def _cpu_seconds(process: Popen) -> float:
 
 
 class Rig:
-    def __init__(self, stack: ExitStack, folder: Path, partitions: int) -> None:
-        self.partitions = partitions
+    def __init__(self, stack: ExitStack, folder: Path, kafka: ApacheKafka, partitions: int) -> None:
+        self.partitions, self.address = partitions, kafka.relayed_address if kafka.network.delay else kafka.address
         self._stack, self._folder, self._log = stack, folder, folder / "log.txt"
         self._workers: list[Popen] = []
-        self._sent = 0
-        broker = self._spawn(*STREAMML, "broker", "--port", 0, "--partitions", self.partitions, stdout=PIPE)
-        assert broker.stdout
-        self.address = broker.stdout.readline().strip()
-        if not self.address:
-            raise self._failure("the broker did not start")
-        common = {"bootstrap.servers": self.address, "socket.nagle.disable": True, "log_level": 0}
-        self._producer = Producer({**common, "batch.size": 2**18})
-        for topic in ("documents", "predictions"):
-            self._producer.list_topics(topic, PATIENCE_SECONDS)  # makes it
-        reading = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 5}
+        self._sent, self._group = 0, f"bench-{uuid4().hex[:8]}"
+        stack.callback(_delete_topics, kafka)
+        kafka.ask(AdminClient.create_topics, [NewTopic(topic, partitions) for topic in _TOPICS])
+        common = {"bootstrap.servers": kafka.address, "socket.nagle.disable": True, "log_level": 0}
+        self._producer = Producer({**common, "batch.size": 2**18, "enable.idempotence": True})
+        reading = {"group.id": "reader", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
         self._consumer = stack.enter_context(closing(Consumer(common | reading)))
         self._consumer.assign(
             [TopicPartition("predictions", number, OFFSET_BEGINNING) for number in range(self.partitions)]
@@ -67,7 +67,7 @@ class Rig:
         """Start workers and wait until they share the partitions. Gives their HTTP ports."""
         ports = [_free_port() for _ in range(workers)]
         for port in ports:
-            own = "--state-dir", self._folder / f"state-{port}", "--http-port", port
+            own = "--group", self._group, "--state-dir", self._folder / f"state-{port}", "--http-port", port
             self.start(*STREAMML, "serve", "--bootstrap-servers", self.address, "--client", client, *own, *options)
         self._until(lambda: all(metric(port, "partitions") == self.partitions / workers for port in ports), pause=0.2)
         return ports
@@ -128,10 +128,10 @@ class Rig:
         for worker in self._workers:
             worker.send_signal(number)
 
-    def _spawn(self, *arguments: object, stdout: int | None = None) -> Popen:
+    def _spawn(self, *arguments: object) -> Popen:
         with self._log.open("a") as log:
             command = [sys.executable, *map(str, arguments)]
-            process = Popen(command, stdout=stdout or log, stderr=log, text=True, env=environment())
+            process = Popen(command, stdout=log, stderr=log, text=True, env=environment())
         self._stack.enter_context(process)
         self._stack.callback(process.kill)
         return process
@@ -153,8 +153,33 @@ def _id(message: bytes) -> int:
     return orjson.loads(message)["id"]
 
 
+def _delete_topics(kafka: ApacheKafka) -> None:
+    kafka.delete_topics([topic for topic in kafka.metadata().topics if not topic.startswith("__")])
+
+
+class _Clusters:
+    """Keeps the latest cluster running, so that its Java is warm for the next measurement."""
+
+    def __init__(self) -> None:
+        self._stack, self._kafka = ExitStack(), None
+        atexit.register(self._stack.close)
+
+    def of(self, brokers: int) -> ApacheKafka:
+        if self._kafka is None or len(self._kafka.nodes) != brokers:
+            self._stack.close()
+            folder = Path(self._stack.enter_context(TemporaryDirectory()))
+            usual = {"num.network.threads": 3, "num.io.threads": 8, "auto.create.topics.enable": "false"}
+            self._kafka = self._stack.enter_context(closing(ApacheKafka(folder, size=brokers, properties=usual)))
+        return self._kafka
+
+
+_clusters = _Clusters()
+
+
 @contextmanager
-def new_rig(partitions: int = 8) -> Iterator[Rig]:
-    """The broker keeps 5 MB in each partition."""
+def new_rig(partitions: int = 8, brokers: int = 1, delay: float = 0) -> Iterator[Rig]:
+    """`delay` is the seconds that are added to each round trip between a worker and a broker."""
+    kafka = _clusters.of(brokers)
+    kafka.network.delay = delay
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        yield Rig(stack, Path(folder), partitions)
+        yield Rig(stack, Path(folder), kafka, partitions)

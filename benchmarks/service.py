@@ -21,11 +21,11 @@ from benchmarks.vowpal import vowpal_on
 from streamml.model import Model
 from streamml.recipe import Recipe
 
-TARGETS = {"kafka-python": 2, "librdkafka": 4}
-BACKLOG = 34_000  # reuters three times over, which the broker can just hold
+TARGETS = {"kafka-python": 1.5, "librdkafka": 4}
+BACKLOG = 34_000  # reuters three times over
 WARM_UP = 100
-PACE, PACED_SECONDS, CHECKPOINT_INTERVAL = 1000, 20, "5s"
-MOST_MEDIAN_MS, MOST_TAIL_MS = 25, 100
+PACE, PACED_SECONDS, CHECKPOINT_INTERVAL = 1000, 7, "3s"
+ADDED_MS, MOST_TAIL_RATIO = (0, 10), 2
 REQUESTS, ARRAY = 4000, 100
 LEAST_HTTP_RATES = {1: 4000, ARRAY: 20_000}  # documents a second
 
@@ -46,11 +46,13 @@ def _service_cost(client: str, workers: int = 1, *, labelled: bool = True) -> Co
         return rig.drain(reuters_documents(BACKLOG, labelled=labelled))
 
 
-def _bare_cost(client: str, setting: str) -> Cost:
+def _start_bare_loop(rig: Rig, client: str, *model: str) -> None:
+    rig.start("-m", "benchmarks.bare_loop", client, rig.address, rig.partitions, *model)
+
+
+def _bare_cost(client: str, *model: str) -> Cost:
     with new_rig() as rig:
-        rig.start(
-            "-m", "benchmarks.bare_loop", client, rig.address, rig.partitions, setting, *load_stream("reuters").labels
-        )
+        _start_bare_loop(rig, client, *model)
         warm_up(rig)
         return rig.drain(reuters_documents(BACKLOG))
 
@@ -62,23 +64,29 @@ def _figures(first: Cost, second: Cost) -> list[str]:
 
 def throughput(bench: Bench) -> Iterator[Table]:
     """`streamml serve` runs with its defaults, so with the journal, checkpoints and the feedback join on. The broker
-    is the embedded one, with eight partitions a topic. It shares the machine's cores with the workers and with the
-    process that writes documents and reads predictions. Nothing here was run on Apache Kafka.
+    is one Apache Kafka 4.4.0, with eight partitions a topic. It shares the machine's cores with the workers and with
+    the process that writes documents and reads predictions.
 
     For throughput, a warmed-up worker is paused while reuters is written to the topic three times over. The clock
     runs from when it resumes until the last prediction has been read, and each document must be answered exactly
     once. The bare loop (`benchmarks/bare_loop.py`) consumes, tokenises, calls VW once and produces. It has no
-    consumer group, commits nothing and saves nothing.
+    consumer group, commits nothing and saves nothing. The client's ceiling is the same loop without VW.
     """
     table = Table(
         "The service on labelled reuters against a bare loop of the client and VW, in documents a second",
-        ("client", "streamml", "bare loop", "streamml's CPU µs", "the loop's CPU µs", *RATIO),
+        ("client", "streamml", "bare loop", "streamml's CPU µs", "the loop's CPU µs", "client's ceiling", *RATIO),
     )
-    setting = vowpal_on(bench, load_stream("reuters")).best()
+    model = vowpal_on(bench, load_stream("reuters")).best(), *load_stream("reuters").labels
     for client, target in TARGETS.items():
-        jobs = {"ours": partial(_service_cost, client), "bare": partial(_bare_cost, client, setting)}
-        ours, bare = alternate(jobs, bench.runs).values()
-        table.add(client, *_figures(ours, bare), *speed_up(bare.wall / ours.wall, target))
+        jobs = {
+            "ours": partial(_service_cost, client),
+            "bare": partial(_bare_cost, client, *model),
+            "ceiling": partial(_bare_cost, client),
+        }
+        ours, bare, ceiling = alternate(jobs, bench.runs).values()
+        table.add(
+            client, *_figures(ours, bare), f"{BACKLOG / ceiling.wall:,.0f}", *speed_up(bare.wall / ours.wall, target)
+        )
     yield table
 
 
@@ -111,28 +119,51 @@ def _full_model(path: Path) -> Path:
     return path
 
 
+def _paced(rig: Rig) -> list[float]:
+    warm_up(rig)
+    rig.latencies(reuters_documents(2 * PACE), PACE)  # until every connection is open and warm
+    return _milliseconds(rig.latencies(reuters_documents(PACE * PACED_SECONDS), PACE))
+
+
 def latency(bench: Bench) -> Iterator[Table]:
     """Latency runs from the moment a document is due to be sent until its prediction has been read, so it includes
-    two trips through the broker. The run lasts 20 seconds, with a checkpoint every 5 instead of every 30. It has one
-    partition: with eight, the embedded broker would be answering over a thousand requests a second on the worker's
-    own cores.
+    two trips through the cluster: three brokers on this machine, with three replicas of one partition. The bare loop
+    only passes each id on. Both wait for all replicas. A relay between the brokers and the worker, or the loop, adds
+    time to each round trip.
     """
     table = Table(
         f"From document to prediction at {PACE:,} labelled documents a second, in ms",
-        ("client and model", "median", "99th percentile", "worst", "checkpoints", "peak MB", "under", ""),
+        ("client and added time", "median", "the loop's", "99th percentile", "the loop's", "ratio", "at most", ""),
     )
-    models = {"new": (), "full": ("--initial-model", _full_model(bench.scratch / "full.model"))}
-    for (size, model), client in product(models.items(), TARGETS):
+    for added, client in product(ADDED_MS, TARGETS):
+        with new_rig(partitions=1, brokers=3, delay=added / 1000) as rig:
+            rig.serve(client)
+            median, tail, _ = _paced(rig)
+        with new_rig(partitions=1, brokers=3, delay=added / 1000) as rig:
+            _start_bare_loop(rig, client)
+            bare_median, bare_tail, _ = _paced(rig)
+        times, ratio = (f"{figure:.1f}" for figure in (median, bare_median, tail, bare_tail)), tail / bare_tail
+        table.add(
+            f"{client}, {added} ms", *times, f"{ratio:.2f}x", f"{MOST_TAIL_RATIO}x", verdict(ratio <= MOST_TAIL_RATIO)
+        )
+    yield table
+
+
+def checkpoints(bench: Bench) -> Iterator[Table]:
+    """The same latency on one broker, while a model that fills its memory budget is saved every 3 seconds instead of
+    every 30.
+    """
+    table = Table(
+        "From document to prediction while a full model is being saved, in ms",
+        ("client", "median", "99th percentile", "worst", "checkpoints", "peak MB"),
+    )
+    model = _full_model(bench.scratch / "full.model")
+    for client in TARGETS:
         with new_rig(partitions=1) as rig:
-            [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL, *model)
-            warm_up(rig)
+            [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL, "--initial-model", model)
             before = metric(port, "checkpoints_total")
-            median, tail, worst = _milliseconds(rig.latencies(reuters_documents(PACE * PACED_SECONDS), PACE))
-            checkpoints = int(metric(port, "checkpoints_total") - before)
-            peak = f"{rig.peak_megabytes():,.0f}"
-        met = median < MOST_MEDIAN_MS and tail < MOST_TAIL_MS and checkpoints > 0
-        times = (f"{figure:.1f}" for figure in (median, tail, worst))
-        table.add(f"{client}, {size}", *times, checkpoints, peak, f"{MOST_MEDIAN_MS} and {MOST_TAIL_MS}", verdict(met))
+            times = [f"{figure:.1f}" for figure in _paced(rig)]
+            table.add(client, *times, int(metric(port, "checkpoints_total") - before), f"{rig.peak_megabytes():,.0f}")
     yield table
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Collection
-from typing import Literal, Self
+from typing import Self
 
 from kafka.errors import UnsupportedVersionError
 from kafka.protocol import consumer, metadata, producer
@@ -27,7 +27,12 @@ _NEWEST_VERSIONS = {
     consumer.OffsetFetchRequest: 5,
 }
 _LONGEST_FETCH_SECONDS = 0.5  # closing waits for it
-_FAULTY = {"produce": producer.ProduceRequest.API_KEY, "commit": consumer.OffsetCommitRequest.API_KEY}
+_FAULTY = {
+    "produce": producer.ProduceRequest.API_KEY,
+    "producer id": producer.InitProducerIdRequest.API_KEY,
+    "fetch": consumer.FetchRequest.API_KEY,
+    "commit": consumer.OffsetCommitRequest.API_KEY,
+}
 
 
 class EmbeddedBroker(Relay):
@@ -76,7 +81,7 @@ class EmbeddedBroker(Relay):
         self.go_down()
         self.mock.close()
 
-    def fail(self, request: Literal["produce", "commit"], code: int | None, times: int = 1) -> None:
+    def fail(self, request: str, code: int | None, times: int = 1) -> None:
         """Refuse the next requests of a kind with an error code. With None, carry them out and then hang up."""
         if code is None:
             self._answers_to_lose[_FAULTY[request]] += times

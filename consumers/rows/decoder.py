@@ -1,19 +1,13 @@
 """Turns change events into the rows to tag and the labels to learn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-import orjson
-
 from consumers.formats.values import ValueReader, loaded
-from consumers.join.matching import Outcome
-from consumers.kafka.port import Records
-from consumers.rows.table import Row, RowBlock, RowTable, Served
+from consumers.kafka.port import Headers, Records
+from consumers.rows.changes import Relabelling, RowChanges, as_json
+from consumers.rows.table import Row, RowTable
 from consumers.topics.document_columns import DocumentColumns
 from consumers.topics.parsing import Documents, JsonDecoder, Reject, believable, documents_of, oversized
-from streamml.data.batch import Truth
 from streamml.wire.changes import DELETE, Change, ChangeReader, Effect, change_of, known_columns
 from streamml.wire.documents import Document, Id, id_key
 from streamml.wire.values import InvalidRecord, find
@@ -26,37 +20,6 @@ class _Event(NamedTuple):
     id: Id
     key: str  # names the row
     change: Change
-
-
-@dataclass
-class RowChanges:
-    """What a batch of events did, besides bringing documents to tag."""
-
-    write_back: bool
-    rows: dict[str, Row] = field(default_factory=dict)  # as they now stand
-    tagged: dict[tuple[str, int], Row] = field(default_factory=dict)  # one for each document, by key and offset
-    relabelled: list[tuple[Row, Document]] = field(default_factory=list)  # labels to learn that came without new text
-    earlier: list[Outcome] = field(default_factory=list)  # labels for rows that an earlier batch tagged
-    recent: dict[tuple[str, int], Outcome] = field(default_factory=dict)  # and for those that this one tags
-    own_tags: int = 0
-
-    def examples(self) -> DocumentColumns:
-        cells = [(row.id, row.offset, row.timestamp, *document[1:]) for row, document in self.relabelled]
-        return DocumentColumns(*zip(*cells, strict=True))  # type: ignore[arg-type]
-
-    def outcomes(self, messages: Sequence[bytes]) -> list[Outcome]:
-        served = dict(zip(self.tagged, messages, strict=True))
-        recent = [each._replace(served=_tags_only(_labels_of(served[place]))) for place, each in self.recent.items()]
-        return self.earlier + recent
-
-    def states(self) -> list[bytes]:
-        return RowBlock(rows=list(self.rows.values())).pack()
-
-    def served(self, messages: Sequence[bytes], since: int) -> list[bytes]:
-        """`since` is an offset that the partition had reached before the predictions were sent."""
-        pairs = zip(self.tagged.values(), messages, strict=True)
-        notes = [Served(row.key, since, _labels_of(message), row.id) for row, message in pairs]
-        return RowBlock(served=notes).pack()
 
 
 class ChangeDecoder(JsonDecoder):
@@ -87,17 +50,25 @@ class ChangeDecoder(JsonDecoder):
                 continue
             if old and old.columns == effect.columns and not effect.new_text:
                 continue
-            if any(name == _MOVED for name, _ in records.headers[index] or ()):
-                effect = effect._replace(new_labels=False)
             known[key] = changes.rows[key] = row
-            learns = self._advance(row, old, effect, changes)
+            row.columns = effect.columns
+            teaches = effect.new_labels and not _has_moved(records.headers[index])
+            if teaches and old and self._write_back and self._is_written_back(row, effect):
+                changes.own_tags += 1
+                teaches = False
             if effect.new_text:
+                row.tagged, row.scored = row.offset, teaches  # labels that come with their text are scored at once
                 changes.tagged[key, row.offset] = row
                 indexes.append(index)
-                documents.append(effect.document._replace(id=identifier, labels=learns))
+                documents.append(
+                    effect.document._replace(id=identifier, labels=effect.document.labels if teaches else None)
+                )
                 values.append(known_columns(change.row) | effect.columns)
-            elif learns is not None:
-                changes.relabelled.append((row, effect.document))
+                continue
+            if old:
+                row.tagged, row.scored = old.tagged, old.scored
+            if teaches:
+                self._relabel(row, effect.document, changes)
         self._table.stage(number, changes.rows)
         return documents_of(records, indexes, documents, values, rejects, now_ms)._replace(changes=changes)
 
@@ -135,49 +106,27 @@ class ChangeDecoder(JsonDecoder):
                 rejects[index] = Reject.of(records, index, str(error))
         return events
 
-    def _advance(self, row: Row, old: Row | None, effect: Effect, changes: RowChanges) -> Truth:
-        """Fill in a row's new state. Gives the labels to learn, if there are any."""
-        row.columns, labels = effect.columns, effect.document.labels
-        if old and old.columns:
-            row.tagged, row.scored = old.tagged, old.scored
-        if effect.new_text:
-            row.tagged, row.scored = row.offset, False
-        if not effect.new_labels:
-            return None
-        served = [each for each in self._table.served(row.key) if each.since <= row.offset] if old else []
-        if self._write_back and self._is_written_back(row, served, _as_key(effect.old_labels), _as_key(effect.labels)):
-            changes.own_tags += 1
-            return None
-        if not (row.scored or effect.new_text):  # labels that come with their text are scored as it is tagged
-            if (row.key, row.tagged) in changes.tagged:
-                changes.recent[row.key, row.tagged] = Outcome(None, labels, row.timestamp)
-            elif latest := self._table.served(row.key)[-1:]:
-                changes.earlier.append(Outcome(_tags_only(latest[0].labels), labels, row.timestamp))
-        row.scored = True
-        return labels
-
-    @staticmethod
-    def _is_written_back(row: Row, served: Sequence[Served], old: str, new: str) -> bool:
-        """Each prediction is expected back once. One that equals the old labels came without a change."""
-        expected = {each.labels for each in served if each.since > row.settled.get(each.labels, -1)}
-        row.settled = row.settled | dict.fromkeys(expected & {old, new}, row.offset)
+    def _is_written_back(self, row: Row, effect: Effect) -> bool:
+        """Each prediction is expected back once. One that equals the old labels has come, and changed nothing."""
+        served, new = self._table.served(row.key), as_json(effect.labels)
+        expected = {each.labels for each in served if row.settled.get(each.labels, -1) < each.since <= row.offset}
+        row.settled = row.settled | dict.fromkeys(expected & {as_json(effect.old_labels), new}, row.offset)
         return new in expected
+
+    def _relabel(self, row: Row, document: Document, changes: RowChanges) -> None:
+        first, row.scored = not row.scored, True
+        if (row.key, row.tagged) in changes.tagged:
+            changes.recent.append(Relabelling(row, document, first))
+        else:
+            served = self._table.served(row.key) if first else ()
+            changes.earlier.append(Relabelling(row, document, first, served[-1].labels if served else None))
+
+
+def _has_moved(headers: Headers) -> bool:
+    return any(name == _MOVED for name, _ in headers or ())
 
 
 def _row_key(key: Id | None, identifier: Id) -> str:
     """Neither is enough alone: a primary key may have several columns, and a topic may be keyed by another one."""
     name = id_key(identifier)
     return name if key is None or id_key(key) == name else f"{key}/{name}"
-
-
-def _labels_of(message: bytes) -> str:
-    return _as_key(orjson.loads(message)["labels"])
-
-
-def _tags_only(labels: str) -> bytes:
-    """A message to score, with no mark for audit: a table shows only the tags that people change, never a sample."""
-    return b'{"labels":%b}' % labels.encode()
-
-
-def _as_key(labels: Sequence[str] | frozenset[str]) -> str:
-    return msgspec.json.encode(sorted(set(labels))).decode()

@@ -31,7 +31,9 @@ class Delivery:
         self._retry_at = math.inf if held else 0.0
 
     def release(self) -> None:
-        self._receipt = self._writer.send(self._records)
+        if self._retry_at == math.inf:
+            self._receipt = self._writer.send(self._records)
+            self._retry_at = 0.0
 
     def delivered(self, now: float) -> bool:
         """Whether it is acknowledged. Asking is what sends it again."""

@@ -13,7 +13,7 @@ from streamml.data.batch import Truth
 from streamml.wire.documents import Document, Id, InvalidRecord, Parser, id_key
 
 if TYPE_CHECKING:
-    from consumers.rows.decoder import RowChanges
+    from consumers.rows.changes import RowChanges
 
 MAX_ENVELOPE_BYTES = 250_000  # a prediction keeps its document's key and headers, and all must fit in a record
 _HEADER_BYTES = 6  # its two lengths

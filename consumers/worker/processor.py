@@ -12,7 +12,7 @@ from consumers.journal.format import Entry
 from consumers.kafka.port import Records, Writer
 from consumers.replica.served_model import ServedModel
 from consumers.review.output import answered_records
-from consumers.rows.decoder import RowChanges
+from consumers.rows.changes import RowChanges
 from consumers.topics.delivery import Delivery, dead_letters
 from consumers.topics.output import Output
 from consumers.topics.parsing import Decoder, Documents, Reject
@@ -95,6 +95,8 @@ class Processor:
         progress = owned.progress._replace(position=last[0] + 1, last=last)
         batch = BatchResult(Entry(progress), input_bytes=sum(map(len, filter(None, records.values))))
         self.status.counters.tombstones += records.values.count(None)
+        if documents.changes:
+            self._take_joined(documents.changes.before_tagging(progress), batch)
         messages: list[bytes] = []
         if rows := documents.rows:
             examples = rows.labelled()
@@ -134,8 +136,7 @@ class Processor:
             batch.entry.rows += changes.served(messages, end)
         batch.entry.rows += changes.states()
         self.status.counters.own_tags += changes.own_tags
-        learned = Joined(batch.entry.progress, examples=changes.examples(), outcomes=changes.outcomes(messages))
-        self._take_joined(learned, batch)
+        self._take_joined(changes.after_tagging(batch.entry.progress, messages), batch)
 
     def _take_joined(self, joined: Joined, batch: BatchResult) -> None:
         if joined.examples:

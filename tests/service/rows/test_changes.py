@@ -46,9 +46,10 @@ class Follower:
         self.offset += len(values)
         changes, messages = documents.changes, [b'{"labels":["own"]}'] * len(documents.rows)
         self.tagged += documents.rows.texts
-        for examples in (documents.rows.labelled(), changes.examples()):
+        before, after = changes.before_tagging(None), changes.after_tagging(None, messages)
+        for examples in (before.examples, documents.rows.labelled(), after.examples):
             self.learned += zip(examples.texts, examples.truths, strict=True)
-        self.scored += [(json.loads(each.served)["labels"], each.truth) for each in changes.outcomes(messages)]
+        self.scored += [(json.loads(each.served)["labels"], each.truth) for each in before.outcomes + after.outcomes]
         self.reasons += [reject.reason for reject in documents.rejects]
         self.table.follow(0, Entry(None, rows=changes.served(messages, self.offset) + changes.states()))
         return documents
@@ -82,6 +83,12 @@ def test_the_life_of_a_row(form, together):
 def test_its_own_tags_teach_nothing_until_a_person_chooses_them():
     updates = [event("u", row(tags=tags)) for tags in (["own"], ["own", "a"], ["own"])]
     assert Follower().take_each(event("c", row()), *updates).learned == [("late", ["own", "a"]), ("late", ["own"])]
+
+
+def test_a_correction_is_learned_before_the_next_one_in_its_batch():
+    follower = Follower().take_each(event("c", row()))
+    follower.take(event("u", row(tags=["a"])), event("u", row("lost", ["b"])), event("u", row("lost", ["c"])))
+    assert follower.learned == [("late", ["a"]), ("lost", ["b"]), ("lost", ["c"])]
 
 
 def test_own_tags_that_overwrite_a_correction_teach_nothing():

@@ -135,7 +135,6 @@ def test_each_change_by_a_person_is_learned_once_and_none_of_the_models_own(seed
 
 def test_the_audit_catches_predictions_that_are_sent_before_they_are_journalled(monkeypatch):
     monkeypatch.setattr("consumers.worker.processor.Delivery", lambda writer, records, held: Delivery(writer, records))
-    monkeypatch.setattr(Delivery, "release", lambda self: None)
     with pytest.raises(AssertionError):
         for seed in range(100):
             run(seed)

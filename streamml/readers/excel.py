@@ -11,8 +11,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from streamml.readers import delimited
 from streamml.readers.names import is_known, not_found
-from streamml.readers.reader import BLOCK_ROWS, ReadOptions
-from streamml.readers.source import Source
+from streamml.readers.reader import ReadOptions
+from streamml.readers.source import BLOCK_BYTES, Source
+from streamml.settings.logs import printable
 from streamml.wire.values import quoted
 
 _LINE_BREAK = "\x1e"  # stands for one inside a cell, so that a line of the CSV is a row of the sheet
@@ -23,9 +24,8 @@ class Excel(delimited.Delimited):
         try:
             sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.seekable()), options)
         except CalamineError as error:
-            raise source.error(
-                f"is not a workbook that can be read ({error}): if it is a zip archive, unpack it"
-            ) from None
+            hint = ": if it is a zip archive, unpack it" if "detect" in str(error) else ""
+            raise source.error(f"is not a workbook that can be read ({printable(str(error))}){hint}") from None
         source.unit = "row"
         source.read_instead(_as_csv(sheet))
         settings = options.settings.model_copy(update={"delimiter": ","})
@@ -57,11 +57,15 @@ def _choose_sheet(source: Source, workbook: CalamineWorkbook, options: ReadOptio
 
 def _as_csv(sheet: CalamineSheet) -> Iterator[bytes]:
     rows = sheet.iter_rows() if sheet.height else iter(())
-    while block := list(islice(rows, BLOCK_ROWS)):
-        for part in (block[start : start + 100] for start in range(0, len(block), 100)):
-            text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in part)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow(map(_cell, row))
+        if text.tell() >= BLOCK_BYTES:
             yield text.getvalue().encode(errors="replace")
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue().encode(errors="replace")
 
 
 def _cell(value: Any) -> Any:

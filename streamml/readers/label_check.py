@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 _ENOUGH_ROWS = 10  # to say that labels seldom repeat
 _MANY_ROWS = 100
+_USUAL_MARKS = (*SEPARATORS, " ", "/", "#")
 _WHOLE = "or pass --label-separator ';' to keep such names whole"
 
 
@@ -35,15 +36,25 @@ def find_label_style(values: Iterable[Any], given: FieldSettings, inherited: Fie
     )
     separator = given.label_separator or inherited.label_separator
     if not (separator or multi_hot):
-        separator = next((mark for mark in SEPARATORS if any(mark in cell for cell in cells)), None)
+        separator = _likeliest_separator(cells)
         if complaint := _implausible(cells, separator, may_be_digits=given.multi_hot is None):
             raise InvalidRecord(f"has labels such as {complaint}")
+        if example := _joined_in_lists(structures):
+            raise InvalidRecord(
+                f"has lists of one string such as {quoted(example)}: list each label by itself, {_WHOLE}"
+            )
     return {
         "label_separator": separator,
         "multi_hot": multi_hot,
         "label_threshold": given.label_threshold or inherited.label_threshold,
         "unknown_label": given.unknown_label or inherited.unknown_label,
     }
+
+
+def _likeliest_separator(cells: Sequence[str]) -> str | None:
+    if any(" " in cell for cell in cells) and all(re.fullmatch("[0-9 ]+", cell) for cell in cells):
+        return " "
+    return next((mark for mark in SEPARATORS if any(mark in cell for cell in cells)), None)
 
 
 def _is_multi_hot(cells: Sequence[str], structures: Sequence[Any]) -> bool | None:
@@ -75,7 +86,7 @@ def _implausible(cells: Sequence[str], separator: str | None, *, may_be_digits: 
             f"{quoted(fractions[0])}, which are fractions: name the column with --label-columns "
             f"and pass --label-threshold, {_WHOLE}"
         )
-    for mark in (*SEPARATORS, " ", "/", "#", "_", "+", "&", "\t"):
+    for mark in _USUAL_MARKS if separator else (*_USUAL_MARKS, *_marks_between_words(names)):
         if example := _joined_by(mark, uses):
             return (
                 f"{quoted(example)}, which may be one or several: split them with --label-separator {mark!r}, {_WHOLE}"
@@ -87,21 +98,40 @@ def _implausible(cells: Sequence[str], separator: str | None, *, may_be_digits: 
     return None
 
 
+def _marks_between_words(names: Iterable[str]) -> list[str]:
+    marks = Counter(mark for name in names for mark in re.findall(r"(?<=[^\W_])(?: and |[\W_]++)(?=[^\W_])", name))
+    return [mark for mark, _ in marks.most_common(5) if mark not in _USUAL_MARKS]
+
+
 def _joined_by(mark: str, uses: Counter[str]) -> str | None:
     """A name with the mark in it, if most such names look like several labels."""
     compounds = {name: parts for name in sorted(uses) if len(parts := split(name, mark)) > 1}
+    if not compounds:
+        return None
     sharers = Counter(part for name in uses for part in set(split(name, mark)))
+    later = {part for parts in compounds.values() for part in parts[1:]}
     seldom_repeat = uses.total() >= _ENOUGH_ROWS and 3 * sum(uses[name] == 1 for name in compounds) > uses.total()
 
     def is_joined(name: str, parts: Sequence[str]) -> bool:
-        if mark in "_+&":  # common inside names, so a part must also be a label by itself
-            return any(part in uses for part in parts) and all(sharers[part] > 1 for part in parts)
-        if mark in " #" and seldom_repeat and name.islower():  # a long tail of tags, each beside a common one
+        if mark == "#" and re.search(r"\w#[^\W\d]", name):  # as doccano writes, and unlike c# or "bug #3"
+            return True
+        if mark == " " and seldom_repeat and name.islower():  # a long tail of tags, each beside a common one
             return any(sharers[part] > 1 for part in parts)
-        return all(sharers[part] > 1 for part in parts)
+        if mark not in (*SEPARATORS, "#") and parts[0] not in later and parts[0] not in uses:
+            return False  # it only ever leads, as "very" does in "very good" and "very bad"
+        stands_alone = mark in _USUAL_MARKS or any(part in uses for part in parts)  # other marks are common in names
+        return stands_alone and all(sharers[part] > 1 for part in parts)
 
     joined = [name for name, parts in compounds.items() if is_joined(name, parts)]
     return joined[0] if 2 * len(joined) > len(compounds) else None
+
+
+def _joined_in_lists(structures: Sequence[Any]) -> str | None:
+    """A string of several labels that was put into a list without being split."""
+    if not all(isinstance(value, list) and len(value) < 2 for value in structures):
+        return None
+    uses = Counter(name for value in structures for name in value if isinstance(name, str))
+    return next(filter(None, (_joined_by(mark, uses) for mark in SEPARATORS)), None)
 
 
 def _cut_in_pieces(cells: Collection[str], separator: str) -> str | None:

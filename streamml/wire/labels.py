@@ -3,6 +3,7 @@
 A reason for refusing a value reads on from the name of its field, and never quotes the value.
 """
 
+import html
 import logging
 import re
 import unicodedata
@@ -39,7 +40,7 @@ _WRAPPER_KEYS = (
     "list",
     "element",
 )
-_ANGLED = re.compile(r"(?:<[^<>]+>\s*)++")  # as Stack Exchange writes tags
+_ENCLOSED = re.compile(r"(?:<[^<>]+>\s*)++|(?:\[[^\[\]]+\]\s*)++")  # <a><b>, as Stack Exchange writes tags, or [a][b]
 _VECTOR = re.compile(r"[01](?:\.[0-9]*)?(?:[\s,;|]+[01](?:\.[0-9]*)?)++")
 _SPACES = re.compile(r"[^\S\n]+")
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
@@ -67,7 +68,7 @@ class LabelReader:
         self._threshold = given.label_threshold or found.label_threshold
         self._unknown = given.unknown_label or found.unknown_label
         self._read_short_cell = lru_cache(_REMEMBERED_CELLS)(self._read_cell)
-        self._spellings: dict[str, str] = {}  # by their lower case
+        self._spellings: dict[str, str] = {}  # the first of each group that looks alike
         self._clean: set[str] = set()
         self.are_clean = self._clean.issuperset  # whether these names are known to be good as they are
 
@@ -92,7 +93,8 @@ class LabelReader:
         relevant = self.names(name for name, answer in answers.items() if answer)
         if None not in answers.values():
             return relevant
-        irrelevant = [self._name(name) for name, answer in answers.items() if answer is False]
+        spelt = dict.fromkeys(self._name(name) for name, answer in answers.items() if answer is False)
+        irrelevant = [name for name in spelt if name and name not in relevant]
         return Partial(relevant, irrelevant) if relevant or irrelevant else None
 
     def read_columns(self, values: Mapping[str, Any]) -> Truth:
@@ -153,9 +155,10 @@ class LabelReader:
         name = clean_name(written)
         if name and name not in self._clean and len(self._clean) < _REMEMBERED_NAMES:
             self._clean.add(name)
-            if (other := self._spellings.setdefault(name.casefold(), name)) != name:
+            if (other := self._spellings.setdefault(_loosely(name), name)) != name:
                 log.warning(
-                    "The labels %s and %s differ only in case: if they are one, merge them with --label-map",
+                    "The labels %s and %s differ only in case, width or a full stop: "
+                    "if they are one, merge them with --label-map",
                     *map(quoted, (other, name)),
                 )
         return name
@@ -249,6 +252,10 @@ def _are_marks(values: Iterable[Any]) -> bool:
     return len(words) > 1 and all(isinstance(word, str) and numerals.is_yes_or_no(word) for word in words)
 
 
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def clean_name(name: str) -> str:
     """Spellings that look the same are the same: spaces are trimmed, and accents composed."""
     composed = name if name.isascii() else unicodedata.normalize("NFC", name.translate(_INVISIBLE))
@@ -265,8 +272,8 @@ def structure_in(cell: str, *, digits: bool = False) -> list[Any] | dict[str, An
     """The list or object that a trimmed cell spells, if any. With `digits`, `011` is a list too."""
     if (structure := _structure(cell)) is not None:
         return structure
-    if _ANGLED.fullmatch(cell):
-        return re.findall(r"<([^<>]+)>", cell)
+    if _ENCLOSED.fullmatch(tags := html.unescape(cell) if cell.startswith("&lt;") else cell):
+        return re.findall(r"<([^<>]+)>" if tags[0] == "<" else r"\[([^\]]+)\]", tags)
     if cell.startswith(FASTTEXT_PREFIX):
         return [name.strip(" ,") for name in cell.split(FASTTEXT_PREFIX)]
     if _VECTOR.fullmatch(cell):

@@ -38,7 +38,7 @@ def parse_literal(text: str) -> list[Any] | dict[str, Any] | None:
         if end == len(text):
             return value
     except InvalidRecord:
-        if re.match(r"""[\[{]+\s*['"{]""", text):
+        if re.match(r"""[\[{]+\s*['"{]|\[[\d\s.,]*\.\.\.""", text):
             raise
     if re.match(r"""[\[{]+\s*['"]""", text):
         raise InvalidRecord("holds a list that something follows")
@@ -75,6 +75,8 @@ def _values(text: str, at: int, closer: str, depth: int) -> tuple[list[Any], int
         raise InvalidRecord("holds a list that is malformed or not closed")
     if bare[0].startswith("dtype="):
         return [], bare.end()
+    if "..." in bare[0].split():
+        raise InvalidRecord("holds a list that was shortened with ... when it was printed")
     scalars = list(map(_scalar, bare[0].split()))
     return [bare[0].strip()] if any(isinstance(scalar, str) for scalar in scalars) else scalars, bare.end()
 

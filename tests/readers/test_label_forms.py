@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import numpy as np
 import pandas
@@ -63,6 +64,8 @@ STRINGS = {
     "PostgreSQL, quoted, with a null": lambda labels: "{" + ",".join([*map(json.dumps, labels), "NULL"]) + "}",
     "Stack Exchange": lambda labels: f"<{'><'.join(labels)}>",
     "Stack Exchange since 2024": lambda labels: f"|{'|'.join(labels)}|",
+    "Stack Exchange, escaped": lambda labels: f"&lt;{'&gt;&lt;'.join(labels)}&gt;",
+    "each in brackets": lambda labels: f"[{']['.join(labels)}]",
     "fastText": lambda labels: " ".join(f"__label__{name}" for name in labels),
 }
 VALUES = {
@@ -113,6 +116,12 @@ def test_pairs_of_0_and_1_are_positions_only_if_all_rows_are_such(read):
     assert truths(read("a.jsonl", fields(lambda labels: list(map(NAMES.index, labels))))) == BY_POSITION
 
 
+def test_numbers_with_spaces_between_are_several_labels(read):
+    assert (
+        truths(read("a.csv", cells(lambda labels: " ".join(str(NAMES.index(name)) for name in labels)))) == BY_POSITION
+    )
+
+
 def test_brackets_beside_a_separator_belong_to_the_names(read):
     found = read("a.csv", cells(lambda labels: ";".join(f"[{name}]" for name in labels)))
     assert truths(found) == [[f"[{name}]" for name in labels] for labels in SETS]
@@ -123,6 +132,8 @@ def test_brackets_beside_a_separator_belong_to_the_names(read):
     [
         ["toxic", "severe_toxic", "identity_hate"],
         ["card_arrival", "card_linking", "pin_arrival", "pin_linking"],
+        ["very good", "good", "bad", "very bad"],
+        ["toxic", "non-toxic", "hate", "non-hate"],
         ["c#", "c++", "c", "f#"],
         ["Science Fiction", "TV Movie", "Drama"],
         ["role::program", "role::data"],
@@ -130,8 +141,9 @@ def test_brackets_beside_a_separator_belong_to_the_names(read):
     ],
 )
 @pytest.mark.parametrize("write", [";".join, lambda labels: "{" + ",".join(labels) + "}"])
-def test_names_with_marks_in_them_stay_whole(read, names, write):
-    sets = [[name] for name in names] * 4 + [names[:2]]
+@pytest.mark.parametrize("several", [0, 1])
+def test_names_with_marks_in_them_stay_whole(read, names, write, several):
+    sets = [[name] for name in names] * 4 + [names[:2]] * several
     assert (
         truths(read("a.csv", table(["text", "labels"], [("Oil", write(labels)) for labels in sets]), long_form=False))
         == sets
@@ -217,8 +229,8 @@ def test_a_path_leads_through_lists_in_fields_and_in_cells(read):
 LONG = [(number, text, name) for number, text, labels in TICKETS for name in labels]
 IN_DOUBT = {
     **{
-        f"joined by {mark!r}": (cells(mark.join), f"--label-separator '{mark}'", {"label_separator": mark})
-        for mark in "# _/"
+        f"joined by {mark!r}": (cells(mark.join), re.escape(f"--label-separator '{mark}'"), {"label_separator": mark})
+        for mark in ("#", " ", "_", "/", "-", "+", "::", "^")
     },
     "fastText": (
         "".join(f"__label__{'|'.join(labels)} {text}\n" for _, text, labels in TICKETS),
@@ -263,6 +275,8 @@ def test_a_file_in_doubt_is_refused_with_the_flag_that_reads_it(read, form):
         (cells(lambda labels: "Loans, leases, or credit" if len(labels) > 1 else "Cards"), "may cut in pieces"),
         (fields(lambda labels: [[0, 4, name] for name in labels]), "spans"),
         (fields(lambda labels: [{"code": name} for name in labels]), "--label-field tags.code"),
+        (fields(lambda labels: [",".join(labels)]), "lists of one string"),
+        (cells(lambda labels: np.array(marks(labels) * 400)), "shortened with ..."),
         (fields(lambda labels: []), "each row that is labelled has an empty set"),
         ("text,label,answer\nOil,a,accept\nGas,a,reject\n", "rejects labels"),
         ("2,1 | oil fell\n2 | gas rose\n", "Vowpal Wabbit"),

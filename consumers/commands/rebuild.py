@@ -18,6 +18,7 @@ from consumers.journal.manifest import Manifest
 from consumers.journal.rewrite import Rewrite
 from consumers.journal.topic import JournalTopic, patiently, read_spans
 from consumers.kafka.port import Cluster, Partition
+from consumers.review.erasure import erase
 from consumers.settings import RebuildSettings
 from consumers.topics.setup import prepare_journal
 from streamml.errors import UserError
@@ -41,7 +42,8 @@ def run(settings: RebuildSettings) -> None:
         if settings.dry_run:
             dry_run(old, exclusions, first_model(old_manifest, settings.initial_model), model)
         else:
-            _rebuild(old, old_manifest, manifest, model, exclusions)
+            review_topics = _rebuild(old, old_manifest, manifest, model, exclusions)
+            _erase_from_review(old.cluster, {*review_topics, *filter(None, [settings.review_topic])}, exclusions)
     if missing := sorted(exclusions.ids_not_found):
         log.warning("%d of the ids to leave out were not in the journal, such as %s", len(missing), missing[0])
 
@@ -80,7 +82,8 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
 
 def _rebuild(
     old: JournalTopic, old_manifest: Manifest, manifest: Manifest, model: Model, exclusions: Exclusions
-) -> None:
+) -> set[str]:
+    """Returns the review topics that the journal names."""
     name, cluster = str(manifest.topic), old.cluster
     same_documents = manifest.documents_topic if manifest.documents_topic == old_manifest.documents_topic else None
     restart = partial(_restart, cluster, same_documents) if manifest.restarted_input else None
@@ -96,6 +99,12 @@ def _rebuild(
         print("Workers move to it by themselves.")
     else:
         print("Running workers have stopped. Start them again with this rebuild's group and input topics.")
+    return rewrite.review_topics
+
+
+def _erase_from_review(cluster: Cluster, topics: set[str], exclusions: Exclusions) -> None:
+    for topic in sorted(topics) if exclusions.ids else ():
+        print(f"Erased {len(erase(cluster, topic, exclusions.ids)):,} documents from the review topic {topic}.")
 
 
 def _restart(cluster: Cluster, documents_topic: str | None, number: int, progress: Progress) -> Progress | None:

@@ -24,9 +24,7 @@ from consumers.monitoring.monitor import Monitor
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.served_model import ServedModel
 from consumers.review.marking import Marker
-from consumers.review.output import ReviewOutput
 from consumers.settings import ServeSettings
-from consumers.topics.output import Output
 from consumers.worker.loop import Worker, WorkerParts
 from consumers.worker.startup import find_group
 from consumers.worker.state_folder import StateFolder, unusable
@@ -113,15 +111,14 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     if store is None:
         folder.delete_store()  # nothing would ever expire its text
     rows = folder.open_rows(manifest) if settings.envelope else None
-    outputs: list[Output] = [formats.output]
-    if settings.review_topic:
-        outputs.append(ReviewOutput(settings.review_topic))
     background = stack.enter_context(ThreadPoolExecutor(1, "rebuilt"))
 
     def new_model(rebuilt: Manifest) -> Future[ServedModel]:
         return background.submit(_served_model, settings, parser, rebuilt)
 
-    parts = WorkerParts(formats.decoder(rows), outputs, folder, store, status, time, new_model, formats.prepare, rows)
+    parts = WorkerParts(
+        formats.decoder(rows), [formats.output], folder, store, status, time, new_model, formats.prepare, rows
+    )
     worker = patiently(lambda: Worker(settings, cluster, topics, manifest, served_model, parts))
     stack.callback(worker.close)
     worker.start(checkpoint)

@@ -10,11 +10,11 @@ from streamml.errors import UserError
 
 class Exclusions:
     def __init__(self, settings: LeaveOutSettings) -> None:
-        self._ids = {*settings.without_ids, *_ids_in_file(settings)}
+        self.ids = {*settings.without_ids, *_ids_in_file(settings)}
         start, end = settings.without_from, settings.without_until
         self._start = 1000 * start.timestamp() if start else -math.inf if end else math.inf
         self._end = 1000 * end.timestamp() if end else math.inf
-        self.ids_not_found = set(self._ids)
+        self.ids_not_found = set(self.ids)
         self.kept = self.left_out = 0
 
     def examples(self, rows: DocumentColumns) -> DocumentColumns:
@@ -25,20 +25,20 @@ class Exclusions:
         return kept
 
     def keeps(self, rows: DocumentColumns, row: int) -> bool:
-        return rows.ids[row] not in self._ids and not self.spans(rows.timestamps[row])
+        return rows.ids[row] not in self.ids and not self.spans(rows.timestamps[row])
 
     def named(self, rows: DocumentColumns) -> list[int]:
         """The offsets of the documents that are left out by id."""
-        return [offset for name, offset in zip(rows.ids, rows.offsets, strict=True) if name in self._ids]
+        return [offset for name, offset in zip(rows.ids, rows.offsets, strict=True) if name in self.ids]
 
     def table_rows(self, blocks: list[bytes]) -> list[bytes]:
         """What is remembered of a table, less the rows that are left out by id."""
-        if not self._ids:
+        if not self.ids:
             return blocks
         kept = []
         for block in map(RowBlock.unpack, blocks):
             self.ids_not_found.difference_update(row.id for row in block.rows)
-            kept += block.without(self._ids).pack()
+            kept += block.without(self.ids).pack()
         return kept
 
     def spans(self, timestamp: int) -> bool:

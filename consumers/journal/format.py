@@ -138,6 +138,7 @@ class Entry:
     blocks: list[bytes] = field(default_factory=list)  # packed `DocumentColumns`
     matches: list[Match] = field(default_factory=list)
     rows: list[bytes] = field(default_factory=list)  # packed `RowBlock`s: what is remembered of a table's rows
+    review_topic: str | None = None  # where some of its documents went, so that an erasure can find them
 
     @property
     def nbytes(self) -> int:
@@ -148,6 +149,7 @@ class Entry:
         self.blocks += later.blocks
         self.matches += later.matches
         self.rows += later.rows
+        self.review_topic = later.review_topic or self.review_topic
 
     def frames(self, claim: int, sequence: int, previous: Progress | None = None) -> Iterator[Frame]:
         """`previous` is the progress of the valid entry before this one, from which only the changes are written."""
@@ -155,6 +157,7 @@ class Entry:
             "matches": self.matches,
             "block_sizes": list(map(len, self.blocks)),
             "row_sizes": list(map(len, self.rows)),
+            "review_topic": self.review_topic,
         }
         values = {key: value for key, value in values.items() if value}
         if self.progress and previous:
@@ -170,7 +173,7 @@ class Entry:
     @classmethod
     def decode(cls, body: bytes, previous: Progress | None = None) -> Self:
         head_end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
-        keys = "progress", "changes", "matches", "block_sizes", "row_sizes"
+        keys = "progress", "changes", "matches", "block_sizes", "row_sizes", "review_topic"
         head = migrate("entry", orjson.loads(body[_LENGTH.size : head_end]), keys)
         sizes = head.get("block_sizes", [])
         ends = accumulate([*sizes, *head.get("row_sizes", ())], initial=head_end)
@@ -181,4 +184,5 @@ class Entry:
             blocks[: len(sizes)],
             [Match._make([*place, load_truth(truth)]) for *place, truth in head.get("matches", ())],
             blocks[len(sizes) :],
+            head.get("review_topic"),
         )

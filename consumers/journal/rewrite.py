@@ -46,6 +46,7 @@ class Rewrite:
         self._progress: dict[int, Progress] = {}
         self._erased: dict[int, set[int]] = defaultdict(set)
         self._partitions = 0
+        self.review_topics: set[str] = set()
 
     def run(self, journal: str, *, with_notice: bool) -> None:
         """`journal` is the id in the new manifest."""
@@ -112,6 +113,9 @@ class Rewrite:
         if kept := self._exclusions.examples(rows):
             self._learn(kept)
             draft.blocks += kept.packed()
+        if entry.review_topic:
+            draft.review_topic = entry.review_topic
+            self.review_topics.add(entry.review_topic)
         draft.rows += self._exclusions.table_rows(entry.rows)
         erased.update(self._exclusions.named(rows), (match.document for match in entry.matches if is_erasure(match)))
         if self._same_input:

@@ -1,32 +1,32 @@
 """What a worker writes to the review topic as it tags and learns. It is acknowledged before the batch is committed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Outgoing
 from consumers.review.records import Note, ReviewDocument, document_records, note_records
-from consumers.topics.parsing import Documents
-from consumers.topics.setup import TopicPartitions
+from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial
 from streamml.wire.documents import id_key
 
 _MARK = b'"review":"'  # a label of this name has a number or a list after it, and quotes in a string are escaped
 
 
-class ReviewOutput:
-    def __init__(self, topic: str) -> None:
-        self._topic = topic
-
-    def records(self, documents: Documents, messages: Sequence[bytes], topics: TopicPartitions) -> Iterator[Outgoing]:
-        rows, marked = documents.rows, []
-        for row in [row for row, message in enumerate(messages) if _MARK in message]:
+def marked_records(
+    topic: str, rows: DocumentColumns, messages: Sequence[bytes], came_before: Callable[[str, int], bool]
+) -> Iterator[Outgoing]:
+    """Feedback joins the first document with its id. A later one is left out, or its labels would go to that text."""
+    marked = []
+    for row in [row for row, message in enumerate(messages) if _MARK in message]:
+        name, timestamp = rows.ids[row], rows.timestamps[row]
+        if rows.ids.index(name) == row and not came_before(name, timestamp):
             served = msgspec.json.decode(messages[row])
             content = rows.texts[row], served["labels"], rows.features[row]
-            marked.append(ReviewDocument(rows.ids[row], served["review"], rows.timestamps[row], *content))
-        if marked:
-            yield document_records(self._topic, marked)
+            marked.append(ReviewDocument(name, served["review"], timestamp, *content))
+    if marked:
+        yield document_records(topic, marked)
 
 
 def answered_records(topic: str, outcomes: Sequence[Outcome]) -> Iterator[Outgoing]:

@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from xxhash import xxh3_64_hexdigest
 
 from consumers.clock import milliseconds
 from consumers.kafka.port import KafkaError, Outgoing
@@ -25,6 +24,7 @@ from consumers.settings import ServeSettings
 from consumers.web.access import Refusal
 from consumers.web.gateway import Gateway
 from consumers.worker.status import Status
+from streamml.taxonomy import Label
 from streamml.wire.documents import MAX_ID_LENGTH
 from streamml.wire.values import listing
 
@@ -75,8 +75,9 @@ class Review:
     async def labels(self, _body: bytes) -> dict[str, Any]:
         model = self._served_model().model
         allowed = model.recipe.allowed_labels
-        names = dict.fromkeys([*model.labels, *(allowed or ())])
-        return {"labels": [(name, "") for name in names], "open": not allowed}
+        labels = {name: Label(name) for name in [*model.labels, *(allowed or ())]}
+        labels |= {label.name: label for label in model.rules.taxonomy.labels}
+        return {"labels": list(map(tuple, labels.values())), "open": allowed is None}
 
     async def documents(self, body: bytes) -> dict[str, Any]:
         """Take the reviewer's notes, renew their holds, and give them more documents."""
@@ -98,7 +99,7 @@ class Review:
             ],
             "lost": [(name, why) for name in request.holding if (why := self._why_lost(name, request.reviewer))],
             "waiting": len(self._client.queue),
-            "labels_version": xxh3_64_hexdigest(msgspec.json.encode(served_model.model.labels)),
+            "labels_version": f"{served_model.model_id}-{len(served_model.model.labels)}",
         }
 
     async def answer(self, body: bytes) -> dict[str, Any]:

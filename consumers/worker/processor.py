@@ -4,6 +4,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from consumers.clock import Clock
 from consumers.join.matching import Joined
@@ -11,7 +12,7 @@ from consumers.join.protocol import Join
 from consumers.journal.format import Entry
 from consumers.kafka.port import Records, Writer
 from consumers.replica.served_model import ServedModel
-from consumers.review.output import answered_records
+from consumers.review.output import answered_records, marked_records
 from consumers.rows.changes import RowChanges
 from consumers.topics.delivery import Delivery, dead_letters
 from consumers.topics.output import Output
@@ -118,6 +119,11 @@ class Processor:
                 Delivery(self.writer, each, held=held) for each in output.records(documents, messages, self.topics)
             ]
         rows = documents.rows
+        if self.review_topic:
+            came_before = partial(self.join.has_document, documents.records.partition.number)
+            for marked in marked_records(self.review_topic, rows, messages, came_before):
+                batch.deliveries.append(Delivery(self.writer, marked, held=held))
+                batch.entry.review_topic = self.review_topic
         batch.timestamps = rows.timestamps
         if rejected := {reject.offset for reject in documents.rejects}:
             times = zip(rows.offsets, rows.timestamps, strict=True)

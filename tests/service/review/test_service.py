@@ -78,6 +78,26 @@ def test_what_must_not_be_learned_never_reaches_the_feedback_topic(reviewing):
         status.until(lambda: take(status, "ann", 0, holding=["new"])["lost"] == [["new", "answered"]])
 
 
+def test_a_rebuild_finds_the_review_topic_and_erases_from_it(reviewing):
+    with reviewing.worker() as status:
+        reviewing.send(status, [{"id": name, "text": "oil"} for name in ("kept", "private")])
+        held = {each["id"]: each for each in take(status, "ann")["documents"]}
+    assert reviewing.service.command("rebuild", "--without-ids", "private,unknown") == 0
+    assert (b"private", None) in [record[:2] for record in reviewing.service.records("review")]
+    with reviewing.worker() as status:
+        assert take(status, "ann", 0, holding=list(held))["lost"] == [["private", "erased"]]
+        assert [answer(status, held[name], []).status for name in ("private", "kept")] == [410, 200]
+
+
+def test_a_text_whose_answer_would_join_another_is_not_offered(reviewing):
+    with reviewing.worker() as status:
+        reviewing.service.send("documents", [{"id": 1, "text": "wheat", "labels": []}, {"id": 1, "text": "oil"}])
+        status.until(lambda: status.counters.predictions == 2)
+        reviewing.service.send("documents", [{"id": 1, "text": "port"}, {"id": 2, "text": "tanker"}])
+        status.until(lambda: waiting(status))
+        assert [each["text"] for each in take(status, "ann")["documents"]] == ["tanker"]
+
+
 def test_it_is_off_by_default_and_needs_the_join():
     with ExitStack() as stack:
         assert "--review-topic" in Site(stack).ready().ask("/review/labels").json()["error"]

@@ -86,14 +86,15 @@ def table_two(case: int) -> Table:
     for method, losses in QUOTED.items():
         table.add(method, *(cell for loss in losses[case] for cell in ("", f"{loss:.4f}", "")))
 
+    rankers_loss: dict[str, float] = {}  # the paper gives the ranker's; LORM reorders labels, and thresholds do not
     for (ranker, decision), hamming_losses in HAMMING_LOSS.items():
         results = measure(Recipe.named(ranker, decision), split, passes=PASSES[ranker], refit=True)
         ranking, hamming = RANKING_LOSS[ranker][case], hamming_losses[case]
-        judged = (ranker, decision) == ("mmp", "zero")  # once, since the decision does not change the ranking
+        judged = (ranker, decision) == ("mmp", "zero")
         bounds = {"low": ranking - RANKING_SLACK, "high": ranking + RANKING_SLACK} if judged else {}
         table.add(
             f"{ranker} + {decision}",
-            *beside(results["ranking_loss"], ranking, 4, **bounds),
+            *beside(rankers_loss.setdefault(ranker, results["ranking_loss"]), ranking, 4, **bounds),
             *beside(results["hamming_loss"], hamming, 4, high=1 if decision == "zero" else hamming + HAMMING_SLACK),
         )
 

@@ -81,7 +81,7 @@ class Monitor:
         with self._lock:
             first = self._replays.repeats("examples", range(learned - len(truths), learned), timestamps)
             if rules.active:
-                self._emptied += sum(map(_is_emptied, truths[first:], corrected[first:]))
+                self._emptied += sum(map(rules.empties, truths[first:]))
             self._examples.truths += corrected[first:]
             self._examples.timestamps += timestamps[first:]
             self._count_if_due()
@@ -152,10 +152,6 @@ class Monitor:
             self._examples = _Gathered()
             for stream, window in zip(self._watches, _sets_and_additions(examples), strict=True):
                 self._watches[stream].add(window, now)
-
-
-def _is_emptied(truth: Truth, corrected: Truth) -> bool:
-    return bool(truth) and not corrected and not isinstance(truth, Partial)
 
 
 def _sets_and_additions(examples: _Gathered) -> tuple[Window, Window]:

@@ -93,7 +93,7 @@ class Evaluation:
         self._ranking, self._reliability = RankingQuality(), Reliability(window)
         self._baseline = FrequentLabels()
         self._baseline_accuracy, self._baseline_ranking = Accuracy(window, self._index), RankingQuality()
-        self._trained = self._warm = 0
+        self._trained = self._warm = self._emptied = 0
         self._seconds = 0.0
 
     def declare(self, labels: Iterable[str]) -> None:
@@ -149,6 +149,7 @@ class Evaluation:
         return {
             "documents": self.accuracy.documents,
             "unscored": tagged - self._warm - self.accuracy.documents,
+            "emptied": self._emptied,
             "labels": labels,
             "learned": self._model.learned,
             **self.accuracy.cumulative(),
@@ -218,6 +219,8 @@ class Evaluation:
             self._score_baseline(true.part(rows), scored[rows], learned[rows])
             if self._on_predictions:
                 self._on_predictions(_only(predictions, step.tagged[rows]))
+        if (rules := self._model.rules).active:
+            self._emptied += sum(map(rules.empties, compress(step.batch.truths, step.tagged.tolist())))
         self._warm += step.warm * len(step.batch)
 
     def _find_mistakes(self, mistakes: Mistakes, step: Step, predictions: Predictions, scored: np.ndarray) -> None:

@@ -92,8 +92,8 @@ class Model:
             labels.append(listing.labels[: listing.starts[-1]].copy())
             probabilities.append(listing.probabilities[: listing.starts[-1]].copy())
             if orders is not None:
-                order, known = pipeline.margins if self.recipe.decision.reranks else pipeline.scores[0], chunk.known[-2]
-                orders[rows, :known] = order[:, :known]
+                known = chunk.known[-2]
+                orders[rows, :known] = pipeline.margins[:, :known]
         self._warn_of_precision()
         answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
         return Predictions(self.labels, *answers, learned[:-1], targets.known[:-1], orders)

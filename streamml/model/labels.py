@@ -36,6 +36,10 @@ class LabelRules:
         add = self._complete(truth.add)
         return Partial(add, self.taxonomy.ruled_out(add, self._correct(truth.remove)))
 
+    def empties(self, truth: Truth) -> bool:
+        """Whether it is a set of labels of which these rules leave none."""
+        return bool(truth) and not isinstance(truth, Partial) and not self._correct(truth or ())
+
     def _complete(self, labels: Iterable[str]) -> list[str]:
         corrected = self._correct(labels)
         return self.taxonomy.with_ancestors(corrected) if self.taxonomy.has_rules else corrected

@@ -137,7 +137,6 @@ class Decision(Stage):
     """Settings of a stage that turns scores into a label set."""
 
     kind: ClassVar[registry.Kind] = "decision"
-    reranks: ClassVar[bool] = False  # whether ranking metrics judge its margins, or else the first ranker's scores
     share: ClassVar[float] = 0.5
 
     @abstractmethod

@@ -5,6 +5,7 @@ from streamml.data.batch import Batch
 from streamml.evaluation import Evaluation, protocols, train
 from streamml.model import Model
 from streamml.recipe import Recipe
+from tests.streams import topical
 
 
 def rows(count=120, seed=0, numeric=False):
@@ -99,3 +100,18 @@ def test_truths_are_scored_under_the_label_map():
     evaluation.declare(["l0", "l2", "spare"])
     evaluation.prequential([rows()])
     assert {row["label"] for row in evaluation.results()["per_label"]} == {"l1", "l3", "l4", "l5", "l6", "spare"}
+
+
+def test_sets_that_the_rules_empty_are_counted_once():
+    evaluation = Evaluation(new_model(allowed_labels=["earn"]))
+    evaluation.prequential([Batch(["x"] * 40, None, [["Earn"], [], ["earn", "Earn"], None] * 10)], delay=3)
+    assert evaluation.results()["emptied"] == 10
+
+
+def test_precision_at_one_is_that_of_the_served_order():
+    data, answers = topical(600), []
+    data.truths[::3] = data.truths[1::3]  # noise, so that the decision and the ranker disagree
+    evaluation = Evaluation(new_model(ranker="mmp,rdt", decision="lorm"), on_predictions=answers.extend)
+    evaluation.prequential([data], warm=100)
+    served_first = [next(iter(tags.scores)) in truth for tags, truth in zip(answers, data.truths, strict=True)]
+    assert evaluation.results()["precision_at_1"] == pytest.approx(np.mean(served_first[100:]))

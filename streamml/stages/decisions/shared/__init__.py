@@ -51,7 +51,6 @@ class SharedLORM(Decision):
     """LORM at a cost that does not grow with the labels, and that serves rare labels as well as common ones."""
 
     name: ClassVar[str] = "shared"
-    reranks: ClassVar[bool] = True
     share: ClassVar[float] = 0.125
 
     def start(self, context: Context) -> DecisionState:

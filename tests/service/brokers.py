@@ -54,10 +54,6 @@ class Broker:
             return self.kafka.network
         return self.embedded or pytest.skip("faults cannot be injected into an external cluster")
 
-    def needs_admin(self):
-        if self.embedded:
-            pytest.skip("the embedded broker has no admin requests")
-
     def delete_records(self, topic, partition, before):
         if self.embedded:
             return self.embedded.mock.delete_records(topic, partition, before)

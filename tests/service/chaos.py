@@ -60,11 +60,11 @@ class Faults:
         worker.start()
 
     def damage_checkpoint(self, worker):
-        if not worker.checkpoint.exists():
-            return False
         worker.kill()
-        worker.damage_checkpoint()
-        return worker.start()
+        if exists := worker.checkpoint.exists():
+            worker.damage_checkpoint()
+        worker.start()
+        return exists
 
     def fill_disk(self, worker):
         self._rig.await_log(worker, "Restored")
@@ -81,6 +81,13 @@ class Faults:
 
     def add_partition(self, _):
         return self._rig.traffic.partitions < MOST_PARTITIONS and self._rig.add_partition()
+
+    def rebuild(self, worker):
+        """Often with a second fault while the workers learn the copy, or move to it."""
+        with self._rig.rebuilding():
+            time.sleep(self._rng.uniform(0, 4))
+            if second := self._rng.choice([None, None, self.kill, self.freeze, self.lose_disk, self.add_worker]):
+                second(worker)
 
     def _within(self, seconds, condition):
         deadline = time.monotonic() + seconds

@@ -4,7 +4,9 @@ import json
 from collections import Counter
 from contextlib import closing
 
+from consumers.journal.discovery import current_journal
 from consumers.journal.topic import JournalTopic
+from consumers.settings import TopicSettings
 from consumers.topics.document_columns import DocumentColumns
 from tests.service.brokers import read_all
 from tests.service.faults.traffic import BAD_RECORDS
@@ -38,7 +40,9 @@ class Audit:
         self.labels = {label for _, labels in self.examples for label in labels}
 
     def journalled(self):
-        with closing(JournalTopic(self._cluster, self._names["journal_topic"])) as journal:
+        with closing(
+            JournalTopic(self._cluster, current_journal(self._cluster, TopicSettings(**self._names)))
+        ) as journal:
             parts = [DocumentColumns.unpack(entry.blocks) for _, entry in journal.entries()]
         pairs = [pair for rows in parts for pair in zip(rows.ids, rows.truths, strict=True)]
         return Counter((name, tuple(sorted(truth))) for name, truth in pairs)

@@ -5,7 +5,8 @@ import resource
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from consumers.kafka.connect import connect
@@ -110,11 +111,12 @@ class Worker:
 class Rig:
     def __init__(self, broker, client, folder, partitions=3, **traffic):
         self.broker, self.names, self.workers = broker, broker.names(), []
-        self._folder = folder
+        self._folder, self.model_seed = folder, 0
         folder.mkdir(exist_ok=True)
         options = broker.options() | {"session_timeout_ms": max(3000, broker.session_timeout_ms)}
         self.session_seconds = options["session_timeout_ms"] / 1000
-        self._settings = options | self.names | {"client": client, "http_port": 0, "checkpoint_interval": "1s"}
+        self._group = options | self.names | {"client": client}
+        self._settings = self._group | {"http_port": 0, "checkpoint_interval": "1s"}
         address = broker.kafka.address if broker.kafka else broker.address  # past the faults of the network
         self.cluster = connect(KafkaSettings(client="librdkafka", bootstrap_servers=address))
         self.cluster.create(documents := self.names["documents_topic"], partitions, {})
@@ -166,6 +168,21 @@ class Rig:
         self.cluster.create(self.names["documents_topic"], self.traffic.partitions + 1, {})
         self.traffic.partitions += 1
 
+    @contextmanager
+    def rebuilding(self):
+        """Give the group another seed, which no worker is told. The block runs once the copy has been made."""
+        self.model_seed += 1
+        log = self._folder / f"rebuild-{self.model_seed}.log"
+        command = [sys.executable, "-m", "streamml", "rebuild", *flags(self._group | {"seed": self.model_seed})]
+        with log.open("wb") as output, subprocess.Popen(command, cwd=ROOT, stdout=output, stderr=output) as process:
+            try:
+                self.until(lambda: "Copied" in log.read_text() or process.poll() is not None, "the rebuild's copy")
+                yield
+                self.until(lambda: process.poll() is not None, "the end of the rebuild")
+            finally:
+                process.kill()
+        assert process.returncode == 0, log.read_text()
+
     def finish(self):
         """Stop the traffic, let the workers finish and stop them, then check every guarantee."""
         self.traffic.stop()
@@ -175,7 +192,7 @@ class Rig:
         try:
             for worker in workers:
                 self.until(
-                    lambda worker=worker: (model := worker.model()) and model.learned >= audit.examples.total(),
+                    partial(self._has_learned, worker, audit.examples.total()),
                     f"a checkpoint of {worker.folder} with all {audit.examples.total()} examples",
                 )
         except AssertionError:
@@ -188,6 +205,9 @@ class Rig:
         audit.check_tested_first()
         audit.repeats = audit.check_answered()
         return audit
+
+    def _has_learned(self, worker, count):
+        return (model := worker.model()) and model.learned >= count and model.recipe.seed == self.model_seed
 
     def check_reproducible(self, audit):
         """Of one worker on one partition: every prediction is that of `evaluate`, and the model is that of `train`."""

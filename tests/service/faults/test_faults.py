@@ -226,3 +226,14 @@ def test_idle_past_the_session_timeout(rig):
     rig.traffic.burst(300)
     assert rig.finish().repeats == 0
     assert worker.log.count("Took over") == claims
+
+
+@slow
+def test_workers_follow_a_rebuild_and_answer_meanwhile(rig):
+    workers = rig.start_work(2)
+    with rig.rebuilding():
+        rig.await_work()
+    rig.await_log(rig.worker().start(), "Took over")
+    audit = rig.finish()
+    assert [worker.runs for worker in workers] == [1, 1]
+    assert len({prediction["model"] for prediction in audit.predictions()}) == 2

@@ -37,8 +37,8 @@ def test_a_journal_that_was_lost_under_a_running_worker_is_named_as_such(service
     assert "`streamml broker` is restarted" in service.refusal()
 
 
+@pytest.mark.kafka
 def test_topics_that_could_lose_records_are_refused(service):
-    service.broker.needs_admin()
     service.cluster.create(service.names["documents_topic"], 1, {"retention.ms": "3600000"})
     assert "keeps records for 1h" in service.refusal()
     service.cluster.create(finite := service.broker.name("finite"), 1, {})

@@ -36,11 +36,11 @@ def run(settings: RebuildSettings) -> None:
     exclusions = Exclusions(settings)
     with open_journal(settings) as (old, old_manifest):
         manifest = _new_manifest(old, old_manifest, settings)
-        model = first_model(manifest, settings.initial_model)
+        model = first_model(manifest, settings)
         print("\n".join(map(printable, _changes(old_manifest, manifest))) or "No setting changes.", flush=True)
         warm_up(model.recipe)
         if settings.dry_run:
-            dry_run(old, exclusions, first_model(old_manifest, settings.initial_model), model)
+            dry_run(old, exclusions, first_model(old_manifest, settings), model)
         else:
             review_topics = _rebuild(old, old_manifest, manifest, model, exclusions)
             _erase_from_review(old.cluster, {*review_topics, *filter(None, [settings.review_topic])}, exclusions)

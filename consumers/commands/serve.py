@@ -131,7 +131,7 @@ def _served_model(
     settings: ServeSettings, parser: Parser, manifest: Manifest, monitor: Monitor | None = None
 ) -> ServedModel:
     served_model = ServedModel(
-        partial(first_model, manifest, settings.initial_model),
+        partial(first_model, manifest, settings),
         parser,
         explain=settings.explain,
         model_id=manifest.model_id,

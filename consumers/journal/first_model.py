@@ -10,9 +10,11 @@ from consumers.settings import GroupModelSettings, TopicSettings
 from streamml.errors import UserError
 from streamml.model import Model
 from streamml.model.file import Snapshot, stored_fingerprint
-from streamml.recipe import Recipe
+from streamml.recipe import ADJUSTABLE, Recipe
 
-_RECIPE_FIELDS = {"ranker": ("rankers",), "preset": ("rankers", "decision")}  # other settings keep their names
+# The fields of a recipe that a setting stands for, where that is not just the one of its name.
+_RECIPE_FIELDS = {"ranker": ("rankers",), "preset": ("rankers", "decision"), "encoder": ("encoder", "encoder_digest")}
+_NOT_LEARNED = ("allowed_labels", *(name for name in ADJUSTABLE if name != "encoder"))
 
 
 def first_manifest(topics: TopicSettings, settings: GroupModelSettings) -> Manifest:
@@ -33,8 +35,8 @@ def with_settings(manifest: Manifest, settings: GroupModelSettings, reset: Colle
         fingerprint = stored_fingerprint(path) if description["learned"] else None
         if fingerprint is None or fingerprint != manifest.initial_model:
             trained = Recipe.from_dict(description["recipe"])
-            allowed = recipe.allowed_labels or trained.allowed_labels
-            recipe = replace(trained, label_map={**trained.label_map, **recipe.label_map}, allowed_labels=allowed)
+            kept = {name: value for name in _NOT_LEARNED if (value := getattr(recipe, name)) is not None}
+            recipe = replace(trained, label_map={**trained.label_map, **recipe.label_map}, **kept)
         manifest = replace(manifest, initial_model=fingerprint, initial_model_path=fingerprint and str(path.absolute()))
     return replace(manifest, recipe=_changed(recipe, settings, reset).as_dict())
 
@@ -66,14 +68,18 @@ def initial_file(manifest: Manifest, given: Path | None) -> Path | None:
     )
 
 
-def first_model(manifest: Manifest, given: Path | None) -> Model:
-    """The model before it learns the journal: an empty one, or the initial one."""
+def first_model(manifest: Manifest, settings: GroupModelSettings) -> Model:
+    """The model before it learns the journal: an empty one, or the initial one. The settings say where files are."""
     recipe = Recipe.from_dict(manifest.recipe)
-    if (path := initial_file(manifest, given)) is None:
+    if settings.encoder and (own := settings.recipe()).encoder_digest == recipe.encoder_digest:
+        recipe = replace(recipe, encoder=own.encoder)
+    if (path := initial_file(manifest, settings.initial_model)) is None:
         return Model(recipe)
-    model = Model.load(path)
-    if difference := model.recipe.difference(recipe):
+    snapshot = Snapshot.read(path)
+    changeable = {name: getattr(recipe, name) for name in _NOT_LEARNED if name != "allowed_labels"}
+    if difference := replace(Recipe.from_dict(snapshot.description["recipe"]), **changeable).difference(recipe):
         raise UserError(
             f"{path} was trained with other settings: its {difference}. Train it again with these, or leave them out"
         )
-    return model
+    snapshot.description["recipe"] = recipe.as_dict()
+    return Model.restore(snapshot, path)

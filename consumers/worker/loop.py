@@ -334,7 +334,7 @@ class Worker:
             self._processor.topics = self._processor.topics._replace(journal=sorted(successor.bounds))
             self._surveyor, self._claim_at = Surveyor(self._cluster, self._clock), 0
             self._status.recent.forget_texts(math.inf)  # the rebuild may have erased them
-            log.info("Moved to the journal %s: %d examples learned", new.topic, self._replica.served_model.learned)
+            log.info("Restored from the new journal %s: %d examples learned", new.topic, new.served_model.learned)
             if successor.next_seal:
                 self._take_handover(successor.next_seal)
 

@@ -61,7 +61,7 @@ def _manifest(
         if offset:
             raise offsets_ahead(settings.group, partition, journal.name)
     proposal = first_manifest(settings, settings)
-    first_model(proposal, settings.initial_model)  # so that no journal begins with settings that cannot work
+    first_model(proposal, settings)  # so that no journal begins with settings that cannot work
     return journal.begin(proposal)
 
 

@@ -17,8 +17,8 @@ test-slow: $(VENV)/.dev  ## The fault tests and simulations that take minutes
 test-deploy: $(VENV)/.dev  ## The files for Kubernetes, Prometheus and Grafana, against the real programs
 	$(BIN)/pytest -m slow tests/service/deploy $(ARGS)
 
-test-kafka: $(VENV)/.dev  ## The whole service suite on each version of Apache Kafka; needs Java 17 and Maven
-	for version in $(KAFKA); do $(BIN)/pytest tests/service --ignore tests/service/simulation -m '' --kafka $$version $(ARGS) || exit; done
+test-kafka: $(VENV)/.dev  ## Every test that uses a broker, on each version of Apache Kafka; needs Java 17 and Maven
+	for version in $(KAFKA); do $(BIN)/pytest tests/service -m 'kafka or broker' --kafka $$version $(ARGS) || exit; done
 
 test-kafka-quick: $(VENV)/.dev  ## The quick tests that only Apache Kafka can run, and a few on the oldest version
 	$(BIN)/pytest tests/service -m 'kafka and not slow' --kafka $(firstword $(KAFKA))

@@ -15,6 +15,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kafka: needs Apache Kafka; run by `make test-kafka`")
+    config.addinivalue_line("markers", "broker: uses whichever broker there is; given to tests with that fixture")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -22,7 +23,10 @@ def pytest_collection_modifyitems(config, items):
     """A test that asks for a cluster needs no mark. One that has only the mark can run on a cluster named outside."""
     left_out = []
     for item in items:
-        if starts_kafka := "kafka_version" in getattr(item, "fixturenames", ()):
+        fixtures = getattr(item, "fixturenames", ())
+        if "broker" in fixtures:
+            item.add_marker("broker")
+        if starts_kafka := "kafka_version" in fixtures:
             item.add_marker("kafka")
         available = config.getoption("kafka") or (os.environ.get("STREAMML_TEST_BOOTSTRAP") and not starts_kafka)
         if item.get_closest_marker("kafka") and not available:

@@ -113,5 +113,5 @@ def test_precision_at_one_is_that_of_the_served_order():
     data.truths[::3] = data.truths[1::3]  # noise, so that the decision and the ranker disagree
     evaluation = Evaluation(new_model(ranker="mmp,rdt", decision="lorm"), on_predictions=answers.extend)
     evaluation.prequential([data], warm=100)
-    served_first = [next(iter(tags.scores)) in truth for tags, truth in zip(answers, data.truths, strict=True)]
+    served_first = [next(iter(tags.scores), None) in truth for tags, truth in zip(answers, data.truths, strict=True)]
     assert evaluation.results()["precision_at_1"] == pytest.approx(np.mean(served_first[100:]))

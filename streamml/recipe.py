@@ -102,6 +102,11 @@ class Recipe:
     def has_meaning(self) -> bool:
         return bool(self.encoder or self.embedding_field)
 
+    @property
+    def vector_source(self) -> str | None:
+        """Vectors from one source can be compared with each other."""
+        return self.encoder_digest or (self.embedding_field and f"field {self.embedding_field}")
+
     def adjusted(self, **changes: Any) -> Self:
         """A trained model's recipe with other `ADJUSTABLE` settings. A change to None is no change."""
         if fixed := sorted(changes.keys() - ADJUSTABLE):

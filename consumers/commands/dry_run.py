@@ -1,7 +1,10 @@
 """`streamml rebuild --dry-run`: the group's model and the rebuilt one learn the journal side by side."""
 
+from dataclasses import replace
+
 from consumers.journal.exclusions import Exclusions
 from consumers.journal.topic import JournalTopic
+from consumers.replica.embedding import embed
 from consumers.topics.document_columns import DocumentColumns
 from streamml.evaluation.comparison import Comparison
 from streamml.evaluation.protocols import Evaluation
@@ -15,9 +18,10 @@ def dry_run(journal: JournalTopic, exclusions: Exclusions, present: Model, rebui
     """Both are scored on the examples that are kept. The present model also learns the others, as it did."""
     comparison = Comparison([Evaluation(present), Evaluation(rebuilt)])
     for _, entry in journal.entries():
-        rows = DocumentColumns.unpack(entry.blocks)
+        rows = embed(present, DocumentColumns.unpack(entry.blocks))
         if kept := exclusions.examples(rows):
-            comparison.prequential([kept.batch()])
+            batches = kept.batch(), embed(rebuilt, replace(kept)).batch()
+            comparison.run([each.stepwise([own]) for each, own in zip(comparison.evaluations, batches, strict=True)])
         if len(kept) < len(rows):
             present.learn(rows.take([row for row in range(len(rows)) if not exclusions.keeps(rows, row)]).batch())
 

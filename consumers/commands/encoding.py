@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import orjson
 
 from streamml.data.batch import Partial
+from streamml.data.vectors import unpack
 from streamml.readers import Block
 from streamml.settings.groups import FieldSettings
 
@@ -15,6 +16,7 @@ def aliases_of(fields: FieldSettings) -> dict[str, str]:
     """The other names under which a service with these field settings would look. A dotted path works as a key."""
     text = None if "text" in fields.text_field else next(iter(fields.text_field), None)
     named = {"id": fields.id_field, "text": text, "features": fields.features_field, "labels": fields.label_field}
+    named["embedding"] = fields.embedding_field
     return {plain: alias for plain, alias in named.items() if alias and alias not in named}
 
 
@@ -25,13 +27,15 @@ def document_values(block: Block, *, labels: bool = True, aliases: Mapping[str, 
         document: dict[str, object] = {"id": _as_json(name)}
         if text.strip():
             document["text"] = text
-        if (features := batch.numbers.row(row) if batch.numbers else {}) or "text" not in document:
+        if batch.vectors and batch.vectors[row]:
+            document["embedding"] = unpack(batch.vectors[row])
+        if (features := batch.numbers.row(row) if batch.numbers else {}) or len(document) == 1:
             document["features"] = features or _ALL_ZERO
         if labels and truth is not None and not isinstance(truth, Partial):
             document["labels"] = truth
         for plain, alias in aliases.items():
             if plain in document:
-                document[alias] = document[plain]
+                document[alias] = document.pop(plain) if plain == "embedding" else document[plain]
         values.append(orjson.dumps(document))
     return values
 

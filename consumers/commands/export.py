@@ -12,11 +12,13 @@ import orjson
 from consumers.journal.discovery import open_journal
 from consumers.journal.exclusions import Exclusions
 from consumers.journal.format import Entry
+from consumers.journal.manifest import Manifest
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.port import Unavailable
 from consumers.settings import ExportSettings
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial
+from streamml.data.vectors import unpack
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ def run(settings: ExportSettings) -> None:
         for number, entry in _follow(journal) if settings.follow else journal.entries():
             if entry.blocks:
                 rows = exclusions.examples(DocumentColumns.unpack(entry.blocks))
-                sys.stdout.buffer.writelines(_lines(rows, manifest.documents_topic, number))
+                sys.stdout.buffer.writelines(_lines(rows, manifest, number))
                 sys.stdout.buffer.flush()
     log.info("Exported %d examples and left out %d", exclusions.kept, exclusions.left_out)
 
@@ -59,13 +61,17 @@ def _finished_successor(journal: JournalTopic) -> str | None:
     return None
 
 
-def _lines(rows: DocumentColumns, topic: str, partition: int) -> Iterator[bytes]:
-    columns = rows.ids, rows.offsets, rows.timestamps, rows.texts, rows.features, rows.truths
-    for name, offset, timestamp, text, features, truth in zip(*columns, strict=True):
-        example = {
+def _lines(rows: DocumentColumns, manifest: Manifest, partition: int) -> Iterator[bytes]:
+    """Only a producer's embeddings are written, since an encoder can make its own again."""
+    topic, field = manifest.documents_topic, manifest.recipe.get("embedding_field", "")
+    vectors = (field and rows.vectors) or [b""] * len(rows)
+    columns = rows.ids, rows.offsets, rows.timestamps, rows.texts, rows.features, vectors, rows.truths
+    for name, offset, timestamp, text, features, vector, truth in zip(*columns, strict=True):
+        example: dict[str, object] = {
             "id": name,
             "text": text,
             **({"features": features} if features else {}),
+            **({field: unpack(vector)} if vector else {}),
             **(truth._asdict() if isinstance(truth, Partial) else {"labels": truth}),
             "time": datetime.fromtimestamp(timestamp / 1000, UTC).isoformat(timespec="milliseconds"),
             "source": {"topic": topic, "partition": partition, "offset": offset},

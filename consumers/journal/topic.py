@@ -6,17 +6,20 @@ from contextlib import closing, contextmanager
 from typing import TypeVar
 
 import orjson
+import zstandard
 
 from consumers.errors import Halt
-from consumers.journal.format import NO_CLAIM, Entry, Frame, Handover, Kind
+from consumers.journal.format import NO_CLAIM, PART_BYTES, Entry, Frame, Handover, Kind
 from consumers.journal.manifest import Manifest
 from consumers.journal.validity import Cursor, Validator
 from consumers.kafka.port import Cluster, Outgoing, OutOfRange, Partition, Reader, Records, Unavailable, Writer
 from consumers.topics.delivery import Delivery
+from streamml.errors import UserError
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 30
+_MANIFEST_LEVEL = 15  # of Zstandard
 _SEAL_DEPTH = 50  # records: workers stop when they read a seal, so few can follow it
 
 
@@ -70,6 +73,17 @@ def _nothing_missing() -> Iterator[None]:
         raise damaged(error.partition, error.offset) from None
 
 
+def _manifest_body(manifest: Manifest) -> bytes:
+    """JSON, compressed if a large taxonomy would not fit in a record otherwise."""
+    body = orjson.dumps(manifest.as_dict())
+    if len(body) > PART_BYTES and len(body := zstandard.compress(body, _MANIFEST_LEVEL)) > PART_BYTES:
+        raise UserError(
+            f"the model settings take {len(body):,} bytes when compressed, past the limit of {PART_BYTES:,}: "
+            "shorten the taxonomy's descriptions"
+        )
+    return body
+
+
 def manifest_in(records: Records) -> Manifest:
     """From the first records of a journal."""
     topic, frame = records.partition.topic, Frame.decode(records.values[0])
@@ -81,7 +95,9 @@ def manifest_in(records: Records) -> Manifest:
             "restarted. Stop every worker, and start a new --group with an empty --state-dir; a copy of the old "
             "checkpoint.model can be its --initial-model"
         )
-    return Manifest.from_dict(orjson.loads(frame.body))
+    return Manifest.from_dict(
+        orjson.loads(frame.body if frame.body.startswith(b"{") else zstandard.decompress(frame.body))
+    )
 
 
 class JournalTopic:
@@ -122,7 +138,7 @@ class JournalTopic:
 
     def begin(self, proposal: Manifest) -> Manifest:
         """Propose a manifest for an empty journal, and return the one that won."""
-        self.append([0], [Frame(Kind.MANIFEST, orjson.dumps(proposal.as_dict()))])
+        self.append([0], [Frame(Kind.MANIFEST, _manifest_body(proposal))])
         if (manifest := self.manifest()) is None:
             raise Unavailable(f"{self.name} does not yet show what was written to it")
         return manifest

@@ -3,11 +3,13 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from consumers.join.matching import Outcome
 from consumers.kafka.port import Partition
 from consumers.monitoring.monitor import Monitor
+from consumers.replica.embedding import batch_limit, embed
 from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.review.marking import Marker
 from consumers.topics.document_columns import DocumentColumns
@@ -38,6 +40,7 @@ class ServedModel:
         self.lock = threading.RLock()
         self._model = first_model()
         self.model_id, self.rules = model_id, self._model.rules
+        self.batch_limit = batch_limit(self._model.recipe)
 
     @property
     def model(self) -> Model:
@@ -62,8 +65,9 @@ class ServedModel:
     def restore(self, checkpoint: Snapshot | None) -> None:
         """Go back to a checkpoint, or to the first model."""
         with self.lock:
-            self._model = Model(self._model.recipe)  # so that the old one is freed before the new one is filled
-            self._model = Model.restore(checkpoint) if checkpoint else self._first_model()
+            recipe = self._model.recipe
+            self._model = Model(recipe, self._model.labels)  # so that the old one is freed before the new one is filled
+            self._model = Model.restore(checkpoint, encoder=recipe.encoder) if checkpoint else self._first_model()
             self._monitor.rewind(checkpoint.get(SavedAccuracy) if checkpoint else None)
 
     def adopt(self, rebuilt: "ServedModel") -> None:
@@ -71,10 +75,18 @@ class ServedModel:
         with self.lock:
             self._first_model, self._model, self.marker = rebuilt._first_model, rebuilt._model, rebuilt.marker
             self.model_id, self.rules = rebuilt.model_id, rebuilt.rules
+            self.batch_limit = rebuilt.batch_limit
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self.lock:
             return self._model.snapshot(self._monitor.for_checkpoint(), copy=buffer.copy)
+
+    def expect_embeddings(self) -> None:
+        """Have the parser read this model's field, and refuse vectors of another width."""
+        self.parser.embeddings.expect(self._model.recipe.embedding_field, self._model.width)
+
+    def embed(self, rows: DocumentColumns) -> None:
+        embed(self._model, rows)
 
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
@@ -92,6 +104,7 @@ class ServedModel:
         return encode_messages(messages)
 
     def learn(self, rows: DocumentColumns) -> None:
+        self.embed(rows)
         with self.lock:
             self._model.learn(rows.batch())
             self._note_learned(rows)
@@ -102,12 +115,20 @@ class ServedModel:
 
     def predict(self, documents: Sequence[Document], *, explain: bool = False) -> list[dict[str, Any]]:
         """Prediction messages for documents that are not of the stream. Nothing is learned, scored or marked."""
+        batch, model = batch_of(documents).unlabelled(), self._model
+        rows = embed(
+            model, DocumentColumns(ids=batch.texts, texts=batch.texts, vectors=batch.vectors)
+        )  # outside the lock
         with self.lock:
-            predictions = self._model.run(batch_of(documents).unlabelled())
+            batch.vectors = (rows if model is self._model else embed(self._model, rows)).batch().vectors
+            predictions = self._model.run(batch)
             messages = prediction_messages(predictions, [document.id for document in documents])
             self._sign(messages)
-            for document, message in zip(documents, messages, strict=True) if explain else ():
-                message["explanations"] = self._model.explain(document.text, document.features, message["labels"])
+            for row, (document, message) in enumerate(zip(documents, messages, strict=True) if explain else ()):
+                vector = batch.vectors[row] if batch.vectors else b""
+                message["explanations"] = self._model.explain(
+                    document.text, document.features, message["labels"], vector
+                )
         return messages
 
     def report(self) -> dict[str, Any]:
@@ -119,8 +140,10 @@ class ServedModel:
                 "learned": model.learned,
                 "labels": len(model.labels),
                 "model_bytes": model.nbytes,
+                "keeps_precision": model.keeps_precision,
             }
-        return {"time": time.time(), **sizes, "settings": model.recipe.as_dict(), **self._monitor.report()}
+        settings = replace(model.recipe, taxonomy=None).as_dict()  # a taxonomy may be megabytes
+        return {"time": time.time(), **sizes, "settings": settings, **self._monitor.report()}
 
     def _sign(self, messages: list[dict[str, Any]]) -> None:
         for message in messages:
@@ -133,12 +156,13 @@ class ServedModel:
     def _tag_and_explain(self, rows: DocumentColumns, ids: Sequence[Id], sources: Sources) -> list[dict[str, Any]]:
         """Row by row, because an explanation must come from the weights that made the score."""
         messages = []
-        for text, features, truth, name, offset in zip(
-            rows.texts, rows.features, rows.truths, ids, sources.offsets, strict=True
+        vectors = rows.batch().vectors or [b""] * len(rows)
+        for text, features, truth, vector, name, offset in zip(
+            rows.texts, rows.features, rows.truths, vectors, ids, sources.offsets, strict=True
         ):
-            batch = Batch.of([text], [features], [truth])
+            batch = Batch.of([text], [features], [truth], [vector])
             [tags] = predictions = self._model.run(batch.unlabelled())
-            explanation = self._model.explain(text, features, tags.labels)
+            explanation = self._model.explain(text, features, tags.labels, vector)
             messages += prediction_messages(predictions, [name], sources._replace(offsets=[offset]), [explanation])
             if truth is not None:
                 self._model.learn(batch)

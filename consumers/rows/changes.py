@@ -67,4 +67,6 @@ def _joined(progress: Progress, relabellings: Sequence[Relabelling]) -> Joined:
         for row, document, first, served in relabellings
         if first and served
     ]
-    return Joined(progress, examples=DocumentColumns(*zip(*cells, strict=True)), outcomes=outcomes)  # type: ignore[arg-type]
+    examples = DocumentColumns(*zip(*cells, strict=True))  # type: ignore[arg-type]
+    examples.vectors = examples.vectors if any(examples.vectors or ()) else None
+    return Joined(progress, examples=examples, outcomes=outcomes)

@@ -1,6 +1,7 @@
 """Parsed documents by column, and the packed blocks in which the journal and the join both keep them."""
 
 import threading
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
@@ -60,6 +61,8 @@ class DocumentColumns:
     texts: Sequence[str] = ()
     features: Sequence[Features | None] = ()
     truths: Sequence[Truth] = ()
+    vectors: Sequence[bytes | None] | None = None  # embeddings; base64 in a block
+    vector_sources: Sequence[str | None] | None = None  # the `Recipe.vector_source` of each
     _blocks: list[PackedBlock] | None = field(default=None, compare=False, repr=False)
     _packing: Future[list[PackedBlock]] | None = field(default=None, compare=False, repr=False)
 
@@ -88,7 +91,13 @@ class DocumentColumns:
         return self.take([row for row, truth in enumerate(self.truths) if truth is not None])
 
     def batch(self) -> Batch:
-        return Batch.of(self.texts, self.features, self.truths)
+        vectors = None if self.vectors is None else [vector or b"" for vector in self.vectors]
+        return Batch.of(self.texts, self.features, self.truths, vectors)
+
+    def set_vectors(self, vectors: Sequence[bytes] | None, source: str | None) -> None:
+        """Blocks that were packed without them are dropped."""
+        self.vectors, self.vector_sources = vectors, None if vectors is None else [source] * len(self)
+        self._blocks = self._packing = None
 
     def pack_ahead(self) -> None:
         """Begin `blocks` on another thread. Zstandard and the model's kernels both release the GIL, so they overlap."""
@@ -109,6 +118,8 @@ class DocumentColumns:
                 count //= 2
             rows = slice(first, first + count)
             columns = {name: column[rows] for name, column in self.columns().items()}
+            if self.vectors is not None:
+                columns["vectors"] = [b64encode(vector or b"").decode() for vector in columns["vectors"]]
             blocks.append(PackedBlock(rows, compress(dump(stamp(columns)))))
             first = rows.stop
         return blocks
@@ -125,6 +136,8 @@ class DocumentColumns:
                 column += part.get(name) or [None] * len(part["ids"])
         rows = cls(**columns)
         rows.truths = list(map(load_truth, rows.truths))
+        if "vectors" in columns:
+            rows.vectors = [b64decode(vector or "") for vector in columns["vectors"]]
         return rows
 
 

@@ -150,10 +150,12 @@ def documents_of(
         return [column[index] for index in indexes] if len(indexes) < len(records) else column
 
     ids: Sequence[Any]
-    ids, texts, features, truths = zip(*parsed, strict=True) if parsed else ((), (), (), ())
+    ids, texts, features, truths, vectors = zip(*parsed, strict=True) if parsed else ((), (), (), (), ())
     id_keys = ids if set(map(type, ids)) == {str} else tuple(map(id_key, ids))
     timestamps = believable(kept(records.timestamps), now_ms)
-    rows = DocumentColumns(id_keys, kept(records.offsets), timestamps, texts, features, truths)
+    rows = DocumentColumns(
+        id_keys, kept(records.offsets), timestamps, texts, features, truths, vectors if any(vectors) else None
+    )
     headers = kept(records.headers) if any(records.headers) else None
     if headers and has_events(headers):
         headers = list(map(without_event, headers))

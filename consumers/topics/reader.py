@@ -76,10 +76,10 @@ class InputReader:
                     reading.exhausted_at = goal[0]
             reading.goal = asked_at_ms, bounds[partition].end
 
-    def poll(self, timeout: float) -> list[Records]:
+    def poll(self, timeout: float, limit: int | None = None) -> list[Records]:
         """Raises `RegistryUnavailable`, and then hands over the same records at a later call."""
         try:
-            batches = self._reader.poll(timeout, _BATCH)
+            batches = self._reader.poll(timeout, limit or _BATCH)
         except Truncated as error:
             raise recreated(error.partition) from None
         except OutOfRange as error:

@@ -30,3 +30,8 @@ def pack(numbers: Any) -> bytes:
     if not np.isfinite(largest):
         raise UserError("an embedding must not hold NaN or infinity")
     return np.rint(vector / largest * LARGEST).astype(np.int8).tobytes() if largest else b""
+
+
+def unpack(vector: bytes) -> list[int]:
+    """Numbers that `pack` makes this vector from again."""
+    return np.frombuffer(vector, np.int8).tolist()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streamml.data.batch import Batch, Partial, Truth
+from streamml.data.batch import Partial, Truth
 from streamml.data.predictions import Predictions
 from streamml.evaluation.steps import Step
 
@@ -66,7 +66,7 @@ class Reviewers:
             rows = range(start, int(due.searchsorted(due[start] + len(self._sent), "right")) - 1)
             turn = step.batch.take(rows)
             sent = [self._sent.popleft() if learned[row] else None for row in rows]
-            answers = self._model.run(Batch(turn.texts, turn.numbers, sent), ranking=True)
+            answers = self._model.run(turn.with_truths(sent), ranking=True)
             for row, tags, truth in zip(rows, answers, turn.truths, strict=True):
                 if tagged[row]:
                     self._sent.append(self._feedback(tags.labels, truth))

@@ -31,7 +31,7 @@ class Step(NamedTuple):
         if shown.all():
             return self.batch
         truths = [truth if flag else None for truth, flag in zip(self.batch.truths, shown.tolist(), strict=True)]
-        return Batch(self.batch.texts, self.batch.numbers, truths)
+        return self.batch.with_truths(truths)
 
 
 def prequential_steps(batches: Iterable[Batch], *, delay: int, warm: int, apart: bool) -> Iterator[Step]:

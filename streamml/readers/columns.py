@@ -1,5 +1,6 @@
 """Which column of a table, or which field of a record, plays which role."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -21,6 +22,8 @@ from streamml.wire.labels import MAX_LABEL_LENGTH, clean_name
 from streamml.wire.usage import Usage
 from streamml.wire.values import InvalidRecord, listing, quoted
 
+log = logging.getLogger(__name__)
+
 
 class ColumnKind(Enum):
     """What a column holds, as declared or as seen in the first rows."""
@@ -39,6 +42,7 @@ class Role(StrEnum):
     ID = "id"
     TEXT = "text"
     FEATURES = "features"  # the field holds many numbers
+    EMBEDDING = "embedding"
     NUMBER = "numbers"
     CATEGORY = "categories"
     LABELS = "labels"  # the cell names labels
@@ -94,6 +98,7 @@ class ColumnRoles:
             "text_field": [self.names[column] for column in self.texts],
             "label_field": labels[0] if len(set(labels)) == 1 else None,
             "features_field": next(iter(features), None),
+            "embedding_field": next(iter(self.names_of(Role.EMBEDDING)), None),
         }
         return Usage(fields, self.names_of(Role.NUMBER), self.names_of(Role.CATEGORY))
 
@@ -199,7 +204,7 @@ class _Chooser:
 
     def follow(self, training: ColumnRoles) -> ColumnRoles:
         """Give columns the roles and names that they have in the training file, in whatever order they come."""
-        rest = training.having(Role.ID, Role.NUMBER, Role.CATEGORY, *LABEL_ROLES)
+        rest = training.having(Role.ID, Role.EMBEDDING, Role.NUMBER, Role.CATEGORY, *LABEL_ROLES)
         for name, role in ((training.names[column], training.roles[column]) for column in (*training.texts, *rest)):
             optional = role is Role.ID or (role in LABEL_ROLES and not self._options.labelled)
             for column in self._named([name], optional=optional):
@@ -212,6 +217,7 @@ class _Chooser:
         settings, trained = self._settings, self._options.trained
         self._assign(Role.ID, self._named([settings.id_field] if settings.id_field else []))
         self._assign(Role.TEXT, self._named(settings.text_field))
+        self._assign(Role.EMBEDDING, self._embedding())
         self._assign_categories()
         predicting = bool(self._options.label_names)  # so the settings may name labels that this file lacks
         self._assign(Role.LABELS, self._named([settings.label_field] if settings.label_field else [], predicting))
@@ -238,7 +244,7 @@ class _Chooser:
         if not (self._has(*LABEL_ROLES) or predicting):
             self._assign(Role.FLAG, self._likely_flags())
         features_are_known = settings.feature_columns or trained.numbers or trained.categories
-        if not features_are_known and (self._typed or not self._has(Role.TEXT, Role.FEATURES)):
+        if not features_are_known and (self._typed or not self._has(Role.TEXT, Role.FEATURES, Role.EMBEDDING)):
             self._assign_features(self._left_over())
         return self._result()
 
@@ -323,6 +329,15 @@ class _Chooser:
         names = self._options.trained.texts_in(self._source.name, self._matching, [self._names[c] for c in usual])
         return self._named(names)
 
+    def _embedding(self) -> list[int]:
+        if given := self._settings.embedding_field:
+            return self._named([given])[:1]
+        learned = self._options.trained.names("embedding_field")
+        found = self._named(learned, optional=True)[:1]
+        if learned and not found:
+            log.warning("%s lacks %s, which the model learned from", self._source.name, listing(learned))
+        return found
+
     def _likely_features(self) -> list[int]:
         if given := self._settings.features_field:
             return self._named([given])
@@ -392,7 +407,7 @@ class _Chooser:
         return [column for column, name in enumerate(self._names) if fnmatchcase(name.casefold(), pattern)]
 
     def _result(self) -> ColumnRoles:
-        if not (self._records or self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY)):
+        if not (self._records or self._has(Role.TEXT, Role.NUMBER, Role.CATEGORY, Role.EMBEDDING)):
             raise self._complaint("has nothing to classify: name a column with --text-field or --feature-columns")
         if self._options.labelled and not (self._records or self._has(*LABEL_ROLES)):
             raise self._complaint("has no labels: name their column with --label-field, or --label-columns for 0/1")

@@ -73,7 +73,7 @@ class FastText(FormatReader):
             len(labels) > 1 and (len(labels) > _FEW or len(set(labels)) < len(labels))
         ):
             labels = self._names(labels)
-        return tuple.__new__(Document, (None, text, None, labels or None))  # twice as fast as calling it
+        return tuple.__new__(Document, (None, text, None, labels or None, b""))  # twice as fast as calling it
 
     def _names(self, written: list[str]) -> list[str]:
         if "" in written:

@@ -16,7 +16,15 @@ from streamml.wire.values import find, listing
 _ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
 _DEPTH = 3  # of the objects whose fields are listed
 _MOST_FIELDS = 100_000  # that are looked at
-_PATH_SETTINGS = ("id_field", "text_field", "features_field", "label_field", "category_field", "feature_columns")
+_PATH_SETTINGS = (
+    "id_field",
+    "text_field",
+    "features_field",
+    "embedding_field",
+    "label_field",
+    "category_field",
+    "feature_columns",
+)
 
 
 class RecordReader(TableReader):

@@ -15,7 +15,7 @@ from streamml.readers.columns import ColumnRoles, Role
 from streamml.readers.reader import BadRow, Block
 from streamml.wire import numerals
 from streamml.wire.documents import EMPTY, LONG_TEXT, MAX_ID_LENGTH, check_length
-from streamml.wire.features import category_feature
+from streamml.wire.features import EmbeddingReader, category_feature
 from streamml.wire.labels import MAX_LABELS, TOO_MANY, LabelReader, clean_name, corrections
 from streamml.wire.values import InvalidRecord, listing, quoted
 
@@ -38,6 +38,8 @@ class Table:
         self._roles = roles.roles
         self._spelling = spelling
         self._texts, self._ids = roles.texts, roles.having(Role.ID)
+        self._embedding = roles.having(Role.EMBEDDING)
+        self._embeddings = EmbeddingReader(listing(roles.names_of(Role.EMBEDDING)), adopts_width=True)
         self._feature_actions = self._actions(roles, Role.NUMBER, Role.CATEGORY)
         self._flag_actions = self._actions(roles, Role.FLAG)
         self._flags = {column: clean_name(roles.names[column]) for column in roles.having(Role.FLAG)}
@@ -46,7 +48,8 @@ class Table:
         self._allowed = {column: frozenset(values) for column, values in spelling.declared.items()}
 
     def blocks(self, cells: Cells) -> Iterator[Block | BadRow]:
-        batch = Batch(self._read_texts(cells), self._read_features(cells), self._read_truths(cells))
+        vectors = self._read_vectors(cells)
+        batch = Batch(self._read_texts(cells, vectors), self._read_features(cells), self._read_truths(cells), vectors)
         return cells.blocks(batch, self._read_ids(cells))
 
     def _actions(self, roles: ColumnRoles, numeric: Role, *worded: Role) -> np.ndarray:
@@ -63,7 +66,12 @@ class Table:
                 cells.faults.setdefault(row, f"the id is longer than the limit of {MAX_ID_LENGTH:,} characters")
         return [own or None for own in ids]
 
-    def _read_texts(self, cells: Cells) -> list[str]:
+    def _read_vectors(self, cells: Cells) -> list[bytes] | None:
+        if not self._embedding:
+            return None
+        return cells.each(self._embeddings.read, list(map(self._spelling.unquote, cells.column(self._embedding[0]))))
+
+    def _read_texts(self, cells: Cells, vectors: list[bytes] | None) -> list[str]:
         parts = [list(map(self._spelling.unquote, cells.column(column))) for column in self._texts]
         if not parts:
             return [""] * len(cells)
@@ -72,8 +80,9 @@ class Table:
             cells.each(check_length, texts)
         if not self._feature_actions.any():
             for row in [row for row, text in enumerate(texts) if not text or text.isspace()]:
-                empty = listing(self._names[column] for column in self._texts)
-                cells.faults.setdefault(row, f"{EMPTY}: no text in {empty}")
+                if not (vectors and vectors[row]):
+                    empty = listing(self._names[column] for column in self._texts)
+                    cells.faults.setdefault(row, f"{EMPTY}: no text in {empty}")
         return texts
 
     def _read_features(self, cells: Cells) -> Numbers | None:

@@ -156,6 +156,8 @@ def settings_rows(settings: Results) -> Iterator[tuple[str, str]]:
             for stage in stages:
                 if constants := {key: value for key, value in stage.items() if key != "name"}:
                     yield f"  {stage['name']}", _plain(constants)
+        elif key == "taxonomy":
+            yield key, counted(len(value), "label")
         elif key == "label_map":
             changes = (f"{old}={new}" if new else f"{old}= (retired)" for old, new in value.items())
             yield "label map", ", ".join(changes) or "none"

@@ -90,7 +90,7 @@ class ChangeReader:
     (True, False)
     >>> update = Change(UPDATE, {"id": 1, "text": "__debezium_unavailable_value", "labels": ["delivery"]})
     >>> reader.effect(update, created.columns)[:4:3]
-    (Document(id=1, text='late', features=None, labels=['delivery']), True)
+    (Document(id=1, text='late', features=None, labels=['delivery'], vector=b''), True)
     """
 
     def __init__(self, parser: Parser) -> None:

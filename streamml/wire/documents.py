@@ -15,7 +15,14 @@ import msgspec
 
 from streamml.data.batch import Batch, Features, Partial, Truth
 from streamml.settings.groups import FieldSettings
-from streamml.wire.features import FeatureColumns, FeatureValues, features_in, merged_names, with_features
+from streamml.wire.features import (
+    EmbeddingReader,
+    FeatureColumns,
+    FeatureValues,
+    features_in,
+    merged_names,
+    with_features,
+)
 from streamml.wire.labels import MAX_LABELS, LabelReader, corrections
 from streamml.wire.values import MAX_BYTES, InvalidRecord, find, listing, load_json
 
@@ -32,6 +39,7 @@ class Document(NamedTuple):
     text: str
     features: Features | None
     labels: Truth  # None: unlabelled
+    vector: bytes = b""  # its embedding, packed
 
 
 class Feedback(NamedTuple):
@@ -45,8 +53,8 @@ def id_key(identifier: Id) -> str:
 
 
 def batch_of(documents: Sequence[Document]) -> Batch:
-    _, texts, features, labels = zip(*documents, strict=True) if documents else ((), (), (), ())
-    return Batch.of(texts, features, labels)
+    _, texts, features, labels, vectors = zip(*documents, strict=True) if documents else ((), (), (), (), ())
+    return Batch.of(texts, features, labels, vectors if any(vectors) else None)
 
 
 class Parser:
@@ -54,7 +62,7 @@ class Parser:
 
     >>> parser = Parser(FieldSettings(text_field=("title", "story.body")))
     >>> parser.document(b'{"id": 7, "title": "Oil", "story": {"body": "Prices fell"}, "labels": ["crude"]}')
-    Document(id=7, text='Oil\\nPrices fell', features=None, labels=['crude'])
+    Document(id=7, text='Oil\\nPrices fell', features=None, labels=['crude'], vector=b'')
     >>> parser.feedback_of({"id": "7", "add": ["markets"]})
     Feedback(id='7', truth=Partial(add=['markets'], remove=[]))
     """
@@ -70,6 +78,7 @@ class Parser:
         self.id_paths = _paths(fields.id_field, "id", trained.id_field)
         self.text_paths = fields.text_field or tuple(dict.fromkeys([*trained.text_field, "text"]))
         self.features_paths = _paths(fields.features_field, "features", trained.features_field)
+        self.embeddings = EmbeddingReader(fields.embedding_field or trained.embedding_field, adopts_width=in_file)
         self._label_field = _paths(fields.label_field, "labels", trained.label_field)
         self._label_columns = fields.label_columns
         self._corrections = ("add", "remove") if in_file else ()
@@ -86,7 +95,7 @@ class Parser:
             numbers, categories, words_are_categories=self._numbers_are_named and not in_file
         )
         self.column_paths = (*numbers, *categories)
-        self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths)
+        self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths, *self.embeddings.paths)
         self.paths = (*self.id_paths, *self.content_paths, *self.label_paths)  # all that it reads
 
         is_plain = not (categories or fields.feature_columns or self._label_columns)
@@ -95,7 +104,7 @@ class Parser:
 
     def document(self, value: bytes | str) -> Document:
         """From JSON. Most records need none of the work of `document_of`, and are read three times as fast."""
-        if self._decode_plain and len(value) <= LONG_TEXT:
+        if self._decode_plain and len(value) <= LONG_TEXT and not self.embeddings.paths:
             try:
                 plain = self._decode_plain(value)
             except (ValueError, RecursionError):
@@ -104,7 +113,7 @@ class Parser:
             if labels is not None and (type(labels) is str or not self._labels.are_clean(labels)):
                 labels = self._truth(labels, self._label_field[0])
             if features or (text and not text.isspace() and not self.column_paths):
-                return _new(Document, (plain.id, text, features, labels))
+                return _new(Document, (plain.id, text, features, labels, b""))
         return self.document_of(load_json(value))
 
     def document_of(self, record: Any) -> Document:
@@ -116,10 +125,11 @@ class Parser:
         truth = self._labels_in(record, self._label_field)
         if truth is None and any(isinstance(record.get(key), list | str) for key in self._corrections):
             truth = self._corrections_in(record)
-        if not features and (not text or text.isspace()):
+        vector = self.embeddings.read(find(record, self.embeddings.paths)) if self.embeddings.paths else b""
+        if not (features or vector) and (not text or text.isspace()):
             texts, numbers = " or ".join(self.text_paths), " or ".join((*self.features_paths, *self.column_paths[:3]))
             raise InvalidRecord(f"{EMPTY}: no text in {texts} and no numbers in {numbers}")
-        return _new(Document, (identifier, text, features or None, truth))
+        return _new(Document, (identifier, text, features or None, truth, vector))
 
     def feedback(self, value: bytes | str) -> Feedback:
         return self.feedback_of(load_json(value))

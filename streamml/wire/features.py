@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from streamml.data.vectors import pack
+from streamml.errors import UserError
 from streamml.wire import numerals
 from streamml.wire.values import UNKNOWN, InvalidRecord, find
 
@@ -37,6 +39,35 @@ def features_in(record: dict[str, Any], paths: Sequence[str]) -> FeatureValues |
     if not finite:
         raise InvalidRecord(f"{paths[0]} holds NaN or an infinite number")
     return numbers
+
+
+class EmbeddingReader:
+    """Reads embeddings from lists of numbers, or from such lists written out, as in a cell or by pgvector."""
+
+    def __init__(self, name: str | None, *, adopts_width: bool) -> None:
+        self._adopts_width = adopts_width
+        self.expect(name, 0)
+
+    def expect(self, name: str | None, width: int) -> None:
+        """The field to read, if any, and the width that all must have, or 0 for any."""
+        self._name, self.paths, self.width = name, (name,) if name else (), width
+
+    def read(self, value: Any) -> bytes:
+        if isinstance(value, str):
+            words = [] if value.strip() in UNKNOWN else value.strip(" \n[]{}()").replace(",", " ").split()
+            try:
+                value = list(map(float, words))
+            except ValueError:
+                raise InvalidRecord(f"{self._name} must be a list of numbers") from None
+        try:
+            vector = pack(None if isinstance(value, float) and value != value else value)  # pandas has NaN for a blank
+        except UserError as error:
+            raise InvalidRecord(f"{self._name}: {error}") from None
+        if vector and self.width not in (0, len(vector)):
+            raise InvalidRecord(f"{self._name} has {len(vector):,} numbers, but embeddings here have {self.width:,}")
+        if vector and self._adopts_width:
+            self.width = len(vector)
+        return vector
 
 
 def category_feature(field: str, value: Any) -> str | None:

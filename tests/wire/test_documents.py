@@ -89,7 +89,7 @@ def test_fields_are_found_by_dotted_paths():
     fields = FieldSettings(id_field="meta.key", text_field=("title", "parts.1.body", "a.b"), label_field="meta.tags")
     value = encode(meta={"key": 4, "tags": ["x"]}, title="One", parts=[{}, {"body": "two"}], text="no", **{"a.b": "3"})
     parser = Parser(fields)
-    assert parser.document(value) == (4, "One\ntwo\n3", None, ["x"])
+    assert parser.document(value) == (4, "One\ntwo\n3", None, ["x"], b"")
     assert parser.document(encode(meta=None, parts=[{}, {"body": "two"}])) == (None, "two", None, None)
     with pytest.raises(InvalidRecord, match=r"meta\.tags must be a list"):
         parser.document(encode(title="One", meta={"tags": 0.5}))
@@ -118,7 +118,7 @@ def test_fields_may_each_hold_a_number_a_category_or_a_label():
     )
     value = encode(Size="2.5", kind="box", user={"plan": ["pro", "old"]}, zip=75001, features=[3], a=True, b=0)
     features = {"0": 3, "size": 2.5, "kind=box": 1, "zip=75001": 1, "user.plan=pro": 1, "user.plan=old": 1}
-    assert Parser(fields).document(value) == (None, "", features, ["a"])
+    assert Parser(fields).document(value) == (None, "", features, ["a"], b"")
 
 
 def test_feedback_is_a_whole_set_or_partial():

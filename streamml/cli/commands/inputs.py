@@ -87,6 +87,7 @@ def open_input(
     trained: Usage | None = None,
 ) -> Iterator[Input]:
     """Open a file and log how it will be read."""
+    label_names = label_names if trained and trained.content else ()  # a taxonomy's say nothing about the file
     hints: dict[str, Any] = {"like": like and like.dataset, "label_names": label_names, "trained": trained}
     with (
         open_dataset(path, settings, labelled=labelled, **hints) as dataset,

@@ -1,4 +1,4 @@
-"""The model that a measurement starts from."""
+"""The model that a command starts from."""
 
 from pathlib import Path
 
@@ -7,16 +7,29 @@ from streamml.errors import UserError
 from streamml.model import Model
 from streamml.model.file import Snapshot
 from streamml.readers import Usage
-from streamml.settings.groups import ModelSettings
+from streamml.recipe import ADJUSTABLE
+from streamml.settings.groups import EmbeddingSettings, ModelSettings
+
+
+def saved_model(path: Path, settings: EmbeddingSettings) -> tuple[Model, Usage]:
+    """A saved model under the rules that are given, with what its training file used."""
+    snapshot = Snapshot.read(model_file(path))
+    model = Model.restore(snapshot, path, **settings.model_dump(include=set(ADJUSTABLE)))
+    if settings.embedding_field and not model.recipe.has_meaning:
+        raise UserError(f"{path} was trained without embeddings, so it cannot use --embedding-field")
+    model.embed([])  # a missing encoder shows before any row is read
+    usage = Usage.from_dict(snapshot.extra)
+    if model.recipe.embedding_field:
+        usage.fields["embedding_field"] = model.recipe.embedding_field
+    return model, usage
 
 
 def starting_model(path: Path | None, settings: ModelSettings) -> tuple[Model, Usage | None]:
     """A new model, or a saved one with what its training file used. A saved one keeps the settings that it has."""
     if path is None:
         return Model(settings.recipe()), None
-    snapshot = Snapshot.read(model_file(path))
-    model = Model.restore(snapshot)
-    given = settings.model_fields_set.intersection(ModelSettings.model_fields)
+    model, usage = saved_model(path, settings)
+    given = settings.model_fields_set.intersection(ModelSettings.model_fields) - {*ADJUSTABLE, "embedding_field"}
     if given and (difference := model.recipe.difference(settings.recipe())):
         raise UserError(f"{path} keeps the settings that it was trained with, and its {difference}")
-    return model, Usage.from_dict(snapshot.extra)
+    return model, usage

@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from streamml.settings.groups import FileSettings, LogSettings, ModelSettings, Positional, Settings
+from streamml.settings.groups import (
+    EncoderSettings,
+    FileSettings,
+    LogSettings,
+    ModelSettings,
+    Positional,
+    RuleSettings,
+    Settings,
+)
 
 
 class InputSettings(Settings):
@@ -87,11 +95,20 @@ class CompareSettings(InputSettings, VariantsSettings, ResultSettings, RunSettin
         return self
 
 
-class TrainSettings(InputSettings, TrainingSettings, ModelSettings, FileSettings, LogSettings):
+class TrainSettings(TrainingSettings, ModelSettings, FileSettings, LogSettings):
+    file: Annotated[Path | None, Positional("FILE")] = Field(
+        None, description="The labelled documents, plain or compressed; `-` is stdin. A --taxonomy is enough without."
+    )
     out: Path = Field(description="Where to write the model.")
 
+    @model_validator(mode="after")
+    def _something_to_learn(self) -> Self:
+        if self.file is None and self.taxonomy is None:
+            raise ValueError("FILE is required, unless --taxonomy names the labels")
+        return self
 
-class PredictSettings(SavedModelSettings, InputSettings, FileSettings, LogSettings):
+
+class PredictSettings(SavedModelSettings, InputSettings, RuleSettings, EncoderSettings, FileSettings, LogSettings):
     explain: bool = Field(False, description="Add the words or features that counted most for each chosen label.")
 
 

@@ -9,22 +9,26 @@ from streamml.errors import UserError
 from streamml.evaluation import train
 from streamml.model import Model, warm_up
 from streamml.model.atomic_write import is_stream
+from streamml.readers import Usage
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: TrainSettings) -> None:
     recipe = settings.recipe()
-    check_outputs({"--out": settings.out}, [settings.file, settings.labels_xml])
+    check_outputs({"--out": settings.out}, [settings.file, settings.labels_xml, settings.taxonomy])
     if is_stream(settings.out):
         raise UserError(f"--out needs the name of a file, not {settings.out}")
-    with open_input(settings.file, settings) as data:
-        data.check_readable_again(settings)
-        warm_up(recipe)
-        model = Model(recipe)
-        train(model, data, passes=settings.passes, refit=settings.refit)
-    data.warn_if_sorted()
+    model, usage = Model(recipe), Usage()
+    if settings.file:
+        with open_input(settings.file, settings) as data:
+            data.check_readable_again(settings)
+            warm_up(recipe)
+            train(model, data, passes=settings.passes, refit=settings.refit)
+        data.warn_if_sorted()
+        usage = data.dataset.usage
     if not model.labels:
-        raise UserError(f"--label-map and --allowed-labels leave none of the labels in {data.name}")
-    model.save(settings.out, data.dataset.usage.as_dict())
+        source = data.name if settings.file else settings.taxonomy
+        raise UserError(f"--label-map and --allowed-labels leave none of the labels in {source}")
+    model.save(settings.out, usage.as_dict())
     log.info("Wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

@@ -76,7 +76,7 @@ def first_model(manifest: Manifest, settings: GroupModelSettings) -> Model:
     if (path := initial_file(manifest, settings.initial_model)) is None:
         return Model(recipe)
     snapshot = Snapshot.read(path)
-    changeable = {name: getattr(recipe, name) for name in _NOT_LEARNED if name != "allowed_labels"}
+    changeable = {name: getattr(recipe, name) for name in ("label_map", *_NOT_LEARNED)}
     if difference := replace(Recipe.from_dict(snapshot.description["recipe"]), **changeable).difference(recipe):
         raise UserError(
             f"{path} was trained with other settings: its {difference}. Train it again with these, or leave them out"

@@ -10,6 +10,7 @@ import numpy as np
 from streamml.data.batch import Batch, Features, Numbers, Truth
 from streamml.data.predictions import Predictions, Tags
 from streamml.errors import ModelFileError
+from streamml.model.aliases import renamed
 from streamml.model.explanation import Explanation, explain
 from streamml.model.file import PathLike, Section, Snapshot, fingerprint
 from streamml.model.labels import LabelIds, LabelRules, Targets
@@ -40,15 +41,17 @@ class Model:
         self.learned = 0
         self._pipeline = pipeline = Pipeline(recipe, self.rules.taxonomy)
         declared = [label.name for label in self.rules.taxonomy.labels]
+        if stored_labels and self.rules.active:
+            stored_labels = renamed(stored_labels, self.rules.final)
         if stored_labels is not None and stored_labels[: len(declared)] != declared:
-            raise ValueError("its labels are not those of its taxonomy")
+            raise ValueError("the labels of a trained model's taxonomy can be renamed, but not merged or retired")
         self._ids = LabelIds(stored_labels or declared, self.rules, pipeline.check_room)
         self._keys = Keys()
         self._next_warning: float = 0
         if pipeline.embedder and stored_labels is None:
             pipeline.embedder.start()
-        pipeline.check_room(len(self.labels))
-        pipeline.introduce(self.labels, encode=stored_labels is None)
+        pipeline.check_room(len(self._ids.names))
+        pipeline.introduce(self._ids.names, encode=stored_labels is None)
 
     @property
     def width(self) -> int:
@@ -76,12 +79,12 @@ class Model:
     @property
     def labels(self) -> list[str]:
         """The labels met so far, oldest first."""
-        return self._ids.names
+        return self._ids.aliases.labels if self._ids.aliases else self._ids.names
 
     def run(self, batch: Batch, *, ranking: bool = False) -> Predictions:
         """Tag every row, and learn each one that has a truth just after tagging it. On an error nothing changes."""
         pipeline, (columns, vectors, targets) = self._pipeline, self._prepare(batch)
-        orders = np.empty((len(batch), len(self.labels)), np.float32) if ranking else None
+        orders = np.empty((len(batch), len(self._ids.names)), np.float32) if ranking else None
         starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
         labels, probabilities = [np.empty(0, np.int32)], [np.empty(0)]
         learned = np.cumsum(np.concatenate(([self.learned], targets.kinds != NOTHING)))
@@ -96,7 +99,8 @@ class Model:
                 orders[rows, :known] = pipeline.margins[:, :known]
         self._warn_of_precision()
         answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
-        return Predictions(self.labels, *answers, learned[:-1], targets.known[:-1], orders)
+        predictions = Predictions(self._ids.names, *answers, learned[:-1], targets.known[:-1], orders)
+        return self._ids.aliases.outward(predictions) if self._ids.aliases else predictions
 
     def learn(self, batch: Batch) -> None:
         """Learn each row that has a truth. The decision learns from the scores, so the rows are tagged all the same."""
@@ -109,12 +113,17 @@ class Model:
 
     def tag_one(self, text: str, features: Features | None, vector: bytes = b"") -> Tags:
         """What `run` answers for a batch of one unlabelled row, sooner."""
+        if self._ids.aliases:
+            return self.run(Batch.of([text], [features], [None], [vector]))[0]
         self._pipeline.run(self._load_one(text, features, vector))
         starts, labels, probabilities, chosen, *_ = self._pipeline.listing
-        return Tags.of(self.labels, labels[: starts[1]], probabilities[: starts[1]], chosen[0])
+        return Tags.of(self._ids.names, labels[: starts[1]], probabilities[: starts[1]], chosen[0])
 
     def choose_one(self, text: str, features: Features | None, vector: bytes = b"") -> list[int]:
         """The ids of one row's chosen labels."""
+        if self._ids.aliases:
+            predictions = self.run(Batch.of([text], [features], [None], [vector]))
+            return predictions.labels[: predictions.chosen.item(0)].tolist()
         self._pipeline.run(self._load_one(text, features, vector))
         listing = self._pipeline.listing
         return listing.labels[: listing.chosen.item(0)].tolist()
@@ -122,7 +131,9 @@ class Model:
     def probabilities(self, text: str, features: Features | None, vector: bytes = b"") -> np.ndarray:
         """Every label's probability for one row."""
         self._pipeline.run(self._load_one(text, features, vector))
-        return self._pipeline.calibrator.probabilities(self._pipeline.margins[0, : len(self.labels)])
+        margins = self._pipeline.margins[0, : len(self._ids.names)]
+        probabilities = self._pipeline.calibrator.probabilities(margins)
+        return self._ids.aliases.best(probabilities) if self._ids.aliases else probabilities
 
     def explain(self, text: str, features: Features | None, labels: Sequence[str], vector: bytes = b"") -> Explanation:
         """For each label, the words or features that add most to its score, with what each adds."""
@@ -132,7 +143,7 @@ class Model:
     def refit(self, batches: Iterable[Batch]) -> None:
         """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
         self._pipeline.start_decision()
-        self._pipeline.introduce(self.labels, encode=False)
+        self._pipeline.introduce(self._ids.names, encode=False)
         for batch in batches:
             columns, vectors, targets = self._prepare(batch)
             unlabelled = targets._replace(kinds=np.zeros_like(targets.kinds))
@@ -148,7 +159,7 @@ class Model:
 
     def _vectors(self, texts: Sequence[str], given: Sequence[bytes] | None) -> np.ndarray:
         embedder = self._pipeline.embedder
-        return embedder.stack(embedder.complete(texts, given), len(self.labels)) if embedder else NO_VECTORS
+        return embedder.stack(embedder.complete(texts, given), len(self._ids.names)) if embedder else NO_VECTORS
 
     def _admit(self, vectors: np.ndarray, targets: Targets) -> None:
         """Introduce new labels. Without an encoder, the first vector that is learned sets the width."""
@@ -181,7 +192,7 @@ class Model:
         targets: Targets,
         vectors: np.ndarray = NO_VECTORS,
     ) -> Iterator[tuple[slice, Chunk]]:
-        most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self.labels) + 1))))
+        most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self._ids.names) + 1))))
         first = 0
         while first < len(all_texts):
             texts = all_texts[first : first + most]
@@ -212,7 +223,7 @@ class Model:
         stages = self._pipeline.stages().items()
         arrays = {f"{stage}.{name}": array for stage, state in stages for name, array in state.arrays().items()}
         settings = {"recipe": self.recipe.as_dict(), "revisions": self.revisions}
-        return Snapshot(settings | {"learned": self.learned, "labels": list(self.labels)}, arrays)
+        return Snapshot(settings | {"learned": self.learned, "labels": list(self._ids.names)}, arrays)
 
     @property
     def nbytes(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamml.data.batch import Partial, Truth
 from streamml.errors import UserError
+from streamml.model.aliases import Aliases
 from streamml.stages.contract import NOTHING, PARTIAL, WHOLE_SET
 from streamml.taxonomy import Label, Taxonomy
 
@@ -24,7 +25,7 @@ class LabelRules:
         self._allowed = None if allowed is None else frozenset(allowed)
         self.taxonomy = Taxonomy(taxonomy or ())
         if label_map or allowed is not None:
-            self.taxonomy = self.taxonomy.renamed(lambda name: next(iter(self._correct([name])), None))
+            self.taxonomy = self.taxonomy.renamed(self.final)
         self.active = bool(label_map) or allowed is not None or self.taxonomy.has_rules
 
     def apply(self, truth: Truth) -> Truth:
@@ -35,6 +36,10 @@ class LabelRules:
             return self._complete(truth)
         add = self._complete(truth.add)
         return Partial(add, self.taxonomy.ruled_out(add, self._correct(truth.remove)))
+
+    def final(self, label: str) -> str | None:
+        """A label's name under these rules; None if they drop it."""
+        return next(iter(self._correct([label])), None)
 
     def empties(self, truth: Truth) -> bool:
         """Whether it is a set of labels of which these rules leave none."""
@@ -74,6 +79,8 @@ class LabelIds:
 
     def __init__(self, names: Iterable[str], rules: LabelRules, check_room: Callable[[int], None]) -> None:
         self.names = list(names)
+        has_aliases = rules.active and any(rules.final(name) != name for name in self.names)
+        self.aliases = Aliases(self.names, rules.final) if has_aliases else None
         self._ids = {name: index for index, name in enumerate(self.names)}
         self._rules, self._check_room = rules, check_room
         self._reserve_one(0)
@@ -121,6 +128,8 @@ class LabelIds:
             truth = self._rules.apply(truth)
         if truth is None:
             return NOTHING
+        if self.aliases:
+            truth = self.aliases.inward(truth)
         if not isinstance(truth, Partial):
             labels += self._number(truth)
             return WHOLE_SET

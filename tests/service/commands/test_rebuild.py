@@ -120,6 +120,28 @@ def test_a_rebuild_keeps_every_setting_and_outlasts_an_election(service, no_work
     assert "-> unset" in (said := capsys.readouterr().out) and "seed" not in said and "learned 5 examples" in said
 
 
+def test_a_label_map_applies_to_the_initial_model_too(service, tmp_path, capsys):
+    trained(tmp_path, documents(200))
+    with service.running(initial_model=tmp_path / "trained.model") as status:
+        assert service.command("rebuild", "--label-map=crude=oil", "--label-map=trade=grain") == 0
+        assert "learned 200 examples and 2 labels" in capsys.readouterr().out
+        service.send("documents", [{"text": "oil barrel opec"}, {"text": "tariff export deficit"}])
+        status.until(lambda: status.counters.predictions == 2)
+    assert [each["labels"] for each in service.predictions()] == [["oil"], ["grain"]]
+    assert sorted(checkpoint(tmp_path / "state").labels) == ["grain", "oil"]
+
+
+def test_training_on_the_export_gives_the_groups_model(service, tmp_path, capsys):
+    service.send("documents", [*documents(30), {"id": "a", "text": "oil"}, {"id": "b", "features": {"x": 2.5}}])
+    corrections = [{"id": "a", "add": ["crude"]}, {"id": "a", "remove": ["trade"]}, {"id": "d1", "add": ["new"]}]
+    service.send("feedback", [*corrections, {"id": "b", "labels": []}])
+    with service.running() as status:
+        status.until(lambda: status.counters.matched_feedback == 4)
+    examples = exported(service, capsys)
+    assert [each["remove"] for each in examples if each.get("add") == ["crude"]] == [[], ["trade"]]
+    assert trained(tmp_path, examples).fingerprint() == checkpoint(tmp_path / "state").fingerprint()
+
+
 def test_a_new_worker_finds_the_journal_and_takes_its_settings(service, no_workers, tmp_path, monkeypatch):
     service.send("documents", documents(20))
     with service.running(seed=1, label_map={"crude": "oil"}) as status:

@@ -17,7 +17,7 @@ from benchmarks.timing import Cost, alternate
 from tests.service.formats.registry import StandInRegistry
 
 TARGET = 0.6
-DOCUMENTS = 22_000  # reuters twice over, which the broker can hold as change events too
+DOCUMENTS = 22_000  # reuters twice over
 _FIELDS = {"id": "long", "text": "string", "labels": ["null", {"type": "array", "items": "string"}]}
 _SCHEMA = {"type": "record", "name": "Document", "fields": [{"name": n, "type": t} for n, t in _FIELDS.items()]}
 _SOURCE = {"version": "3.7.1.Final", "connector": "postgresql", "name": "shop", "db": "shop", "schema": "public"}

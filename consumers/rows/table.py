@@ -26,7 +26,7 @@ WHERE excluded.partition = partition OR excluded.timestamp >= timestamp
 """
 _AMONG = "WHERE key IN (SELECT value FROM json_each(?))"
 
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Row(msgspec.Struct, omit_defaults=True, gc=False):

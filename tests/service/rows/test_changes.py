@@ -2,8 +2,11 @@
 
 import json
 import sqlite3
+from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from consumers.formats.values import ValueReader
 from consumers.journal.format import Entry
@@ -11,7 +14,7 @@ from consumers.rows.decoder import ChangeDecoder
 from consumers.rows.table import RowTable
 from streamml.settings.groups import FieldSettings
 from streamml.wire.documents import Parser
-from tests.service.formats.topic import records_of
+from tests.service.formats.topic import Topic, records_of
 
 UNCHANGED = "__debezium_unavailable_value"
 FIELDS = {"text_field": ["title", "body"], "label_field": "tags"}
@@ -124,6 +127,18 @@ def test_a_row_that_was_never_seen_is_compared_with_before():
     assert "REPLICA IDENTITY FULL" in default.reasons[0]
 
 
+def test_a_decimal_that_is_remembered_still_equals_itself(registry):
+    price = {"type": "bytes", "logicalType": "decimal", "precision": 8, "scale": 2}
+    fields = [{"name": "id", "type": "long"}, {"name": "price", "type": price}, {"name": "plan", "type": "string"}]
+    frame = registry.avro("rows", {"type": "record", "name": "Row", "fields": fields})
+    follower = Follower()
+    formats = Topic(registry, envelope="debezium", feature_columns=["price"], category_field=["plan"]).formats
+    follower.decoder = formats.decoder(follower.table)
+    values = [frame({"id": 1, "price": Decimal(price), "plan": "pro"}) for price in ("1.10", "1.10", "1.20")]
+    formats.prepare([records_of(values)])
+    assert [len(follower.take(value).rows) for value in values] == [1, 0, 1] and not follower.reasons
+
+
 def test_a_tombstone_forgets_the_text_and_a_truncation_is_passed_over():
     follower = Follower().take_each(event("c", row()), {"op": "t", "source": {}}, None)
     assert follower.table.rows(0, ["1"])["1"].columns is None and not follower.reasons
@@ -161,3 +176,24 @@ def test_only_the_named_columns_are_remembered_and_the_record_is_the_row():
 def test_a_bad_event_is_a_dead_letter(value, reason):
     (follower := Follower()).take(value)
     assert reason in follower.reasons[0]
+
+
+_WORDS = (
+    "op before after source payload schema id body tags lsn ts_ms __op __deleted specversion data data_base64 c u d"
+)
+_NAMES = st.sampled_from([*_WORDS.split(), UNCHANGED])
+_SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | _NAMES
+_JSON = st.recursive(_SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_NAMES, inner, max_size=5))
+_ROWS = st.fixed_dictionaries({}, optional=dict.fromkeys(["id", "body", "tags"], _JSON))
+_EVENTS = st.fixed_dictionaries({"op": _NAMES, "after": _ROWS}, optional={"before": _ROWS, "source": _JSON})
+
+
+@given(st.lists(st.tuples(_JSON, _JSON | _ROWS | _EVENTS), min_size=1, max_size=4))
+def test_no_record_stops_a_decoder(records):
+    keys, values = ([json.dumps(each).encode() for each in column] for column in zip(*records, strict=True))
+    changes = Follower().take(*values, keys=keys)
+    assert len(changes.rows) + len(changes.rejects) <= len(records)
+    topic = Topic(output="record", **FIELDS)
+    documents = topic.documents(*values, keys=keys)
+    assert len(documents.rows) + len(documents.rejects) == len(records)
+    assert not documents.rows or all("streamml" in json.loads(each) for each in topic.answers(documents, {}))

@@ -1,0 +1,1 @@
+from tests.service.formats.conftest import registry  # noqa: F401

@@ -10,7 +10,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import adaptation, footprint, formats, page, quality, review, scale, service, soak, speed, watching
+from benchmarks import (
+    adaptation,
+    figures,
+    footprint,
+    formats,
+    page,
+    quality,
+    review,
+    scale,
+    service,
+    soak,
+    speed,
+    watching,
+)
 from benchmarks.bench import Bench
 from benchmarks.data import DATA, STREAMS
 from benchmarks.tables import Table
@@ -30,6 +43,7 @@ SECTIONS: dict[str, list[Part]] = {
         service.http,
         watching.watching,
     ],
+    "figures": [figures.comparing, figures.evidence, figures.monitoring, figures.alarms],
     "formats": [formats.formats],
     "review": [review.picks, review.queue],
     "scale": [scale.labels, scale.lengths, footprint.memory, footprint.start_up],

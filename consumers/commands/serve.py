@@ -30,6 +30,7 @@ from consumers.worker.startup import find_group
 from consumers.worker.state_folder import StateFolder, unusable
 from consumers.worker.status import Status
 from streamml.errors import CapacityError
+from streamml.evaluation.saved import TrainedLabels
 from streamml.model.file import Snapshot
 from streamml.settings.groups import FieldSettings
 from streamml.wire.documents import Parser
@@ -98,9 +99,12 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
         raise _Stopped
 
     topics, manifest = patiently(lambda: find_group(cluster, settings, saved))
-    parser = Parser(settings, _trained_fields(initial_file(manifest, settings.initial_model)))
+    initial_model = initial_file(manifest, settings.initial_model)
+    parser = Parser(settings, _trained_fields(initial_model))
     formats = stack.enter_context(closing(Formats(settings, parser, time)))
     monitor = stack.enter_context(closing(StoredMonitor(folder.path, auditing=settings.review_rates[0] > 0)))
+    if initial_model and (trained := Snapshot.read(initial_model).get(TrainedLabels)):
+        monitor.expect(trained)
     served_model = _served_model(settings, parser, manifest, monitor)
     if saved and saved.id != manifest.id:
         log.info("The journal was rebuilt, so the state in %s is deleted and made anew", settings.state_dir)

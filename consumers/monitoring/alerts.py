@@ -28,6 +28,8 @@ class Alert:
     began: int  # milliseconds, by the records' timestamps
     ended: int | None = None
     active: bool = True
+    quiet_at: int | None = None  # the timestamp by which its end was seen
+    cause: int | None = None  # when the spell of unusual labels began that explains it
 
     @property
     def message(self) -> str:
@@ -35,6 +37,8 @@ class Alert:
         message = f"{self.finding} It began at {began}" + (f" and ended at {ended}." if ended else ".")
         if self.kind == "predictions":
             return message
+        if self.cause is not None:  # the labels that the model now disagrees with may well be the right ones
+            return f"{message} The unusual labels that began at {moment(self.cause)} are the likely cause."
         flags = f"--without-from {began}" + (f" --without-until {ended}" if ended else "")
         return f"{message} If those labels are wrong, leave them out with: streamml rebuild {flags}"
 
@@ -46,6 +50,10 @@ class Alerts:
 
     def begin(self, alert: Alert) -> None:
         self.end(alert.source)
+        if alert.kind == "accuracy":
+            spells = (each for each in reversed(self._latest) if each.kind == "labels" and each.began < alert.began)
+            causes = (each.began for each in spells if each.active or alert.began <= (each.quiet_at or 0))
+            alert.cause = next(causes, None)
         self._latest.append(alert)
         self.counts[alert.kind] += 1
         log.warning("%s", alert.message)
@@ -54,10 +62,11 @@ class Alerts:
         if alert := self._active(source):
             alert.began = min(alert.began, began)
 
-    def end(self, source: str, ended: int | None = None) -> None:
+    def end(self, source: str, ended: int | None = None, quiet_at: int | None = None) -> None:
         """Without a time, what changed has not changed back, and now counts as usual."""
         if alert := self._active(source):
             alert.active, alert.ended = False, ended and max(ended, alert.began + 1)
+            alert.quiet_at = quiet_at
             if ended:
                 log.warning("This is over: %s", alert.message)
 

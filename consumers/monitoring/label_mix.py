@@ -1,12 +1,15 @@
 """What a stream of label sets usually looks like, and how far a window of them is from that."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Self
+
+from streamml.evaluation.saved import TrainedLabels
+from streamml.model.labels import LabelRules
 
 _MEMORY = 10_000  # sets; past this, all counts are halved and the rarest labels forgotten
 _UNSEEN = ""  # stands for all labels that the usual mix lacks; no label is empty
@@ -66,6 +69,26 @@ class LabelMix:
     sets: float = 0
     empty: float = 0
     labels: float = 0
+
+    @classmethod
+    def like(cls, trained: TrainedLabels) -> Self:
+        """Labels that came once show how often a new one comes (Good and Turing)."""
+        counts = {_UNSEEN: sum(count == 1 for count in trained.counts.values())} | trained.counts
+        scale = min(_MEMORY / 2 / max(trained.sets, 1), 1)
+        totals = trained.sets, trained.empty, trained.counts.total()
+        return cls({label: count * scale for label, count in counts.items()}, *(total * scale for total in totals))
+
+    def rename(self, rules: LabelRules) -> bool:
+        """Follow a rebuild's label map. Returns whether that changed anything."""
+        counts: defaultdict[str, float] = defaultdict(float)
+        for label, count in self.counts.items():
+            names = [label] if label == _UNSEEN else list(rules.apply([label]) or ())
+            if names:
+                counts[label if label in names else str(names[0])] += count
+            else:
+                self.labels -= count
+        changed, self.counts = counts != self.counts, dict(counts)
+        return changed
 
     def absorb(self, window: Window) -> None:
         counts = self.counts

@@ -10,14 +10,14 @@ import orjson
 
 from consumers.join.matching import Outcome
 from consumers.monitoring.alerts import Alerts
-from consumers.monitoring.label_mix import Window
+from consumers.monitoring.label_mix import LabelMix, Window
 from consumers.monitoring.replays import Replays
 from consumers.monitoring.scoring import Scoring, Verdict
 from consumers.monitoring.served_tags import ServedTags
 from consumers.monitoring.spells import SpellWatch, Stream
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial, Truth
-from streamml.evaluation.saved import SavedAccuracy
+from streamml.evaluation.saved import SavedAccuracy, TrainedLabels
 from streamml.model.labels import LabelRules
 
 _WHOLE_SETS = Stream("whole sets", "labels", "The label sets being learned", 100)
@@ -56,6 +56,19 @@ class Monitor:
             if checkpointed and not any(sample.accuracy.documents for sample in self._scoring.samples.values()):
                 self._scoring = Scoring({"samples": {checkpointed.source: checkpointed.state}}, self._alerts)
                 self.changes += 1
+
+    def expect(self, trained: TrainedLabels) -> None:
+        """Until the group has examples of its own, those of its initial model show what is usual."""
+        with self._lock:
+            if not (watch := self._watches[_WHOLE_SETS]).usual.sets:
+                watch.usual = LabelMix.like(trained)
+
+    def rename(self, rules: LabelRules) -> None:
+        """The model has other label rules, so that its labels' new names are no change to be alerted to."""
+        with self._lock:
+            self._count()
+            for watch in (*self._watches.values(), self._served.watch):
+                watch.rename(rules)
 
     def note_tagged(
         self, partition: int, rows: DocumentColumns, served: Sequence[Sequence[str]], audited: int, rules: LabelRules
@@ -140,6 +153,10 @@ class Monitor:
 
     def _count(self) -> None:
         now = time.time()
+        if (examples := self._examples).truths:  # first, since a spell may explain a fall in accuracy
+            self._examples = _Gathered()
+            for stream, window in zip(self._watches, _sets_and_additions(examples), strict=True):
+                self._watches[stream].add(window, now)
         if (tagged := self._tagged).sets:
             self._tagged = _Gathered()
             self._served.add(Window.of(tagged.sets, tagged.timestamps), now)
@@ -148,10 +165,6 @@ class Monitor:
         if verdicts := self._verdicts:
             self._verdicts = []
             self._scoring.add_feedback(verdicts, now)
-        if (examples := self._examples).truths:
-            self._examples = _Gathered()
-            for stream, window in zip(self._watches, _sets_and_additions(examples), strict=True):
-                self._watches[stream].add(window, now)
 
 
 def _sets_and_additions(examples: _Gathered) -> tuple[Window, Window]:

@@ -14,6 +14,7 @@ from streamml.evaluation.saved import SAMPLE_TITLES
 _LABELS_REPORTED = 10_000
 _DRIFTS_KEPT = 100
 _ALERT_DOCUMENTS = 1000  # scored after a fall, by when the rolling figures show the new accuracy
+_RECOVERY_DOCUMENTS, _RECOVERY_SLACK = 200, 0.03
 
 
 class Sample:
@@ -23,6 +24,7 @@ class Sample:
         self.scored_at: float | None = saved.get("scored_at")
         self.drift_count: int = saved.get("drift_count", 0)
         self._drifts = deque(saved.get("drifts", ()), maxlen=_DRIFTS_KEPT)  # by how many documents had been scored
+        self._fell_from: float | None = saved.get("fell_from")  # while the alert lasts
         self._detector = FallDetector(saved.get("detector"))
 
     def watch(self, f1: np.ndarray, timestamps: np.ndarray, now: float) -> None:
@@ -31,17 +33,22 @@ class Sample:
         for row, began, before, since in self._detector.falls(f1, timestamps):
             self._drifts.append(documents - len(f1) + row + 1)
             self.drift_count += 1
+            self._fell_from = before
             finding = f"Accuracy on {SAMPLE_TITLES[self.name]} fell: the mean F1 went from {before:.2f} to {since:.2f}."
             self._alerts.begin(Alert("accuracy", self.name, finding, now, began))
-        if self._drifts and documents - len(f1) < self._drifts[-1] + _ALERT_DOCUMENTS <= documents:
-            self._alerts.end(self.name)
+        if self._fell_from is not None and (since_fall := documents - self._drifts[-1]) >= _RECOVERY_DOCUMENTS:
+            recovered = self.accuracy.rolling(_RECOVERY_DOCUMENTS)["example_f1"] > self._fell_from - _RECOVERY_SLACK
+            if recovered or since_fall >= _ALERT_DOCUMENTS:
+                self._alerts.end(self.name)
+                self._fell_from = None
 
     def summary(self) -> dict[str, Any]:
+        """What reviewers chose gets no interval, which would promise that the truth lies inside."""
         accuracy = self.accuracy
         return {
             "title": SAMPLE_TITLES[self.name],
             "cumulative": accuracy.cumulative() | accuracy.tallies(),
-            "rolling": accuracy.rolling() | {"interval": accuracy.interval()},
+            "rolling": accuracy.rolling() | {"interval": None if self.name == "feedback" else accuracy.interval()},
             "scored_at": self.scored_at,
         }
 
@@ -55,5 +62,6 @@ class Sample:
             "scored_at": self.scored_at,
             "drift_count": self.drift_count,
             "drifts": list(self._drifts),
+            "fell_from": self._fell_from,
             "detector": self._detector.state.tolist(),
         }

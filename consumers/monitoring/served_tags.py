@@ -16,18 +16,18 @@ _CURVES = ("time", "tags_per_document", "empty_share")
 
 class ServedTags:
     def __init__(self, saved: Mapping[str, Any], alerts: Alerts) -> None:
-        self._watch = SpellWatch(_PREDICTIONS, saved.get("watch", {}), alerts)
+        self.watch = SpellWatch(_PREDICTIONS, saved.get("watch", {}), alerts)
         self._points = deque(saved.get("points", ()), maxlen=_POINTS)
         self._time: float = saved.get("time", 0)
 
     def add(self, sets: Window, now: float) -> None:
-        self._watch.add(sets, now)
+        self.watch.add(sets, now)
         self._time = now
-        if (not self._points or now >= self._points[-1][0] + _POINT_SECONDS) and (latest := self._watch.latest()).sizes:
+        if (not self._points or now >= self._points[-1][0] + _POINT_SECONDS) and (latest := self.watch.latest()).sizes:
             self._points.append([now, round(latest.mean_size, 3), round(latest.empty_share, 3)])
 
     def report(self) -> dict[str, Any] | None:
-        latest, usual = self._watch.latest(), self._watch.usual
+        latest, usual = self.watch.latest(), self.watch.usual
         if not (documents := len(latest.sizes)):
             return None
         return {
@@ -44,4 +44,4 @@ class ServedTags:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        return {"watch": self._watch.as_dict(), "points": list(self._points), "time": self._time}
+        return {"watch": self.watch.as_dict(), "points": list(self._points), "time": self._time}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from consumers.monitoring.alerts import Alert, Alerts, Kind
 from consumers.monitoring.label_mix import LabelMix, Window
+from streamml.model.labels import LabelRules
 
 _SETTLING = 3  # windows in the usual mix before anything can differ from it
 _HELD = 2  # windows kept out of the usual mix for a while, since a spell may have begun in them
@@ -36,6 +37,11 @@ class SpellWatch:
         for window in full:
             self._close(window, now)
             self._last = window
+
+    def rename(self, rules: LabelRules) -> None:
+        if self.usual.rename(rules):
+            self._held, self._open, self._odd = [], Window(), 0
+            self._alerts.end(self.stream.name)
 
     def latest(self) -> Window:
         """The last full window, and the sets since."""
@@ -67,7 +73,7 @@ class SpellWatch:
             del held[: -_HELD - _SPELL]
         elif self._odd >= _SPELL:
             _, last = self.usual.span_like(held[-1 - _SPELL], sum(held, Window()))
-            self._alerts.end(stream.name, last + 1)
+            self._alerts.end(stream.name, last + 1, max(window.timestamps))
             self._held, self._odd = [], 0
         else:
             self._odd = 0

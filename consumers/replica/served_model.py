@@ -69,6 +69,7 @@ class ServedModel:
             self._model = Model(recipe, self._model.labels)  # so that the old one is freed before the new one is filled
             self._model = Model.restore(checkpoint, encoder=recipe.encoder) if checkpoint else self._first_model()
             self._monitor.rewind(checkpoint.get(SavedAccuracy) if checkpoint else None)
+            self._monitor.rename(self.rules)
 
     def adopt(self, rebuilt: "ServedModel") -> None:
         """Serve the model of a rebuild from now on. The monitor keeps its history."""
@@ -76,6 +77,7 @@ class ServedModel:
             self._first_model, self._model, self.marker = rebuilt._first_model, rebuilt._model, rebuilt.marker
             self.model_id, self.rules = rebuilt.model_id, rebuilt.rules
             self.batch_limit = rebuilt.batch_limit
+            self._monitor.rename(self.rules)
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self.lock:

@@ -105,7 +105,7 @@ def _of_accuracy(report: Mapping[str, Any]) -> Iterator[Metric]:
         "sample",
         {name: name == report["source"] for name in samples},
     )
-    rolling = {name: sample["rolling"] for name, sample in samples.items() if sample["rolling"]["interval"]}
+    rolling = {name: sample["rolling"] for name, sample in samples.items() if sample["rolling"]["documents"]}
     yield _gauges(
         "sample_micro_f1",
         "Rolling micro-F1, by sample.",
@@ -113,7 +113,7 @@ def _of_accuracy(report: Mapping[str, Any]) -> Iterator[Metric]:
         {name: each["micro_f1"] for name, each in rolling.items()},
     )
     for place, end in enumerate(("low", "high")):
-        ends = {name: each["interval"][place] for name, each in rolling.items()}
+        ends = {name: each["interval"][place] for name, each in rolling.items() if each["interval"]}
         yield _gauges(f"sample_micro_f1_{end}", f"The {end} end of its 95% interval.", "sample", ends)
     times = {name: sample["scored_at"] for name, sample in samples.items() if sample["scored_at"]}
     yield _gauges("sample_timestamp_seconds", "When a prediction was last scored.", "sample", times)

@@ -5,8 +5,10 @@ import logging
 from streamml.cli.commands.inputs import open_input
 from streamml.cli.commands.outputs import check_outputs
 from streamml.cli.commands.settings import TrainSettings
+from streamml.data.batch import Batch
 from streamml.errors import UserError
 from streamml.evaluation import train
+from streamml.evaluation.saved import TrainedLabels
 from streamml.model import Model, warm_up
 from streamml.model.atomic_write import is_stream
 from streamml.readers import Usage
@@ -19,16 +21,20 @@ def run(settings: TrainSettings) -> None:
     check_outputs({"--out": settings.out}, [settings.file, settings.labels_xml, settings.taxonomy])
     if is_stream(settings.out):
         raise UserError(f"--out needs the name of a file, not {settings.out}")
-    model, usage = Model(recipe), Usage()
+    model, usage, labels = Model(recipe), Usage(), TrainedLabels()
+
+    def count_labels(batch: Batch) -> None:
+        labels.add(map(model.rules.apply, batch.truths))
+
     if settings.file:
         with open_input(settings.file, settings) as data:
             data.check_readable_again(settings)
             warm_up(recipe)
-            train(model, data, passes=settings.passes, refit=settings.refit)
+            train(model, data, passes=settings.passes, refit=settings.refit, on_batch=count_labels)
         data.warn_if_sorted()
         usage = data.dataset.usage
     if not model.labels:
         source = data.name if settings.file else settings.taxonomy
         raise UserError(f"--label-map and --allowed-labels leave none of the labels in {source}")
-    model.save(settings.out, usage.as_dict())
+    model.save(settings.out, usage.as_dict(), labels)
     log.info("Wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

@@ -135,6 +135,23 @@ def test_a_spell_of_wrong_labels_is_named_while_it_lasts_though_the_model_agrees
     assert alert["message"].endswith(f"--without-from {alert['began']} --without-until {alert['ended']}")
 
 
+def test_the_right_labels_that_follow_a_spell_are_not_blamed():
+    truths = usual_sets(2000)
+    truths[1000:1500] = [["oops"]] * 500
+    served = truths[:1500] + [["oops"]] * 100 + truths[1600:]
+    fall, spell = tag(Monitor(), served, truths)["alerts"]
+    assert (fall["kind"], fall["active"], spell["kind"]) == ("accuracy", False, "labels")
+    assert spell["began"] in fall["message"] and "--without-from" not in fall["message"]
+
+
+def test_a_label_that_a_rebuild_renamed_is_no_change():
+    monitor, rules = Monitor(), LabelRules({label: f"new {label}" for label in LABELS[1:]} | {"label0": None}, None)
+    tag(monitor, usual_sets(2030), usual_sets(2030))
+    monitor.rename(rules)
+    truths = [labels for labels in usual_sets(2000, 1) if labels != ["label0"]]
+    assert tag(monitor, list(map(rules.apply, truths)), truths, 2030, rules=rules)["alerts"] == []
+
+
 def test_a_spell_begins_when_it_did_in_the_partition_that_had_it_first():
     monitor, learned = Monitor(), 1000
     tag(monitor, usual_sets(1000), usual_sets(1000))

@@ -31,12 +31,13 @@ def test_the_audit_scores_the_marked_documents_apart_from_corrections(service, t
     assert (corrected["documents"], corrected["micro_f1"]) == (50, 0)
 
 
-def test_an_alerts_flags_leave_out_exactly_the_spell(service, capsys):
-    rows, now = documents(1400), int(time.time() * 1000)
-    for row in rows[730:1130]:
+def test_an_alerts_flags_leave_out_exactly_the_spell(service, capsys, tmp_path):
+    trained(tmp_path, documents(500, seed=1))
+    rows, now = documents(700), int(time.time() * 1000)
+    for row in rows[30:430]:
         row["labels"] = ["oops"]
     service.send("documents", rows, timestamps=range(now - len(rows), now))
-    with service.running() as status:
+    with service.running(initial_model=tmp_path / "trained.model") as status:
         status.until(lambda: status.counters.predictions == len(rows))
         [alert] = [each for each in status.served_model.report()["alerts"] if each["kind"] == "labels"]
     assert service.command("export", *alert["message"].partition("streamml rebuild ")[2].split()) == 0

@@ -19,7 +19,7 @@ from streamml.evaluation.saved import SavedAccuracy
 from streamml.model import Model, warm_up
 from streamml.model.file import Snapshot
 from streamml.wire.documents import Document, Id, Parser, batch_of
-from streamml.wire.predictions import Sources, encode_messages, prediction_messages
+from streamml.wire.predictions import Sources, encode_messages, prediction_message, prediction_messages
 
 
 class ServedModel:
@@ -132,6 +132,13 @@ class ServedModel:
                     document.text, document.features, message["labels"], vector
                 )
         return messages
+
+    def predict_one(self, document: Document) -> dict[str, Any]:
+        """What `predict` answers for one document, sooner. An encoder would run under the lock."""
+        with self.lock:
+            tags = self._model.tag_one(document.text, document.features, document.vector)
+            self._sign(messages := [prediction_message(tags, document.id, self._model.learned)])
+        return messages[0]
 
     def report(self) -> dict[str, Any]:
         """JSON values: the model's size and settings, and the figures of `Monitor.report`."""

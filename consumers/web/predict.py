@@ -20,10 +20,11 @@ _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def answer_at_once(gateway: Gateway, served_model: ServedModel, body: bytes, explain: bool) -> bytes | None:
-    """For one short document while the model is free. Raises `InvalidRecord`."""
-    if len(body) > _SHORT_BYTES or _ARRAY.match(body):
+    """None unless it is one short document, plainly tagged, and the model is free. Raises `InvalidRecord`."""
+    if explain or len(body) > _SHORT_BYTES or _ARRAY.match(body) or served_model.model.recipe.encoder:
         return None
-    return gateway.ask_at_once(served_model, partial(_answer_one, served_model, body, explain))
+    message = gateway.ask_at_once(served_model, lambda: served_model.predict_one(served_model.parser.document(body)))
+    return encode_messages([message])[0] if message else None
 
 
 async def answer(gateway: Gateway, served_model: ServedModel, body: bytes, explain: bool) -> bytes:

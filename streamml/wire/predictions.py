@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streamml.data.predictions import Predictions
+from streamml.data.predictions import Predictions, Tags
 from streamml.model.explanation import Explanation
 from streamml.wire.documents import Id
 
@@ -45,6 +45,11 @@ def prediction_messages(
         for message, explanation in zip(messages, explanations, strict=True):
             message["explanations"] = explanation
     return messages
+
+
+def prediction_message(tags: Tags, name: Id | None, learned: int) -> dict[str, Any]:
+    """What `prediction_messages` gives for one row, sooner."""
+    return {"id": name, "labels": tags.labels, "scores": tags.scores, "learned": learned}
 
 
 def encode_messages(messages: Sequence[dict[str, Any]]) -> list[bytes]:

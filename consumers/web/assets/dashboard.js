@@ -44,6 +44,7 @@
     if (problem) showState(problem[0], "bad");
     else showState(state, state === "ready" ? "good" : "");
     const alerts = (model?.alerts ?? []).filter(({ active }) => active).map(({ message }) => ["alert", message]);
+    if (model?.keeps_precision === false) alerts.push(["alert", "The model cannot reach --min-precision yet, so it chooses no labels."]);
     showWarnings([...(problem ? [["bad", problem[1]]] : []), ...alerts]);
     const share = partitions.length ? counted(partitions.length, "partition") : "no partition";
     byId("summary").replaceChildren("Group ", isolated(group), `, tagging ${share} of ${topic}`);
@@ -203,6 +204,7 @@
   function details({ model, counters, topic, partitions, waiting_documents, join_window, checkpoint_time }) {
     const { rankers, decision, memory_mb } = model?.settings ?? {};
     return [
+      ["Model", model?.id || UNKNOWN],
       ["Rankers", rankers?.map(({ name }) => name).join(", ") ?? UNKNOWN],
       ["Decision", decision?.name ?? UNKNOWN],
       ["Model size", model ? `${(model.model_bytes / 2 ** 20).toFixed(1)} of ${formats.count(memory_mb)} MB` : UNKNOWN],

@@ -34,6 +34,7 @@ from streamml.evaluation.saved import TrainedLabels
 from streamml.model.file import Snapshot
 from streamml.settings.groups import FieldSettings
 from streamml.wire.documents import Parser
+from streamml.wire.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -148,8 +149,7 @@ def _served_model(
 
 def _trained_fields(initial_model: Path | None) -> FieldSettings:
     """The fields that `streamml train` read for the initial model."""
-    extra = Snapshot.read(initial_model).extra if initial_model else {}
-    return FieldSettings(**extra.get("fields", {}))
+    return Usage.from_dict(Snapshot.read(initial_model).extra if initial_model else {}).settings()
 
 
 def _work(worker: Worker, stop: threading.Event) -> None:

@@ -40,8 +40,13 @@ class Numbers:
         present = [row for row in rows if row is not None]
         starts = np.array([0, *accumulate(0 if row is None else len(row) for row in rows)])
         column_of: defaultdict[Any, int] = defaultdict(count().__next__)
-        names = chain.from_iterable(row if isinstance(row, Mapping) else range(len(row)) for row in present)
-        columns = np.fromiter(map(column_of.__getitem__, names), np.int64, starts[-1])
+        if len(present) > 1 and _are_alike(present):  # as the rows of a table are, and embeddings
+            width = len(present[0])
+            column_of.update(zip(present[0] if type(present[0]) is dict else range(width), count()))
+            columns = np.tile(np.arange(width), len(present))
+        else:
+            names = chain.from_iterable(row if isinstance(row, Mapping) else range(len(row)) for row in present)
+            columns = np.fromiter(map(column_of.__getitem__, names), np.int64, starts[-1])
         values = (row.values() if isinstance(row, Mapping) else row for row in present)
         try:
             flat = np.fromiter(chain.from_iterable(values), np.float64, len(columns))
@@ -63,6 +68,14 @@ class Numbers:
         starts = np.concatenate(([0], np.cumsum(lengths)))
         entries = np.arange(starts[-1]) + np.repeat(self.starts[indices] - starts[:-1], lengths)
         return Numbers(starts, self.columns[entries], self.values[entries], self.names)
+
+
+def _are_alike(rows: Sequence[Features]) -> bool:
+    """Whether all are lists of one length, or dicts with the same names in the same order."""
+    if type(rows[0]) is dict:
+        names = list(rows[0])
+        return all(type(row) is dict and list(row) == names for row in rows)
+    return all(type(row) is list and len(row) == len(rows[0]) for row in rows)
 
 
 @dataclass(slots=True)

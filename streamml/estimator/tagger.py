@@ -8,6 +8,7 @@ from river import base
 from streamml.data.batch import Features
 from streamml.data.predictions import Predictions, Tags
 from streamml.estimator.coercion import (
+    Categories,
     DocumentLike,
     LabelsLike,
     is_frame,
@@ -18,10 +19,11 @@ from streamml.estimator.coercion import (
 )
 from streamml.model import Model
 from streamml.model.explanation import Explanation
-from streamml.model.file import PathLike
+from streamml.model.file import PathLike, Snapshot
 from streamml.recipe import DEFAULT_DECISION, DEFAULT_RANKER, Recipe, decision_named, rankers_named
 from streamml.stages.contract import Decision, Objective, Ranker
 from streamml.taxonomy import TaxonomyLike
+from streamml.wire.usage import Usage
 
 
 class Choices(dict[str, bool]):
@@ -66,6 +68,8 @@ class Tagger(base.MultiLabelClassifier):
         How many labels `scores` lists, at least.
     min_precision
         Choose only labels that keep precision at this level, such as 0.95.
+    category_field
+        The keys of a dict, or the columns of a DataFrame, whose values are categories and not text or numbers.
 
     Examples
     --------
@@ -109,6 +113,7 @@ class Tagger(base.MultiLabelClassifier):
         max_labels: int | None = None,
         top_k: int | None = None,
         min_precision: float | None = None,
+        category_field: str | Sequence[str] | None = None,
     ) -> None:
         self.ranker = ranker
         self.decision = decision
@@ -131,6 +136,11 @@ class Tagger(base.MultiLabelClassifier):
         settings["label_map"] = label_map or {}
         self._model = Model(Recipe(rankers, decision, **settings))
         self._none_chosen: dict[str, bool] = {}
+        self.category_field = category_field
+        self._usage = Usage(
+            categories=[category_field] if isinstance(category_field, str) else [*(category_field or ())]
+        )
+        self._categories = Categories(self._usage.categories) if category_field else None
 
     @property
     def labels(self) -> list[str]:
@@ -172,11 +182,11 @@ class Tagger(base.MultiLabelClassifier):
 
     def learn_many(self, X: Any, y: Any, partial: bool = False) -> None:
         """Learn rows in order. `X` holds documents, or is a matrix; `y` holds their labels, or is a 0/1 matrix."""
-        self._model.run(to_batch(X, y, partial, self.embedding_field))
+        self._model.run(to_batch(X, y, partial, self.embedding_field, self._categories))
 
     def tag_many(self, X: Any, y: Any = None) -> Predictions:
         """A sequence of what `tag_one` answers. Given `y`, each row is learned just after it is tagged."""
-        return self._model.run(to_batch(X, y, embedding_field=self.embedding_field))
+        return self._model.run(to_batch(X, y, embedding_field=self.embedding_field, categories=self._categories))
 
     def predict_many(self, X: Any) -> Any:
         """A list of what `predict_one` answers; a Series for a DataFrame."""
@@ -190,6 +200,8 @@ class Tagger(base.MultiLabelClassifier):
     def _split(self, x: DocumentLike) -> tuple[str, Features | None, bytes]:
         if type(x) is str:
             return x, None, b""
+        if self._categories:
+            x = self._categories(x)
         return split_vector(x, self.embedding_field) if self.embedding_field else (*split_document(x), b"")
 
     def _choices(self, chosen: Iterable[str]) -> Choices:
@@ -202,7 +214,7 @@ class Tagger(base.MultiLabelClassifier):
 
     def save(self, path: PathLike) -> None:
         """Write a model file, which the commands and the service read too."""
-        self._model.save(path)
+        self._model.save(path, self._usage)
 
     @classmethod
     def load(cls, path: PathLike, **changes: Any) -> Self:
@@ -210,11 +222,12 @@ class Tagger(base.MultiLabelClassifier):
 
         `min_labels`, `max_labels`, `top_k` and `min_precision` may be given anew, and `encoder` if it has moved.
         """
-        model = Model.load(path, **changes)
+        snapshot = Snapshot.read(path)
+        model, usage = Model.restore(snapshot, path, **changes), Usage.from_dict(snapshot.extra)
         model.embed([])  # a missing encoder shows now, and not at the first document
         settings = {name: value for name, value in vars(model.recipe).items() if name != "encoder_digest"}
-        tagger = cls(ranker=list(settings.pop("rankers")))
-        vars(tagger).update(settings, _model=model)
+        tagger = cls(ranker=list(settings.pop("rankers")), category_field=usage.categories or None)
+        vars(tagger).update(settings, _model=model, _usage=usage)
         return tagger
 
     @property

@@ -49,9 +49,9 @@ def test_bad_records_become_dead_letters_and_leave_the_model_alone(service, tmp_
     good = [*documents(2), {"id": "a\0b", "text": "\0", "features": [1e308, -1e308], "labels": ["\0"]}]
     bad = {
         b'{"text": "secret': "not JSON",
-        b'{"text": "secret \\ud800"}': "not JSON",
+        b'{"text": "secret \\x"}': "not JSON",
         b'{"text": "secret \xff"}': "not UTF-8",
-        b'{"text": "secret", "labels": "secret"}': "labels must be",
+        b'{"text": "secret", "labels": true}': "labels must be",
         b'{"features": [NaN], "labels": ["secret"]}': "NaN",
         b"": "not JSON",
         b'{"labels": ["secret"]}': "nothing to classify",

@@ -13,7 +13,7 @@ from consumers.rows.decoder import ChangeDecoder
 from consumers.rows.table import RowTable
 from consumers.settings import ServeSettings
 from consumers.topics.output import Encoder, PredictionOutput
-from consumers.topics.parsing import Decoder, JsonDecoder
+from consumers.topics.parsing import Decoder, RecordDecoder
 from streamml.wire.documents import Parser
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Formats:
 
     def decoder(self, rows: RowTable | None) -> Decoder:
         if rows is None:
-            return JsonDecoder(self._values.parser, self._values)
+            return RecordDecoder(self._values)
         return ChangeDecoder(self._values, rows, write_back=self._settings.write_back)
 
     def prepare(self, batches: Sequence[Records]) -> None:

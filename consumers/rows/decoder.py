@@ -7,7 +7,7 @@ from consumers.kafka.port import Headers, Records
 from consumers.rows.changes import Relabelling, RowChanges, as_json
 from consumers.rows.table import Row, RowTable
 from consumers.topics.document_columns import DocumentColumns
-from consumers.topics.parsing import Documents, JsonDecoder, Reject, believable, documents_of, oversized
+from consumers.topics.parsing import Documents, RecordDecoder, Reject, believable, documents_of, oversized
 from streamml.wire.changes import DELETE, Change, ChangeReader, Effect, change_of, known_columns
 from streamml.wire.documents import Document, Id, id_key
 from streamml.wire.values import InvalidRecord, find
@@ -22,9 +22,9 @@ class _Event(NamedTuple):
     change: Change
 
 
-class ChangeDecoder(JsonDecoder):
+class ChangeDecoder(RecordDecoder):
     def __init__(self, values: ValueReader, table: RowTable, *, write_back: bool) -> None:
-        super().__init__(values.parser, values)
+        super().__init__(values)
         self._table, self._write_back, self._reader = table, write_back, ChangeReader(values.parser)
 
     def documents(self, records: Records, now_ms: int) -> Documents:
@@ -33,7 +33,7 @@ class ChangeDecoder(JsonDecoder):
         known = self._table.rows(number, {event.key for event in events})
         changes, indexes, documents, values = RowChanges(self._write_back), [], [], []
         for index, identifier, key, change in events:
-            old = known.get(key)
+            old = changes.rows.get(key) or known.get(key)
             if old and change.repeats(old.position):
                 continue
             row = Row(key, id_key(identifier), records.offsets[index], timestamps[index], None, change.position)
@@ -41,34 +41,17 @@ class ChangeDecoder(JsonDecoder):
                 row.position, row.settled = change.position or old.position, old.settled
             if change.operation == DELETE:
                 if old and old.columns:
-                    known[key] = changes.rows[key] = row
+                    changes.rows[key] = row
                 continue
             try:
                 effect = self._reader.effect(change, old.columns if old else None)
             except InvalidRecord as error:
                 rejects[index] = Reject.of(records, index, str(error))
                 continue
-            if old and old.columns == effect.columns and not effect.new_text:
-                continue
-            known[key] = changes.rows[key] = row
-            row.columns = effect.columns
-            teaches = effect.new_labels and not _has_moved(records.headers[index])
-            if teaches and old and self._write_back and self._is_written_back(row, effect):
-                changes.own_tags += 1
-                teaches = False
-            if effect.new_text:
-                row.tagged, row.scored = row.offset, teaches  # labels that come with their text are scored at once
-                changes.tagged[key, row.offset] = row
+            if document := self._apply(effect, row, old, records.headers[index], changes):
                 indexes.append(index)
-                documents.append(
-                    effect.document._replace(id=identifier, labels=effect.document.labels if teaches else None)
-                )
+                documents.append(document._replace(id=identifier))
                 values.append(known_columns(change.row) | effect.columns)
-                continue
-            if old:
-                row.tagged, row.scored = old.tagged, old.scored
-            if teaches:
-                self._relabel(row, effect.document, changes)
         self._table.stage(number, changes.rows)
         return documents_of(records, indexes, documents, values, rejects, now_ms)._replace(changes=changes)
 
@@ -105,6 +88,27 @@ class ChangeDecoder(JsonDecoder):
             except InvalidRecord as error:
                 rejects[index] = Reject.of(records, index, str(error))
         return events
+
+    def _apply(
+        self, effect: Effect, row: Row, old: Row | None, headers: Headers, changes: RowChanges
+    ) -> Document | None:
+        """Complete a row's new state, and note what it teaches. Gives the document to tag, if its text is new."""
+        if old and old.columns == effect.columns and not effect.new_text:
+            return None
+        changes.rows[row.key], row.columns = row, effect.columns
+        teaches = effect.new_labels and not _has_moved(headers)
+        if teaches and old and self._write_back and self._is_written_back(row, effect):
+            changes.own_tags += 1
+            teaches = False
+        if effect.new_text:
+            row.tagged, row.scored = row.offset, teaches  # labels that come with their text are scored at once
+            changes.tagged[row.key, row.offset] = row
+            return effect.document if teaches else effect.document._replace(labels=None)
+        if old:
+            row.tagged, row.scored = old.tagged, old.scored
+        if teaches:
+            self._relabel(row, effect.document, changes)
+        return None
 
     def _is_written_back(self, row: Row, effect: Effect) -> bool:
         """Each prediction is expected back once. One that equals the old labels has come, and changed nothing."""

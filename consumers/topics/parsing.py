@@ -10,7 +10,7 @@ from consumers.formats.values import Value, ValueReader
 from consumers.kafka.port import Headers, Partition, Records
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Truth
-from streamml.wire.documents import Document, Id, InvalidRecord, Parser, id_key
+from streamml.wire.documents import Document, Id, InvalidRecord, id_key
 
 if TYPE_CHECKING:
     from consumers.rows.changes import RowChanges
@@ -70,11 +70,11 @@ class Decoder(Protocol):
     def feedback(self, records: Records, now_ms: int) -> list[FeedbackRecord]: ...
 
 
-class JsonDecoder:
+class RecordDecoder:
     """Each record is one document, or one piece of feedback."""
 
-    def __init__(self, parser: Parser, values: ValueReader | None = None) -> None:
-        self._parser, self._values = parser, values or ValueReader(parser)
+    def __init__(self, values: ValueReader) -> None:
+        self._values = values
 
     def documents(self, records: Records, now_ms: int) -> Documents:
         rejects = oversized(records)
@@ -113,7 +113,7 @@ class JsonDecoder:
         values: list[Any] = records.values
         if self._values.expects_json and not rejects and None not in values and not has_events(records.headers):
             with suppress(InvalidRecord):  # usually every record is a plain document
-                return range(len(values)), list(map(self._parser.document, values)), values
+                return range(len(values)), list(map(self._values.parser.document, values)), values
         indexes, parsed, values = [], [], []
         for index, (data, headers) in enumerate(zip(records.values, records.headers, strict=True)):
             if data is None or index in rejects:

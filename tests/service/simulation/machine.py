@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import orjson
 
+from consumers.formats.values import ValueReader
 from consumers.join.store import JoinStore
 from consumers.kafka.port import Unavailable
 from consumers.replica.checkpointer import Checkpoint
 from consumers.replica.snapshot_buffer import SnapshotBuffer
 from consumers.topics.output import PredictionOutput
-from consumers.topics.parsing import JsonDecoder
+from consumers.topics.parsing import RecordDecoder
 from consumers.worker.loop import Worker, WorkerParts
 from consumers.worker.startup import find_group
 from consumers.worker.status import Status
@@ -142,7 +143,10 @@ class Machine:
         store = JoinStore(self.disk.database, group.manifest.id) if world.settings.join_window_ms else None
         outputs, clock = [PredictionOutput()], world.clock
         self.begin(
-            group, WorkerParts(JsonDecoder(world.parser), outputs, self.disk, store, self.status, clock, self.new_model)
+            group,
+            WorkerParts(
+                RecordDecoder(ValueReader(world.parser)), outputs, self.disk, store, self.status, clock, self.new_model
+            ),
         )
 
     def begin(self, group, parts):

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import pytest
 
+from consumers.formats.values import ValueReader
 from consumers.kafka.port import Partition, Records
 from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
-from consumers.topics.parsing import JsonDecoder
+from consumers.topics.parsing import RecordDecoder
 from consumers.web.server import serving
 from consumers.worker.status import Status
 from streamml.model import Model
@@ -75,7 +76,7 @@ class Site:
         values = [json.dumps(value).encode() if isinstance(value, dict) else value for value in values]
         partition, count = Partition("documents", 0), len(values)
         records = Records(partition, list(range(count)), [1] * count, [None] * count, values, [()] * count)
-        documents = JsonDecoder(self._parser).documents(records, 1)
+        documents = RecordDecoder(ValueReader(self._parser)).documents(records, 1)
         if documents.rows:
             self.status.recent.add_predictions(1.0, documents.rows, self.served_model.tag(partition, documents))
         self.status.recent.add_dead_letters(1.0, documents.rejects)

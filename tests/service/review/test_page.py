@@ -88,3 +88,19 @@ def test_suggestions_by_touch_and_an_answer_through_an_outage(phone, reviewing, 
         reviewing.service.broker.faults.come_up()
         expect(phone.locator("#saving")).to_have_text("1 saved")
         assert reviewing.feedback()[-1] == {"id": MARKUP, "labels": [MARKUP]}
+
+
+def test_ticks_obey_the_taxonomy_and_descriptions_are_searched(page, reviewing, tmp_path):
+    (taxonomy := tmp_path / "labels.csv").write_text(
+        "name,description,parent,one_of\ncommodities,,,\ngrain,wheat and barley,commodities,\ngood,,,mood\nbad,,,mood\n"
+    )
+    with reviewing.worker(taxonomy=taxonomy) as status:
+        reviewing.send(status, [{"id": 1, "text": "good grain harvest"}])
+        page.goto(status.address + "/review")
+        shown(page)
+        assert set(ticked(page).all_text_contents()) == {"good", "grain", "commodities"}
+        add(page, "bad")
+        add(page, "commod")
+        assert ticked(page).all_text_contents() == ["bad"]
+        add(page, "barley")
+        assert set(ticked(page).all_text_contents()) == {"bad", "grain", "commodities"}

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from consumers.settings import ServeSettings
 from tests.service.review.conftest import waiting
 from tests.service.web.conftest import Site, ask, news
+from tests.waiting import eventually
 
 
 def take(status, reviewer, wanted=3, **more):
@@ -111,3 +112,20 @@ def test_the_topic_is_made_to_forget(reviewing, kafka):
         retention = reviewing.service.cluster.retention(reviewing.topic)
     assert (retention.milliseconds, retention.compacted) == (3_900_000, True)
     assert reviewing.service.cluster.partitions(reviewing.topic) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.kafka
+def test_kafka_deletes_an_erased_text(reviewing, kafka):
+    service = reviewing.service
+    with reviewing.worker() as status:
+        reviewing.send(status, [{"id": name, "text": name} for name in ("kept", "private")])
+        take(status, "ann")
+    assert service.command("rebuild", "--without-ids", "private") == 0
+    kafka.configure(reviewing.topic, {"segment.ms": "100", "max.compaction.lag.ms": "100"})  # for the hour
+
+    def texts():
+        service.send("review", [None], keys=[b"later"])
+        return [json.loads(value)["text"] for _, value, _ in service.records("review") if value]
+
+    eventually(lambda: texts() == ["kept"], 120, every=1)

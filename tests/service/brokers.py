@@ -65,7 +65,8 @@ class Broker:
             self.embedded.close()
         elif self.kafka:
             self.kafka.mend()
-            if topics := self.topics():
+            # Kafka 4.4.0's controller can refuse a restarted broker for good once a replicated topic has been deleted.
+            if len(self.kafka.nodes) == 1 and (topics := self.topics()):
                 self.kafka.delete_topics(topics)
 
 

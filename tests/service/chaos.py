@@ -21,7 +21,7 @@ from tests.service.faults.cluster import ClusterFaults, fault_names
 from tests.service.faults.rig import Rig
 from tests.service.worker.interrupted import STEPS
 
-FAULTS_A_ROUND = 30
+FAULTS_A_ROUND = 50
 MOST_WORKERS, MOST_PARTITIONS = 3, 6
 WEIGHTS = {"rolling_restart": 0.3}  # against 1 for any other, as it takes many times as long
 
@@ -125,8 +125,7 @@ def run_round(kafka, clients, seed, count, folder):
     with ExitStack() as stack:
         pool, groups = stack.enter_context(ThreadPoolExecutor()), []
         for client in clients:
-            broker = stack.enter_context(closing(Broker(kafka)))
-            rig = stack.enter_context(closing(Rig(broker, client, folder / f"{client}-{seed}", rate=30, seed=seed)))
+            rig = stack.enter_context(closing(Rig(Broker(kafka), client, folder / client, rate=30, seed=seed)))
             groups.append(Group(rig, seed))
 
         def in_each(action):
@@ -159,14 +158,14 @@ def main():
     options = parser.parse_args()
     interrupt_on_termination()
     totals = {client: Counter() for client in ([options.client] if options.client else CLIENTS)}
-    folder = Path(tempfile.mkdtemp(prefix="streamml-chaos-"))
-    print(f"Seed {options.seed}. Logs and state stay in {folder} if it fails", flush=True)
-    with closing(ApacheKafka(folder, options.kafka, size=3)) as kafka:
-        for seed, done in enumerate(range(0, options.faults, FAULTS_A_ROUND), options.seed):
+    for seed, done in enumerate(range(0, options.faults, FAULTS_A_ROUND), options.seed):
+        folder = Path(tempfile.mkdtemp(prefix="streamml-chaos-"))
+        print(f"Seed {seed}: logs and state stay in {folder} if it fails", flush=True)
+        with closing(ApacheKafka(folder, options.kafka, size=3)) as kafka:
             count = min(FAULTS_A_ROUND, options.faults - done)
             for client, applied in run_round(kafka, list(totals), seed, count, folder).items():
                 totals[client] += applied
-    shutil.rmtree(folder)
+        shutil.rmtree(folder)
     for client, applied in totals.items():
         print(f"{client} kept every guarantee through {applied.total()} faults: {dict(applied.most_common())}")
 

@@ -86,6 +86,7 @@ class Clients:
             "allow.auto.create.topics": False,
             "socket.nagle.disable": True,
             "log_level": 0,  # it would write to stderr, past our logs
+            "error_cb": lambda _: None,  # a connection's errors, which the client mends by itself
             "security.protocol": settings.security_protocol,
             "enable.ssl.certificate.verification": settings.tls_verify,
             "ssl.endpoint.identification.algorithm": "https" if settings.tls_verify else "none",

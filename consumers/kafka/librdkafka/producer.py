@@ -23,7 +23,7 @@ BY_KEY = -1
 class LibrdkafkaProducer:
     def __init__(self, clients: Clients) -> None:
         self.clients = clients
-        self._producer = clients.open(Producer, CONFIG | {"error_cb": lambda _: None})  # or fatal errors stay silent
+        self._producer = clients.open(Producer, CONFIG)
 
     def send(self, records: Outgoing) -> Receipt:
         receipt = _Receipt(self, len(records.values), needs := needs_write(records.topic))

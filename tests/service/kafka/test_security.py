@@ -1,6 +1,7 @@
 """TLS, mutual TLS and SASL on Apache Kafka, with the same settings on both clients."""
 
 import logging
+import time
 import uuid
 from contextlib import ExitStack, closing
 
@@ -8,8 +9,9 @@ import pytest
 import trustme
 
 from consumers.kafka.connect import connect
-from consumers.kafka.port import KafkaError, Unavailable
+from consumers.kafka.port import KafkaError, Outgoing, Unavailable
 from consumers.kafka.settings import KafkaSettings
+from consumers.topics.delivery import Delivery
 from streamml.errors import UserError
 from tests.apache.security import PASSWORD, private_key
 from tests.service.brokers import eventually, read_all, send
@@ -116,6 +118,23 @@ def test_a_client_certificate_that_the_broker_refuses(through, identity, issuer)
 def test_a_wrong_password(secure_kafka, through, mechanism):
     reason = refusal(through("LOGIN", **secure_kafka.login(mechanism=mechanism, password="mistyped")))
     assert "login" in reason and "mistyped" not in reason
+
+
+@slow
+def test_a_login_that_is_refused_for_a_while_is_tried_again(secure_kafka, client):
+    """As by a broker that is starting. The writer has logged in once, and must do so again."""
+    user = secure_kafka.new_user([("all", "topic", topic := uuid.uuid4().hex)])
+    with closing(connect(KafkaSettings(client=client, **secure_kafka.login(user)))) as cluster:
+        cluster.create(topic, 1, {})
+        with closing(cluster.writer()) as writer:
+            eventually(writer.send(Outgoing(topic, 0, [None], [b"before"])).done)
+            secure_kafka.set_password(user, "another")
+            secure_kafka.nodes[0].stop()
+            secure_kafka.mend()
+            delivery, until = Delivery(writer, Outgoing(topic, 0, [None], [b"after"])), time.monotonic() + 2
+            eventually(lambda: delivery.delivered(time.monotonic()) or time.monotonic() > until)
+            secure_kafka.set_password(user, PASSWORD)
+            eventually(lambda: delivery.delivered(time.monotonic()), 120)
 
 
 @slow

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from consumers.errors import Halt
 from consumers.journal.topic import patiently
 from consumers.kafka.connect import connect
 from consumers.kafka.port import KafkaError, Outgoing, Partition, Retention, Unavailable
@@ -39,6 +40,13 @@ def test_a_refused_setting_is_done_without_and_the_reason_is_shown(caplog):
     config, replicas = cluster.made[settings.journal]
     assert (config["retention.ms"], replicas) == ("-1", 3)
     assert caplog.text.count("not on this plan") == 2
+
+
+def test_an_input_must_outlast_the_window_and_its_grace_period(monkeypatch):
+    cluster, settings = Hosted(), ServeSettings(join_window="1h")
+    monkeypatch.setattr(cluster, "retention", lambda topic: Retention(3_700_000, None, False))
+    with pytest.raises(Halt, match="above 3900000"):
+        prepare(cluster, settings)
 
 
 @pytest.mark.kafka

@@ -11,13 +11,13 @@ from consumers.commands.serve import serve
 from consumers.kafka.connect import connect
 from consumers.settings import ServeSettings
 from consumers.worker.status import Status
-from tests.service.brokers import Broker, eventually, send
+from tests.service.brokers import eventually, send
 from tests.service.web.conftest import ask, free_port, news
 
 
-def test_a_worker_shows_its_work_and_frees_its_port(tmp_path):
+def test_a_worker_shows_its_work_and_frees_its_port(broker, tmp_path):
     status, stop = Status(), threading.Event()
-    with closing(Broker()) as broker, ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool:
         settings = ServeSettings(**broker.options(), **broker.names(), state_dir=tmp_path, http_port=free_port())
         working = pool.submit(serve, settings, stop, status)
         try:

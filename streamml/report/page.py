@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from importlib.metadata import version
 from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from string import Template
 from typing import Any
 
@@ -37,7 +37,14 @@ def without_folders(results: Results) -> Results:
     folder = str(PurePath(settings["file"]).parent)
     if PurePath(folder).name:
         settings["read_as"] = settings["read_as"].replace(f"{folder}/", "")
+    if encoder := settings["model"].get("encoder"):
+        settings["model"] = settings["model"] | {"encoder": encoder_name(encoder)}
     return {**results, "settings": settings | {key: PurePath(settings[key]).name for key in _PATHS if key in settings}}
+
+
+def encoder_name(encoder: str) -> str:
+    """A name on the hub looks like a path, but stays whole."""
+    return Path(encoder).name if Path(encoder).is_dir() else encoder
 
 
 def columns(*cards: Markup) -> Markup:

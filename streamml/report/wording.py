@@ -126,7 +126,11 @@ def summary(results: Results) -> list[str]:
 
 
 def _left_out(results: Results) -> list[str]:
-    fates = {"unscored": "without a whole set of labels not scored", "skipped": "skipped as empty or bad"}
+    fates = {
+        "unscored": "without a whole set of labels not scored",
+        "emptied": "left with no label by the label map or the allowed labels",
+        "skipped": "skipped as empty or bad",
+    }
     return [f"{counted(results[key], 'row')} {fate}." for key, fate in fates.items() if results[key]]
 
 

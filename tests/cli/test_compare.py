@@ -47,6 +47,11 @@ def test_files_may_read_other_fields(streamml, news):
     variants = files(title="text_field = ['title']", both="text_field = ['title', 'text']")
     assert streamml("compare", news, *variants, "--json").json()[1]["micro_f1_difference"][0] > 0.2
 
+    streamml("train", news, "--out", "title.model", "--text-field", "title")
+    streamml("train", news, "--out", "text.model")
+    variants = files(title="model = 'title.model'", text="model = 'text.model'")
+    assert streamml("compare", news, *variants, "--json", "--feedback-rate", 0).json()[1]["micro_f1"] > 0.9
+
 
 @pytest.mark.parametrize(
     ("contents", "reason"),

@@ -18,6 +18,7 @@ from streamml.errors import UserError
 from streamml.evaluation import Comparison, Evaluation
 from streamml.model import Model, warm_up
 from streamml.model.atomic_write import replacing
+from streamml.readers import Usage
 from streamml.report import render_comparison, render_comparison_page
 from streamml.report.wording import difference
 
@@ -27,14 +28,15 @@ log = logging.getLogger(__name__)
 class _Run(NamedTuple):
     variant: Variant
     model: Model
+    trained: Usage | None
     data: Input
     evaluation: Evaluation
 
 
 def run(settings: CompareSettings) -> None:
     variants = variants_of(settings)
-    read = [settings.file, settings.labels_xml, *settings.variants, *(each.settings.model for each in variants)]
-    check_outputs({"--report": settings.report}, read)
+    named = (path for _, each in variants for path in (each.model, each.taxonomy, each.labels_xml))
+    check_outputs({"--report": settings.report}, [settings.file, *settings.variants, *named])
     with ExitStack() as stack:
         runs: list[_Run] = []
         for variant in variants:
@@ -62,16 +64,17 @@ def _begin(variant: Variant, earlier: Sequence[_Run], settings: CompareSettings,
         model, trained = starting_model(variant.settings.model, variant.settings)
     except UserError as error:
         raise UserError(f"{variant.name}: {error}") from None
-    data = next((each.data for each in earlier if each.variant.reading == variant.reading), None)
-    if data is None:
-        if earlier and earlier[0].data.dataset.size is None:
+    is_pipe = any(each.data.dataset.size is None for each in earlier)
+    alike = (each for each in earlier if each.variant.reading == variant.reading)
+    if (data := next((each.data for each in alike if is_pipe or each.trained == trained), None)) is None:
+        if is_pipe:
             raise UserError(f"{variant.name} reads the rows in another way, so save them to a file first")
         opening = open_input(settings.file, variant.settings, label_names=model.labels, trained=trained)
         data = stack.enter_context(opening)
     warm_up(model.recipe)
     evaluation = Evaluation(model, window=variant.settings.window)
     evaluation.declare(data.dataset.declared_labels or ())
-    return _Run(variant, model, data, evaluation)
+    return _Run(variant, model, trained, data, evaluation)
 
 
 def _walks(runs: Sequence[_Run], sources: dict[Input, Iterable[Batch]]) -> list[Iterator[None]]:
@@ -103,5 +106,5 @@ def _results(runs: Sequence[_Run], comparison: Comparison) -> list[dict[str, Any
         | checked(results, data, variant.settings)
         | shared
         | {"settings": described(data, variant.settings, model.recipe)}
-        for (variant, model, data, _), results in zip(runs, comparison.results(), strict=True)
+        for (variant, model, _, data, _), results in zip(runs, comparison.results(), strict=True)
     ]

@@ -8,6 +8,7 @@ from streamml.cli.commands.inputs import Input
 from streamml.cli.commands.settings import ResultSettings, RunSettings
 from streamml.errors import UserError
 from streamml.recipe import Recipe
+from streamml.report.page import encoder_name
 from streamml.settings.groups import LogSettings, Settings
 from streamml.settings.sources import options_of
 
@@ -28,7 +29,7 @@ def described(data: Input, settings: RunSettings, recipe: Recipe, **protocol: An
     return {
         "file": data.name,
         "read_as": data.dataset.description,
-        "empty_labels": settings.empty_labels,
+        **({"empty_labels": settings.empty_labels} if settings.empty_labels else {}),
         **(protocol or {"protocol": "prequential", **settings.protocol()}),
         **({"started_from": str(settings.model)} if settings.model else {}),
         "model": recipe.as_dict(),
@@ -41,7 +42,8 @@ def command_line(command: str, settings: Settings) -> str:
     words = ["streamml", command]
     for option in sorted(options_of(type(settings)), key=lambda option: not option.positional):
         if (name := names[option.key]) in settings.model_fields_set - _SAME_FIGURES:
-            words += option.typed(_without_folders(getattr(settings, name)))
+            value = getattr(settings, name)
+            words += option.typed(encoder_name(value) if name == "encoder" else _without_folders(value))
     return shlex.join(words)
 
 

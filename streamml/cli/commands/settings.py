@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from streamml.settings.groups import (
     EncoderSettings,
@@ -34,6 +34,8 @@ class OutputSettings(Settings):
 
 
 class StreamSettings(Settings):
+    model_config = ConfigDict(title="Measuring")
+
     delay: int = Field(0, ge=0, description="Learn each row's labels only after this many more rows have been tagged.")
     feedback: Literal["whole", "corrections", "additions", "removals", "corrections-as-sets", "additions-as-sets"] = (
         Field("whole", description="What simulated reviewers send about a tagged row. The model learns nothing else.")
@@ -48,6 +50,8 @@ class StreamSettings(Settings):
 
 class RunSettings(StreamSettings, ModelSettings, FileSettings):
     """All that decides one run's figures."""
+
+    model_config = ConfigDict(title="Measuring")
 
     model: Path | None = Field(
         None, description="Start from this model file or state folder, which is not changed. Unset, start from nothing."

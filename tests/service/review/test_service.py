@@ -122,7 +122,7 @@ def test_kafka_deletes_an_erased_text(reviewing, kafka):
         reviewing.send(status, [{"id": name, "text": name} for name in ("kept", "private")])
         take(status, "ann")
     assert service.command("rebuild", "--without-ids", "private") == 0
-    kafka.configure(reviewing.topic, {"segment.ms": "100", "max.compaction.lag.ms": "100"})  # for the hour
+    kafka.configure([reviewing.topic], {"segment.ms": "100", "max.compaction.lag.ms": "100"})  # for the hour
 
     def texts():
         service.send("review", [None], keys=[b"later"])

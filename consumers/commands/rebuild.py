@@ -18,6 +18,7 @@ from consumers.journal.manifest import Manifest
 from consumers.journal.rewrite import Rewrite
 from consumers.journal.topic import JournalTopic, patiently, read_spans
 from consumers.kafka.port import Cluster, Partition
+from consumers.replica.embedding import embed
 from consumers.review.erasure import erase
 from consumers.settings import RebuildSettings
 from consumers.topics.setup import prepare_journal
@@ -91,7 +92,7 @@ def _rebuild(
         patiently(lambda: prepare_journal(cluster, name, len(old.partitions())))
         if patiently(lambda: new.manifest() or new.begin(manifest)).id != manifest.id:
             raise UserError(f"the topic {name} already holds a journal: name another --new-journal-topic")
-        rewrite = Rewrite(old, new, exclusions, lambda rows: model.learn(rows.batch()), restart)
+        rewrite = Rewrite(old, new, exclusions, lambda rows: model.learn(embed(model, rows).batch()), restart)
         rewrite.run(manifest.id, with_notice=manifest.continues(old_manifest))
     print(f"Copied {exclusions.kept:,} examples to {name}, and left out {exclusions.left_out:,}.")
     print(f"The model {manifest.model_id} has learned {model.learned:,} examples and {len(model.labels):,} labels.")

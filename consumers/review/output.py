@@ -25,6 +25,8 @@ def marked_records(
             served = msgspec.json.decode(messages[row])
             content = rows.texts[row], served["labels"], rows.features[row]
             marked.append(ReviewDocument(name, served["review"], timestamp, *content))
+            if rows.vectors and rows.vector_sources:
+                marked[-1].vector, marked[-1].vector_source = rows.vectors[row] or b"", rows.vector_sources[row]
     if marked:
         yield document_records(topic, marked)
 

@@ -28,6 +28,8 @@ class ReviewDocument(msgspec.Struct, omit_defaults=True):
     text: str
     labels: list[str]  # as they were served
     features: Any = None  # numbers, by name or as a list
+    vector: bytes = b""  # its embedding, so that it is not encoded again
+    vector_source: str | None = None
     truncated: bool = False
 
 

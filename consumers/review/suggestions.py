@@ -14,8 +14,8 @@ def suggest(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, 
     suggestions = []
     with served_model.lock:
         for item, message in zip(items, _predict(served_model, items), strict=True):
-            scores, document = message["scores"], item.document
-            reasons = served_model.model.explain(document.text, document.features, list(scores))
+            scores, document = message["scores"], _document(served_model, item)
+            reasons = served_model.model.explain(document.text, document.features, list(scores), document.vector)
             listed = [{"label": label, "score": score, "reasons": reasons[label]} for label, score in scores.items()]
             suggestions.append({"labels": message["labels"], "suggestions": listed})
     return suggestions
@@ -31,4 +31,13 @@ def by_worth(served_model: ServedModel, items: Sequence[Item]) -> list[Item]:
 
 
 def _predict(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, Any]]:
-    return served_model.predict([Document(None, item.document.text, item.document.features, None) for item in items])
+    return served_model.predict([_document(served_model, item) for item in items])
+
+
+def _document(served_model: ServedModel, item: Item) -> Document:
+    """A rebuild may have changed the encoder since the document was queued."""
+    queued = item.document
+    vector = queued.vector if queued.vector_source == served_model.model.recipe.vector_source else b""
+    return Document(
+        None, queued.text, queued.features, None, vector if len(vector) == served_model.model.width else b""
+    )

@@ -49,7 +49,8 @@ class Processor:
         tagging = [owned for owned in partitions.values() if owned.state is PartitionState.TAGGING]
         if any(self.join.has_unmet_feedback(owned.progress) for owned in tagging):
             timeout = 0
-        for records in self.inputs.poll(timeout):
+        self.served_model.expect_embeddings()
+        for records in self.inputs.poll(timeout, self.served_model.batch_limit):
             if records.partition.topic == self.topics.documents[0].topic:
                 self._take_documents(records, partitions[records.partition.number])
             else:
@@ -100,6 +101,7 @@ class Processor:
             self._take_joined(documents.changes.before_tagging(progress), batch)
         messages: list[bytes] = []
         if rows := documents.rows:
+            self.served_model.embed(rows)
             examples = rows.labelled()
             examples.pack_ahead()
             self.join.expect_documents(rows)

@@ -13,6 +13,7 @@ from streamml.readers import delimited
 from streamml.readers.names import is_known, not_found
 from streamml.readers.reader import ReadOptions
 from streamml.readers.source import BLOCK_BYTES, Source
+from streamml.settings.groups import FileSettings
 from streamml.settings.logs import printable
 from streamml.wire.values import quoted
 
@@ -21,24 +22,30 @@ _LINE_BREAK = "\x1e"  # stands for one inside a cell, so that a line of the CSV 
 
 class Excel(delimited.Delimited):
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        try:
-            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.seekable()), options)
-        except CalamineError as error:
-            hint = ": if it is a zip archive, unpack it" if "detect" in str(error) else ""
-            raise source.error(f"is not a workbook that can be read ({printable(str(error))}){hint}") from None
-        source.unit = "row"
-        source.read_instead(_as_csv(sheet))
+        name = read_sheet(source, options.settings)
         settings = options.settings.model_copy(update={"delimiter": ","})
-        super().__init__(source, replace(options, settings=settings), title=f"sheet {quoted(sheet.name)}")
+        super().__init__(source, replace(options, settings=settings), title=f"sheet {quoted(name)}")
 
     @staticmethod
     def unquote(cell: str) -> str:
         return delimited.unquote(cell).replace(_LINE_BREAK, "\n")
 
 
-def _choose_sheet(source: Source, workbook: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
+def read_sheet(source: Source, settings: FileSettings) -> str:
+    """Make a workbook's source give one of its sheets as CSV, and return the name of that sheet."""
+    try:
+        sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.seekable()), settings)
+    except CalamineError as error:
+        hint = ": if it is a zip archive, unpack it" if "detect" in str(error) else ""
+        raise source.error(f"is not a workbook that can be read ({printable(str(error))}){hint}") from None
+    source.unit = "row"
+    source.read_instead(_as_csv(sheet))
+    return sheet.name
+
+
+def _choose_sheet(source: Source, workbook: CalamineWorkbook, settings: FileSettings) -> CalamineSheet:
     """The one that is named, else the first with a usual column name, else the longest."""
-    if name := options.settings.sheet:
+    if name := settings.sheet:
         if name not in workbook.sheet_names:
             raise source.error(not_found("sheet", name, workbook.sheet_names))
         return workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -47,7 +54,7 @@ def _choose_sheet(source: Source, workbook: CalamineWorkbook, options: ReadOptio
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
             sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
             head = islice(sheet.iter_rows(), delimited.HEADER_ROWS) if sheet.height else ()
-            if any(sum(is_known(str(cell), options.settings) for cell in row) > 1 for row in head):
+            if any(sum(is_known(str(cell), settings) for cell in row) > 1 for row in head):
                 return sheet
             sheets += [sheet] if sheet.height else []
     if not sheets:

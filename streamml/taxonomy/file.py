@@ -13,8 +13,10 @@ from streamml.readers.cells import Cells
 from streamml.readers.delimited import unquote
 from streamml.readers.names import DELIMITERS
 from streamml.readers.source import Source, open_source
+from streamml.settings.groups import FileSettings
 from streamml.stages.rules import Rules
 from streamml.taxonomy import Contradiction, Label, Taxonomy, to_label, to_labels
+from streamml.wire.labels import clean_name
 
 Rows = Iterator[tuple[int | None, Any]]
 """Each label as `to_label` takes it, after its line if that is known."""
@@ -27,6 +29,8 @@ def read_taxonomy(path: str | os.PathLike[str]) -> tuple[Label, ...]:
     """The labels in a file. A fault or a contradiction is refused with its line."""
     try:
         with open_source(path, "utf-8") as source:
+            if source.binary_format:
+                _open_workbook(source)
             while source.fill():
                 pass
     except UserError as error:
@@ -34,7 +38,7 @@ def read_taxonomy(path: str | os.PathLike[str]) -> tuple[Label, ...]:
     labels, lines = [], {}
     for line, row in _rows(source):
         try:
-            labels.append(to_label(_by_column(row) if isinstance(row, Mapping) else row))
+            labels.append(_cleaned(to_label(_by_column(row) if isinstance(row, Mapping) else row)))
         except UserError as error:
             raise source.error(f"{error}" if line else f"has a fault: {error}", line) from None
         lines[labels[-1].name] = line
@@ -43,11 +47,39 @@ def read_taxonomy(path: str | os.PathLike[str]) -> tuple[Label, ...]:
     try:
         taxonomy = Taxonomy(labels)
         if taxonomy.groups:
+            _check_spellings(taxonomy)
             Rules.of(taxonomy)
     except Contradiction as error:
         line = lines[error.name] or _line_of(source, error.name)
         raise source.error(error.reason if line else f"contradicts itself: {error.reason}", line) from None
     return to_labels(labels)
+
+
+def _open_workbook(source: Source) -> None:
+    if source.binary_format != "excel":
+        raise source.error("is a Parquet file: save a taxonomy as CSV, JSON or an Excel workbook")
+    try:
+        from streamml.readers.excel import read_sheet
+    except ImportError:
+        raise source.error("is an Excel workbook: save it as CSV, or run pip install 'streamml[excel]'") from None
+    read_sheet(source, FileSettings(text_field=Label._fields))
+
+
+def _cleaned(label: Label) -> Label:
+    """Names are spelt as they would be in a file of documents."""
+    if label.name.startswith("```"):
+        raise UserError("this is a Markdown fence, not a label: remove it")
+    return Label(clean_name(label.name), label.description, clean_name(label.parent), clean_name(label.one_of))
+
+
+def _check_spellings(taxonomy: Taxonomy) -> None:
+    """A slip in a group's name makes a second group, of which a label is then always chosen."""
+    spellings: dict[str, str] = {}
+    for group, (first, *others) in taxonomy.groups.items():
+        if (usual := spellings.setdefault(group.casefold(), group)) != group:
+            raise Contradiction(first, f"the group {group!r} is also spelt {usual!r}")
+        if not others:
+            raise Contradiction(first, f"{first!r} is alone in the group {group!r}, so it would always be chosen")
 
 
 def _rows(source: Source) -> Rows:
@@ -56,7 +88,7 @@ def _rows(source: Source) -> Rows:
         text = data.decode()
     except UnicodeDecodeError as error:
         raise source.error("not UTF-8: save it as UTF-8", data.count(b"\n", 0, error.start) + 1) from None
-    if re.match(r'\s*(\{|\[\s*["{\]])', text):
+    if re.match(r'\s*(\{|\[\s*["{\]])', text) or _has_suffix(source, ".json", ".jsonl"):
         return _json_rows(source, text)
     tables = [list(_cut(source, delimiter)) for delimiter in DELIMITERS]
     headed = [(len(table[at][1]), table[at:]) for table in tables for at in _header_of(table)]
@@ -68,13 +100,14 @@ def _rows(source: Source) -> Rows:
 def _cut(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and cells, without the blank cells at its end. A row with an open quote has none."""
     cells = Cells(source, scanner.split_csv, ord(delimiter), 0, True)
-    cells.explain({scanner.OPEN_QUOTE: "", scanner.WRONG_WIDTH: ""})
     for row in range(len(cells)):
-        values = [unquote(cell.decode().strip()).strip() for cell in cells.row(row)]
+        written = [cell.decode().strip() for cell in cells.row(row)]
+        values = [unquote(cell).strip() for cell in written]
         while values and not values[-1]:
             values.pop()
-        if values or row in cells.faults:
-            yield int(cells.lines[row]), [] if row in cells.faults else values
+        if values:
+            is_open = any(cell.startswith('"') and cell.count('"') % 2 for cell in written)
+            yield int(cells.lines[row]), [] if is_open else values
 
 
 def _column(title: str) -> str:
@@ -120,13 +153,17 @@ def _by_column(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _listed_names(source: Source, text: str) -> Rows:
-    is_table = source.path is not None and {".csv", ".tsv"}.intersection(map(str.lower, source.path.suffixes))
+    is_table = _has_suffix(source, ".csv", ".tsv", ".xlsx")
     for line, written in enumerate(text.split("\n"), 1):
         name = written.strip()
         if "\t" in name or (is_table and unquote(name) == name and re.search(f"[{DELIMITERS}]", name)):
             raise source.error("a table needs a header with `name`, and any of `description`, `parent`, `one_of`", line)
         if name:
             yield line, unquote(name)
+
+
+def _has_suffix(source: Source, *suffixes: str) -> bool:
+    return source.path is not None and any(suffix.lower() in suffixes for suffix in source.path.suffixes)
 
 
 def _json_rows(source: Source, text: str) -> Rows:
@@ -142,11 +179,11 @@ def _json_rows(source: Source, text: str) -> Rows:
             raise source.error("the JSON is nested too deeply", line) from None
         values.append((line, value))
         line += text.count("\n", start, at)
-    whole = values[0][1]
-    if len(values) > 1 or (isinstance(whole, dict) and whole.keys() <= set(Label._fields)):
-        yield from values
-    elif isinstance(whole, list):
+    whole = values[0][1] if values else []
+    if len(values) <= 1 and isinstance(whole, list):
         yield from ((None, row) for row in whole)
+    elif len(values) > 1 or not isinstance(whole, dict) or whole.keys() <= set(Label._fields):
+        yield from values
     else:
         for name, about in whole.items():
             yield None, {**about, "name": name} if isinstance(about, dict) else (name, about)

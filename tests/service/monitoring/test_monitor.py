@@ -12,7 +12,11 @@ from consumers.monitoring.monitor import Monitor
 from consumers.settings import LeaveOutSettings
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial
+from streamml.evaluation import Accuracy
+from streamml.evaluation.saved import SavedAccuracy
+from streamml.model.file import Snapshot
 from streamml.model.labels import LabelRules
+from tests.service.stored.test_format_1 import STORED
 
 NO_RULES = LabelRules({}, None)
 START = 1_772_355_600_000  # row n comes n seconds later
@@ -230,3 +234,12 @@ def test_a_damaged_file_gives_way_to_the_checkpoint(tmp_path, caplog, content):
 def test_endless_labels_do_not_swell_the_report():
     labels = tag(Monitor(), [[]] * 3, [[f"stray{number}" for number in range(20_000)], ["real"], ["real"]])["per_label"]
     assert len(labels) == 10_000 and labels[0]["label"] == "real"
+
+
+def test_the_history_in_a_checkpoint_of_the_first_release_goes_on():
+    checkpoint, monitor = Snapshot.read(STORED / "state" / "checkpoint.model"), Monitor()
+    stored = Accuracy.from_dict(checkpoint.sections["live_accuracy"]["accuracy"])
+    monitor.rewind(checkpoint.get(SavedAccuracy))
+    assert monitor.report()["history"] == stored.history() and stored.documents == 8
+    monitor.note_feedback([outcome(0, ["a"], ["a"])], NO_RULES)
+    assert monitor.report()["cumulative"]["documents"] == stored.documents + 1

@@ -41,9 +41,9 @@ def train(
     """Learn the labelled rows. `batches` is iterated once for each pass, and once more to refit the decision."""
     if (passes > 1 or refit) and isinstance(batches, Iterator):
         raise TypeError("passes and refit read the batches again, so they need a list rather than an iterator")
-    for _ in range(passes):
+    for done in range(passes):
         for batch in batches:
-            model.learn(batch)
+            model.learn(batch, again=done > 0)
             on_batch(batch)
     if refit:
         model.refit(batches)

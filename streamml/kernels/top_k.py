@@ -104,3 +104,12 @@ def count_at_least(scores: np.ndarray, floor: float) -> int:
     for index in range(len(scores)):
         count = np.int32(count + (scores[index] >= floor))
     return signed(count)
+
+
+@kernel
+def share_among_best(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The share of some labels that are among as many best scores."""
+    hits = 0
+    for label in labels:
+        hits += count_at_least(scores, scores[label]) <= len(labels)
+    return hits / len(labels)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamml.data.batch import Batch, Features, Numbers, Truth
+from streamml.data.batch import Batch, Features, Numbers, Partial, Truth
 from streamml.data.predictions import Predictions, Tags
 from streamml.errors import ModelFileError
 from streamml.model.aliases import renamed
@@ -20,6 +20,7 @@ from streamml.recipe import Recipe
 from streamml.stages.contract import NO_VECTORS, NOTHING, Chunk
 from streamml.stages.features.numbers import Keys
 from streamml.stages.features.vectoriser import NumberColumns
+from streamml.stages.feedback.runs import REVIEW
 from streamml.taxonomy import Label
 
 # A chunk is as large as stays in the processor's cache.
@@ -46,7 +47,7 @@ class Model:
         if stored_labels is not None and stored_labels[: len(declared)] != declared:
             raise ValueError("the labels of a trained model's taxonomy can be renamed, but not merged or retired")
         self._ids = LabelIds(stored_labels or declared, self.rules, pipeline.check_room)
-        self._keys = Keys()
+        self._keys, self._mark = Keys(), np.empty(1, np.uint8)
         self._next_warning: float = 0
         if pipeline.embedder and stored_labels is None:
             pipeline.embedder.start()
@@ -88,8 +89,11 @@ class Model:
         starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
         labels, probabilities = [np.empty(0, np.int32)], [np.empty(0)]
         learned = np.cumsum(np.concatenate(([self.learned], targets.kinds != NOTHING)))
-        for rows, chunk in self._chunks(batch.texts, columns, targets, vectors):
-            pipeline.run(chunk)
+        marks = np.empty(len(batch), np.uint8)
+        pipeline.feedback.mark(targets, marks)
+        for rows, chunk in self._chunks(batch.texts, columns, targets, vectors, marks):
+            mark = marks.item(rows.stop - 1)
+            alone = pipeline.tag(chunk, mark)
             self.learned, listing = learned.item(rows.stop), pipeline.listing
             starts[rows.start : rows.stop + 1], chosen[rows] = listing.starts + starts[rows.start], listing.chosen
             labels.append(listing.labels[: listing.starts[-1]].copy())
@@ -97,19 +101,26 @@ class Model:
             if orders is not None:
                 known = chunk.known[-2]
                 orders[rows, :known] = pipeline.margins[:, :known]
+            pipeline.finish(chunk, mark, alone)
         self._warn_of_precision()
         answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
         predictions = Predictions(self._ids.names, *answers, learned[:-1], targets.known[:-1], orders)
         return self._ids.aliases.outward(predictions) if self._ids.aliases else predictions
 
-    def learn(self, batch: Batch) -> None:
-        """Learn each row that has a truth. The decision learns from the scores, so the rows are tagged all the same."""
-        self.run(batch)
+    def learn(self, batch: Batch, *, again: bool = False) -> None:
+        """Learn each row that has a truth. Rows that come `again` are known to the rankers, and so do not calibrate."""
+        self._pipeline.calibrating = not again
+        try:
+            self.run(batch)
+        finally:
+            self._pipeline.calibrating = True
 
     def learn_one(self, text: str, features: Features | None, truth: Truth, vector: bytes = b"") -> None:
         """What `learn` does for a batch of one row, sooner."""
-        self._pipeline.run(self._load_one(text, features, vector, truth))
-        self.learned += truth is not None
+        pipeline, row = self._pipeline, self._load_one(text, features, vector, truth)
+        mark = pipeline.feedback.mark((row.label_kinds, row.label_starts, row.labels, row.known), self._mark)
+        pipeline.finish(row, mark, pipeline.tag(row, mark))
+        self.learned += row.label_kinds.item(0) != NOTHING
 
     def tag_one(self, text: str, features: Features | None, vector: bytes = b"") -> Tags:
         """What `run` answers for a batch of one unlabelled row, sooner."""
@@ -147,7 +158,7 @@ class Model:
         for batch in batches:
             columns, vectors, targets = self._prepare(batch)
             unlabelled = targets._replace(kinds=np.zeros_like(targets.kinds))
-            for rows, chunk in self._chunks(batch.texts, columns, unlabelled, vectors):
+            for rows, chunk in self._chunks(batch.texts, columns, unlabelled, vectors, unlabelled.kinds):
                 self._pipeline.refit(chunk, targets.kinds[rows])
 
     def _prepare(self, batch: Batch) -> tuple[NumberColumns | None, np.ndarray, Targets]:
@@ -190,12 +201,15 @@ class Model:
         all_texts: Sequence[str],
         columns: NumberColumns | None,
         targets: Targets,
-        vectors: np.ndarray = NO_VECTORS,
+        vectors: np.ndarray,
+        marks: np.ndarray,
     ) -> Iterator[tuple[slice, Chunk]]:
         most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self._ids.names) + 1))))
         first = 0
         while first < len(all_texts):
-            texts = all_texts[first : first + most]
+            ahead = slice(first, first + most)
+            stops = marks[ahead] | targets.kinds[ahead] if self._pipeline.feedback.wary else marks[ahead]
+            texts = all_texts[first : first + _rows_together(stops)]
             while len(texts) > 1 and sum(map(len, texts)) > _CHUNK_CHARACTERS:
                 texts = texts[: len(texts) // 2]
             rows, bounds, own_columns = (
@@ -235,10 +249,8 @@ class Model:
         view = self._view()
         return fingerprint(view.description, view.arrays)
 
-    def snapshot(self, *sections: Any, copy: Callable[[np.ndarray], np.ndarray] = np.ndarray.copy) -> Snapshot:
+    def snapshot(self, *sections: Section, copy: Callable[[np.ndarray], np.ndarray] = np.ndarray.copy) -> Snapshot:
         """A copy that another thread may write while the model learns on."""
-        if sections and callable(sections[-1]):
-            sections, copy = sections[:-1], sections[-1]
         view = self._view()
         return Snapshot(view.description, {name: copy(array) for name, array in view.arrays.items()}).put(*sections)
 
@@ -270,6 +282,13 @@ class Model:
         return type(self).restore, (self._view(),)
 
 
+def _rows_together(marks: np.ndarray) -> int:
+    """A chunk ends at a review, and any other marked row goes alone."""
+    for row in marks.nonzero()[0][:1].tolist():
+        return int(row + 1 if marks[row] == REVIEW else max(row, 1))
+    return len(marks)
+
+
 def warm_up(recipe: Recipe) -> None:
     """Compile or load a recipe's kernels, so that the first real rows do not wait for them."""
     taxonomy = recipe.taxonomy and [
@@ -282,4 +301,5 @@ def warm_up(recipe: Recipe) -> None:
     model._next_warning = np.inf
     vectors = None if recipe.encoder else [b"ab", b"ba"]
     model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]], vectors))
+    model.learn(Batch.of(["warm"], [None], [Partial(["b"], ["a"])], vectors and vectors[:1]))
     Model.restore(model._view()).explain("warm", None, ["a"], vectors[0] if vectors else b"")

@@ -125,7 +125,7 @@ class LabelIds:
     def _encode(self, truth: Truth, labels: list[int]) -> int:
         """Append one row's label ids, and return the kind of its labels."""
         if self._rules.active:
-            truth = self._rules.apply(truth)
+            truth = None if self._rules.empties(truth) else self._rules.apply(truth)  # a typo must not say "no label"
         if truth is None:
             return NOTHING
         if self.aliases:

@@ -1,6 +1,7 @@
 """A recipe's stages in a row, and the arrays that pass between them. One chunk is worked on at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,14 +10,18 @@ from streamml.model.embedding import Embedder
 from streamml.model.labels import Targets
 from streamml.recipe import Recipe
 from streamml.stages.calibration import Calibrator, Listing
-from streamml.stages.contract import NO_VECTORS, Chunk, Context, RankerState, State
+from streamml.stages.contract import NO_VECTORS, NOTHING, PARTIAL, WHOLE_SET, Chunk, Context, RankerState, State
 from streamml.stages.features.vectoriser import NumberColumns, Vectoriser
+from streamml.stages.feedback import Answer, Feedback, Learners
+from streamml.stages.feedback.runs import REVIEW
 from streamml.stages.rankers import meaning
 from streamml.stages.rules import Choice, Rules, list_by_rules
 from streamml.taxonomy import Taxonomy
 
 _FEATURES_SHARE = 1 / 16  # of the memory budget
+_FEEDBACK_SHARE = 1 / 32  # which the rankers leave unused
 _MEANING_SHARE = 0.5  # beside the other stages' shares
+_KINDS = [np.array([kind], np.uint8) for kind in (NOTHING, WHOLE_SET, PARTIAL)]
 
 
 class Pipeline:
@@ -33,7 +38,10 @@ class Pipeline:
         self._all_rankers: list[RankerState] = [*self.rankers, self.meaning] if self.meaning else self.rankers
         bounds = recipe.min_labels or 0, recipe.max_labels, recipe.top_k or 0, recipe.min_precision
         self._rules = Rules.of(taxonomy, *bounds) if taxonomy.has_rules or any(bounds) else None
+        self.feedback = Feedback(replace(self._context(0), budget=int(recipe.memory_mb * 2**20 * _FEEDBACK_SHARE)))
         self.start_decision()
+        self.calibrator = Calibrator(self.decision.odds_at_cut)
+        self.calibrating = True  # not while the rankers have seen the rows before
         self._rows = self._width = 0
         self._targets: Targets | None = None
 
@@ -46,7 +54,6 @@ class Pipeline:
 
     def start_decision(self) -> None:
         self.decision = self._recipe.decision.start(self._context(self._recipe.decision.share))
-        self.calibrator = Calibrator(self.decision.odds_at_cut)
         self.introduced = 0  # labels whose names the decision knows
 
     def introduce(self, names: Sequence[str], *, encode: bool = True) -> None:
@@ -64,7 +71,8 @@ class Pipeline:
     def stages(self) -> dict[str, State]:
         rankers = {f"ranker{place}": ranker for place, ranker in enumerate(self.rankers)}
         rankers |= {"meaning": self.meaning} if self.meaning else {}
-        return {"features": self.vectoriser, **rankers, "decision": self.decision, "calibrator": self.calibrator}
+        last = {"decision": self.decision, "calibrator": self.calibrator, "feedback": self.feedback}
+        return {"features": self.vectoriser, **rankers, **last}
 
     def check_room(self, labels: int) -> None:
         for stage in (self.decision, *self._all_rankers):
@@ -95,6 +103,8 @@ class Pipeline:
         self.scores = aligned(self.channels, rows, width)
         self.margins = aligned(rows, width)
         self.listing = Listing.with_room(rows, width)
+        self.margins.fill(0)
+        self._answer = Answer(self.scores, self.margins, self.listing)
         self._planes, first = [], 0
         for ranker, channels in zip(self._all_rankers, self._channels, strict=True):
             self._planes.append((ranker, self.scores[first : first + channels]))
@@ -102,19 +112,49 @@ class Pipeline:
         self._choice = self._rules and Choice.with_room(self._rules, width)
 
     def run(self, chunk: Chunk) -> None:
-        """Tag the loaded chunk, and learn from it."""
+        """Tag the loaded chunk, and let every stage learn from it."""
         for ranker, planes in self._planes:
             ranker.rank(chunk, planes)
-        self._decide(chunk)
+        self._decide(chunk, chunk)
 
-    def refit(self, chunk: Chunk, targets: np.ndarray) -> None:
+    def tag(self, chunk: Chunk, mark: int) -> bool:
+        """Tag a chunk whose last row has this mark. Return whether it is one row that has yet to be learned."""
+        alone = bool(mark & ~REVIEW or (self.feedback.wary and chunk.label_kinds[0]))
+        if alone:
+            self._run_row(chunk, Learners())
+        else:
+            self.run(chunk)
+        return alone
+
+    def finish(self, chunk: Chunk, mark: int, alone: bool) -> None:
+        """Complete what `tag` began. This overwrites the chunk's results."""
+        if alone:
+            self.feedback.teach(chunk, mark, self._answer, self._run_row)
+        else:
+            self.feedback.watch(chunk, self._answer)
+        if mark & REVIEW:
+            self.feedback.review()
+
+    def _run_row(self, row: Chunk, learners: Learners) -> Answer:
+        shown = {kind: row._replace(label_kinds=_KINDS[kind]) for kind in set(learners)}
+        self.scores.fill(0)
+        for ranker, planes in self._planes:
+            ranker.rank(shown[learners.rankers], planes)
+        self._decide(shown[learners.decision], shown[learners.calibrator])
+        return self._answer
+
+    def refit(self, chunk: Chunk, kinds: np.ndarray) -> None:
         """Teach the decision alone the labels of a chunk that was loaded without any."""
         for ranker, planes in self._planes:
             ranker.rank_again(chunk, planes)
-        self._decide(chunk._replace(label_kinds=targets))
+        self.decision.decide(chunk._replace(label_kinds=kinds, fair=False), self.scores, self.margins)
 
-    def _decide(self, chunk: Chunk) -> None:
-        self.decision.decide(chunk, self.scores, self.margins)
+    def _decide(self, for_decision: Chunk, chunk: Chunk) -> None:
+        self.decision.decide(for_decision, self.scores, self.margins)
+        if shift := self.feedback.cut.shift:
+            self.margins[:, : chunk.known.item(-2)] += shift
+        if not self.calibrating:
+            chunk = chunk._replace(label_kinds=np.zeros_like(chunk.label_kinds))
         if self._rules and self._choice:
             list_by_rules(self.calibrator.learned, self._rules, self._choice, chunk, self.margins, self.listing)
         else:

@@ -37,6 +37,7 @@ class Chunk(NamedTuple):
     known: np.ndarray  # int32[rows + 1]: row r is scored on labels 0:known[r], and learned on 0:known[r + 1]
     has_text: np.ndarray  # bool[rows]
     vectors: np.ndarray = NO_VECTORS  # int8[rows, width]: embeddings, zeros for a row without one
+    fair: bool = True  # whether the rows are a fair test of accuracy; a replayed row, for one, is not
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
-"""Signs that a stream has changed, for stages to act on inside their kernels. Their states start as zeros.
+"""An alarm for a change of meaning, for stages to act on inside their kernels.
 
-The alarm is a CUSUM test of the running accuracy against a third of it. Its state is float64[SIZE].
+It is a CUSUM test of the running accuracy against a third of it. Its state is float64[SIZE], all zero at the start.
 """
 
 import math
 
 import numpy as np
 
-from streamml.kernels.jit import kernel, signed
+from streamml.kernels.jit import kernel
 
 _EXAMPLES, _ACCURACY, _EVIDENCE = range(3)
-SIZE, RUN_SIZE = 3, 2
+SIZE = 3
 _SETTLING = 300  # examples before there is an accuracy to fall from
-_MEMORY = 1000
-_COLLAPSE = 3.0
+_MEMORY = 1000  # examples
+_COLLAPSE = 3.0  # the factor by which accuracy is taken to fall
+_CERTAIN = 16.0  # log odds
 _BEST = 0.9  # so that a few misses in a row never look impossible
 
 
@@ -30,10 +31,10 @@ def evidence(state: np.ndarray, hits: float, most: float) -> float:
 
 
 @kernel
-def run_length(state: np.ndarray, truth: np.ndarray) -> float:
-    """Take one example's labels, and return how many examples in a row have had them. `state` is float64[RUN_SIZE]."""
-    digest = 0
-    for label in truth:
-        digest = (digest * 1_000_003 + signed(label) + 1) & 0xFFFFFFFFFFFF
-    state[0], state[1] = digest, state[1] + 1 if digest == state[0] else 1
-    return state[1]
+def collapsed(state: np.ndarray, hits: float) -> bool:
+    """Take one example's share of hits, and say whether the labels have surely changed meaning. If so, start again."""
+    if evidence(state, hits, _CERTAIN) < _CERTAIN:
+        return False
+    for place in range(SIZE):
+        state[place] = 0
+    return True

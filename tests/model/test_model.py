@@ -131,7 +131,7 @@ def test_label_rules_equal_correcting_the_data():
     stream, final = topical(300), {"label0": "label0", "label1": "merged", "label2": "merged"}
     ruled.learn(stream)
     plain = new()
-    plain.learn(Batch(stream.texts, None, [[final[x] for x in truth if x in final] for truth in stream.truths]))
+    plain.learn(Batch(stream.texts, None, [[final[x] for x in truth if x in final] or None for truth in stream.truths]))
     assert ruled.fingerprint() == plain.fingerprint()
     assert ruled.rules.apply(Partial(["label1", "label3"], ["label2", "label0"])) == Partial(["merged"], ["label0"])
 

@@ -18,7 +18,7 @@ def saved_model(path: Path, settings: EmbeddingSettings) -> tuple[Model, Usage]:
     if settings.embedding_field and not model.recipe.has_meaning:
         raise UserError(f"{path} was trained without embeddings, so it cannot use --embedding-field")
     model.embed([])  # a missing encoder shows before any row is read
-    usage = Usage.from_dict(snapshot.extra)
+    usage = snapshot.get(Usage) or Usage()
     if model.recipe.embedding_field:
         usage.fields["embedding_field"] = model.recipe.embedding_field
     return model, usage

@@ -31,10 +31,9 @@ def run(settings: TrainSettings) -> None:
             data.check_readable_again(settings)
             warm_up(recipe)
             train(model, data, passes=settings.passes, refit=settings.refit, on_batch=count_labels)
-        data.warn_if_sorted()
         usage = data.dataset.usage
     if not model.labels:
         source = data.name if settings.file else settings.taxonomy
         raise UserError(f"--label-map and --allowed-labels leave none of the labels in {source}")
-    model.save(settings.out, usage.as_dict(), labels)
+    model.save(settings.out, usage, labels)
     log.info("Wrote %s: %s examples, %s labels", settings.out, f"{model.learned:,}", f"{len(model.labels):,}")

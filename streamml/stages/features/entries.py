@@ -8,6 +8,7 @@ import numpy as np
 from streamml.kernels.jit import dot, kernel
 
 _MEMORY = 1000  # rows that the usual length is averaged over
+_LONGEST = 32  # times the usual squared length, at which a row's is clipped before it enters that average
 
 
 class Entries(NamedTuple):
@@ -45,7 +46,9 @@ def log2(number: np.float32) -> np.float32:
 def normalise(values: np.ndarray, usual: float, rows: float) -> float:
     """Scale a row halfway to unit length, since a long row does say more. Return the new usual squared length."""
     squares = dot(values, values)
-    usual += (squares - usual) / min(rows + 1, _MEMORY)
+    counted = min(squares, _LONGEST * usual) if usual else squares
+    usual = min(usual, _LONGEST * squares) if rows == 1 and squares else usual  # nothing could clip the first row
+    usual += (counted - usual) / min(rows + 1, _MEMORY)
     factor = np.float32(1 / math.sqrt(math.sqrt(squares * usual)) if squares > 0 else 0)
     for entry in range(len(values)):
         values[entry] *= factor

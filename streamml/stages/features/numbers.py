@@ -22,12 +22,22 @@ _PROBES = 8  # slots that a feature may take
 _LARGEST = 1e300  # differences of such numbers are still finite
 _MEMORY = 100_000  # values after which the statistics become moving averages
 _OUTLIER = 5.0  # spreads, or mean sizes, at which a value is clipped
+_REACH = 20.0  # spreads from the mean at which a value is clipped before it enters the statistics
+_FALSE_START = 1000.0  # a first value that is this many times the second is dropped, since nothing could clip it
+_UNPREPARED_SHARE = 0.1  # of the rows, up to which the stream still counts as prepared
 _RARITY_WEIGHT = 0.7  # of the logarithm of a feature's rarity, under a root
 
 
 def name_key(name: str) -> int:
     """Odd, where the keys of text are even, so that the two never collide."""
     return xxh3_64_intdigest(name.encode(errors="replace")) >> 32 | 1
+
+
+def keep_scaling(totals: np.ndarray) -> np.ndarray:
+    """In revision 1 a single row without unit length turned scaling on, so a model that had one must go on with it."""
+    totals = totals.copy()
+    totals[_UNPREPARED] = totals[_ROWS] if totals[_UNPREPARED] else 0
+    return totals
 
 
 class Keys:
@@ -82,8 +92,11 @@ def _with_value(table: np.ndarray, slot: int, key: np.uint32, value: float) -> t
     """A feature's statistics if this value were learned. Absolute values, unlike squares, cannot overflow."""
     if table[slot, _KEY] != key:
         return 1.0, value, abs(value), 0.0
-    count = table[slot, _COUNT] + 1
-    rate = 1 / min(count, _MEMORY)
+    count, usual = table[slot, _COUNT] + 1, table[slot, _MEAN]
+    if count == 2 and abs(usual) > _FALSE_START * abs(value):
+        return 1.0, value, abs(value), 0.0
+    rate, reach = 1 / min(count, _MEMORY), _REACH * max(table[slot, _SPREAD], table[slot, _SIZE] / count)
+    value = min(max(value, usual - reach), usual + reach)
     mean = table[slot, _MEAN] + rate * (value - table[slot, _MEAN])
     size = table[slot, _SIZE] + rate * (abs(value) - table[slot, _SIZE])
     spread = table[slot, _SPREAD] + rate * (abs(value - mean) - table[slot, _SPREAD])
@@ -101,7 +114,7 @@ def _scale(table: np.ndarray, rows: float, key: np.uint32, value: float) -> floa
 
 
 @kernel
-def _sort(keys: np.ndarray, order: np.ndarray, counts: np.ndarray) -> None:
+def sort_keys(keys: np.ndarray, order: np.ndarray, counts: np.ndarray) -> None:
     """Put the keys' indices in `order`, by key. Hashes are spread evenly, so this takes linear time."""
     size = np.uint64(len(keys))
     for bucket in range(len(keys) + 1):
@@ -134,23 +147,24 @@ def weigh(
 ) -> int:
     """Append a row's numbers to the entries from `first`, and return the end.
 
-    They go in the order of their keys, so that the order of a dict never matters. As long as every row has had unit
-    length, the stream counts as prepared by its owner, and is not scaled.
+    They go in the order of their keys, so that the order of a dict never matters. As long as nearly all rows have had
+    unit length, the stream counts as prepared by its owner, and is not scaled.
     """
     order = entries.order[: len(keys)]
-    _sort(keys, order, entries.buckets)
+    sort_keys(keys, order, entries.buckets)
     squares = 0.0
     for index in order:
         squares += values[index] * values[index]
         prefetch(table, (keys[index] >> 1 & (len(table) - 1)) * COLUMNS)
     unprepared = abs(squares - 1) > _UNIT_TOLERANCE
-    end = first
+    scaled = totals[_UNPREPARED] + unprepared > _UNPREPARED_SHARE * (totals[_ROWS] + 1)
+    to_unit, end = 1 / math.sqrt(squares) if unprepared and squares > 0 else 1.0, first
     for index in order:
         key, value = keys[index], min(max(values[index], -_LARGEST), _LARGEST)
         if value == 0 or (end > first and key == entries.keys[end - 1]):
             continue
         entries.keys[end], entries.raw[end] = key, min(max(value, -_FLOAT32_MAX), _FLOAT32_MAX)
-        entries.values[end] = _scale(table, totals[_ROWS], key, value) if unprepared or totals[_UNPREPARED] else value
+        entries.values[end] = _scale(table, totals[_ROWS], key, value) if scaled else value * to_unit
         order[end - first] = index
         end += 1
     if end == first:

@@ -1,7 +1,7 @@
 """Text to hashed tokens, in any script and with no vocabulary.
 
 A token is a word, one character of a script written without spaces, or one symbol. Stored models depend on every
-constant here: changing one is a new model format.
+constant here: changing one is a new revision of the features.
 """
 
 import unicodedata
@@ -17,6 +17,7 @@ _SPACE, _LETTER, _SYMBOL, _IDEOGRAPH, _IGNORED = range(5)
 _END = 0xFF  # ends each text; UTF-8 never uses this byte
 _TABLE_SIZE = 0x20000  # everything above is an ideograph
 _STEM_LENGTH = 5
+_MOST_CHARACTERS = 1 << 20  # of a text, before and after it is normalised; the rest is not read
 _alphanumeric_bits, _blank_bits = byte_test("09", "AZ", "az"), byte_test("\0 ")
 _PADDING = bytes(LANES)
 _PRIME = np.uint64(0xD6E8FEB86659FD93)
@@ -53,12 +54,13 @@ def _kinds(size: int) -> np.ndarray:
 def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
     """The texts, normalised and joined for `tokenise`, and a table of the kinds of character they can hold."""
     size, parts = 128, []
-    for text in texts:
+    for whole in texts:
+        text = whole[:_MOST_CHARACTERS]
         if text.isascii():  # the kernel folds the case of these
             parts.append(text.encode())
         else:
             size = _TABLE_SIZE
-            parts.append(unicodedata.normalize("NFKD", text).casefold().encode(errors="replace"))
+            parts.append(unicodedata.normalize("NFKD", text)[:_MOST_CHARACTERS].casefold().encode(errors="replace"))
     parts.append(_PADDING)
     return b"\xff".join(parts), _kinds(size)
 

@@ -24,6 +24,8 @@ class _Statistics(NamedTuple):
 class Vectoriser(State):
     """Hashes text and weights it by running idf, and scales numbers by their running statistics."""
 
+    migrations = (lambda arrays: {**arrays, "number_totals": numbers.keep_scaling(arrays["number_totals"])},)
+
     def __init__(self, budget: int) -> None:
         self._statistics = _Statistics(
             np.zeros(_power_of_two(min(budget // 8, 1 << 20)), np.uint32),

@@ -13,7 +13,7 @@ import numpy as np
 from streamml.errors import CapacityError
 from streamml.kernels.jit import direct, dot, kernel
 from streamml.kernels.simd import aligned
-from streamml.kernels.top_k import count_at_least
+from streamml.kernels.top_k import share_among_best
 from streamml.stages import drift
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, RankerState
 from streamml.stages.decisions import rls
@@ -27,7 +27,6 @@ NAME_WEIGHT = 1.5  # examples that a name is worth
 MEMORY = 8192.0  # examples; `rls.forget` then fades them every FADE_EVERY, at any width
 FADE_EVERY = 16
 MEAN_PRIOR = 2  # vectors of zeros that a mean starts from, so that the first ones are not centred to nothing
-COLLAPSE = 16.0  # log odds of a change of meaning, at which the examples are forgotten
 
 _EXAMPLES, _ALARM = range(2)
 _COUNT, _SCALE = range(2)
@@ -128,11 +127,9 @@ def _rank(learned: _Learned, scratch: np.ndarray, chunk: Chunk, scores: np.ndarr
             continue
         truth, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]
         _learn(learned, x, gain, truth, known)
-        if chunk.label_kinds[row] == WHOLE_SET and len(truth):
-            estimates, hits = scores[ESTIMATE, row, :known], 0
-            for label in truth:
-                hits += count_at_least(estimates, estimates[label]) <= len(truth)
-            if drift.evidence(learned.totals[_ALARM:], hits / len(truth), COLLAPSE) == COLLAPSE:
+        if chunk.fair and chunk.label_kinds[row] == WHOLE_SET and len(truth):
+            hits = share_among_best(scores[ESTIMATE, row, :known], truth)
+            if drift.collapsed(learned.totals[_ALARM:], hits):
                 _start_over(learned, known, gain)
 
 
@@ -196,5 +193,3 @@ def _start_over(learned: _Learned, known: int, scratch: np.ndarray) -> None:
     for i, j in np.ndindex(learned.covariance.shape):
         learned.covariance[i, j] = (i == j) / RIDGE
     _fade(learned, known, np.float32(0), scratch)
-    for total in range(_ALARM, len(learned.totals)):
-        learned.totals[total] = 0

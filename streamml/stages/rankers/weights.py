@@ -27,13 +27,13 @@ from streamml.stages.rankers.blocks import (
     use,
 )
 
-LEAST_ROOM = 256  # features that `Work` always has room for
 GROUP = 32  # labels that are updated together
 _DENSE = -1  # in place of the number of labels listed
 _DENSE_SHARE = 4
 _PRUNE_ABOVE, _LONGEST_PRUNED = 2048, 128  # labels
 _MAGNITUDE = 0x7FFFFFFF  # of a float's bits
-_ROW_SHARE = 4  # one row may take up the pool divided by this
+_GROUP_SHARE = 4  # one group's new weights may take up the pool divided by this
+_ROW_SHARE, _MOST_ROW_WORDS = 16, 1 << 22  # and one row's about the pool divided by this, or so many words
 
 
 class Work(NamedTuple):
@@ -68,14 +68,14 @@ class LinearState(RankerState):
 
     def __init__(self, budget: int) -> None:
         self._blocks = Blocks(budget)
-        self.most_labels = self._blocks.words // (16 * _ROW_SHARE)
+        self.most_labels = self._blocks.words // (16 * _GROUP_SHARE)
         self._features = self._width = -1
 
     def prepare(self, chunk: Chunk, scores: np.ndarray, extra: int = 1, copies: int = 1) -> tuple[WeightStore, Work]:
         """Make room for a chunk whose features, with some `extra` for each row, may each get so many blocks."""
         features, width = chunk.starts.item(-1) + extra * len(chunk.label_kinds), scores.shape[2]
         if features > self._features or width > self._width:
-            self._features, self._width = max(features + features // 4, self._features, LEAST_ROOM), width
+            self._features, self._width = max(features + features // 4, self._features), width
             self._work = Work.with_room(self._features, width)
             self.reserve(self._features, width)
         return self._blocks.store(copies * features), self._work
@@ -244,6 +244,13 @@ def _enlist(store: WeightStore, work: Work, entry: int, label: int, labels: int,
 
 
 @kernel
+def affordable(store: WeightStore, length: int, labels: int) -> int:
+    """How many of a row's features may learn about so many labels, so that no row takes much of the pool or of time."""
+    words = min(len(store.pool) // _ROW_SHARE, _MOST_ROW_WORDS)
+    return min(length, max(words // (HEADER + SMALLEST + 2 * labels), 1))
+
+
+@kernel
 def locate(
     store: WeightStore, work: Work, length: int, wanted: np.ndarray, required: int, labels: int, lossy: bool
 ) -> None:
@@ -256,7 +263,7 @@ def locate(
     """
     pool, blocks, pruned = store.pool, work.blocks, lossy and labels > _PRUNE_ABOVE
     largest = HEADER + (2 * _LONGEST_PRUNED if pruned else _dense_size(labels))
-    room = min(3 * length * largest, len(pool) // _ROW_SHARE)
+    room = min(3 * length * largest, len(pool) // _GROUP_SHARE)
     if make_room(store, room):
         find(store, work.keys[:length], blocks)
     for entry in range(length):
@@ -294,6 +301,7 @@ def step(store: WeightStore, work: Work, length: int, steps: np.ndarray) -> None
     for label in range(len(steps)):
         work.wanted[count] = label
         count += steps[label] != 0
+    length = affordable(store, length, count)
     for done in range(0, count, GROUP):
         group = work.wanted[done : min(done + GROUP, count)]
         locate(store, work, length, group, -1, len(steps), False)

@@ -26,7 +26,6 @@ from streamml.stages.decisions.shared.assessment import (
     fill_margins,
     propose,
     standardise,
-    trust_in_past,
     youth_of_model,
 )
 from streamml.stages.decisions.shared.layout import Learned
@@ -36,7 +35,6 @@ from streamml.stages.decisions.shared.learning import (
     track_channels,
     track_histories,
     track_mentions,
-    track_runs,
     track_sets,
 )
 from streamml.stages.decisions.shared.names import COVERAGE, STRENGTH, Cues, Matches, add_cues, cue_weights, match
@@ -70,6 +68,7 @@ def _add_names_and_priors(arrays: Arrays) -> Arrays:
     inputs = len(arrays["covariance"])
     added = {
         "priors": np.zeros((2, at.CONSTANT + inputs + at.PRESENCE - at.ESTIMATE)),
+        "totals": np.delete(arrays["totals"], range(at.ALARM, at.ALARM + 3)),  # they watched for sorted input
         "histories": np.pad(arrays["histories"], ((0, 0), (0, at.HISTORY - at.MENTIONS))),
     }
     for name, size in (("meaning", 0), ("name", at.YOUNG)):
@@ -153,9 +152,11 @@ def _decide(
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         if chunk.label_kinds[row] == WHOLE_SET:  # partial feedback is a biased sample
             track_mentions(learned, work.matches, named, truth)
-            _learn(learned, work, has_meaning, scores, row, count, truth)
+            hits = _learn(learned, work, has_meaning, scores, row, count, truth)
+            if chunk.fair and len(truth) and drift.collapsed(learned.totals[at.ALARM :], hits / len(truth)):
+                start_over(learned)
         if chunk.label_kinds[row] != NOTHING:
-            track_histories(learned, truth)
+            track_histories(learned, truth, chunk.label_kinds[row] == WHOLE_SET)
         for label in work.matches.labels[:named]:
             work.matches.found[label, COVERAGE] = work.matches.found[label, STRENGTH] = 0
 
@@ -172,7 +173,8 @@ def _has_meaning(learned: Learned, scores: np.ndarray, row: int, known: int) -> 
 @kernel
 def _learn(
     learned: Learned, work: _Work, has_meaning: bool, scores: np.ndarray, row: int, count: int, truth: np.ndarray
-) -> None:
+) -> float:
+    """Return how many of the relevant labels were among as many best candidates."""
     candidates, hits = work.best[:count], 0.0
     for place in range(count):
         work.table[place, at.TRUTH] = among(truth, candidates[place])
@@ -180,8 +182,4 @@ def _learn(
     fit(learned, has_meaning, candidates, work.table, work.gain)
     track_channels(learned, scores, row, candidates, work.table)
     track_sets(learned.totals, truth, work.table[:count])
-    if len(truth):
-        track_runs(learned.totals, truth)
-        suspicion = drift.evidence(learned.totals[at.ALARM :], hits / len(truth), tuning.COLLAPSE)
-        if suspicion == tuning.COLLAPSE and trust_in_past(learned.totals) > 0:
-            start_over(learned)
+    return hits

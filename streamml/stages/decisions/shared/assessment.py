@@ -90,7 +90,7 @@ def describe_meaning(learned: Learned, scores: np.ndarray, row: int, candidates:
 def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np.ndarray, table: np.ndarray) -> None:
     """Fill the rest of each candidate's row of the table, but for the truth."""
     count, examples, pairs = len(candidates), learned.totals[at.EXAMPLES], learned.pairs
-    trust, weights = trust_in_past(learned.totals), learned.meaning_weights if has_meaning else learned.weights
+    weights = learned.meaning_weights if has_meaning else learned.weights
     crowd, floor = 0.0, table[count - 1, at.SCORES]
     for place in range(count):
         table[place, at.PRESENCE] = sigmoid(table[place, at.SCORES] + tuning.PRESENCE_SHIFT)
@@ -119,11 +119,9 @@ def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np
         for other in range(min(tuning.NEIGHBOURS, count)):
             if other != place:
                 lift += pairs[pair_cell(pairs, candidates[other], label), at.WEIGHT] * table[other, at.PRESENCE]
-        for column in range(at.FREQUENCY, at.JUST_SEEN + 1):
-            x[column] *= trust
         x[at.YOUNG_FREQUENCY] = x[at.YOUNG] * x[at.FREQUENCY]
         end = at.CONSTANT + weights.shape[1]
-        x[at.OFFSET] = score + trust * lift + rls.predict(learned.priors, int(has_meaning), x[:end])
+        x[at.OFFSET] = score + lift + rls.predict(learned.priors, int(has_meaning), x[:end])
         if x[at.NAMED]:
             x[at.OFFSET] += rls.predict(learned.name_weights, 0, x[: at.YOUNG])
         x[at.ODDS] = x[at.OFFSET] + rls.predict(weights, 0, x[at.CONSTANT : end])
@@ -161,12 +159,6 @@ def novelty_of(learned: Learned, label: int) -> np.float32:
 @kernel
 def youth_of_model(totals: np.ndarray) -> float:
     return 1 / math.sqrt(1 + totals[at.EXAMPLES] / tuning.YOUNG_EXAMPLES)
-
-
-@kernel
-def trust_in_past(totals: np.ndarray) -> float:
-    """How far to go by a label's past. In input that is sorted by label it tells all, and nothing that will last."""
-    return 1 - min(2 * totals[at.SORTED], 1.0)
 
 
 @kernel

@@ -23,10 +23,9 @@ class Learned(NamedTuple):
     pairs: np.ndarray  # hashed
 
 
-# The totals. HITS and CLAIMS give the running F1, and two states from `drift` come last.
-EXAMPLES, LABELS, SET_SIZE, HITS, CLAIMS, RELEVANT, IRRELEVANT, SORTED, RUN = range(9)
-ALARM = RUN + drift.RUN_SIZE
-FIRST_TOTALS = np.array([0, 0, 1, 2, 8, 1, 1, 0, *[0] * (drift.RUN_SIZE + drift.SIZE)], np.float64)
+# The totals. HITS and CLAIMS give the running F1, and the state of a `drift` alarm comes last.
+EXAMPLES, LABELS, SET_SIZE, HITS, CLAIMS, RELEVANT, IRRELEVANT, ALARM = range(8)
+FIRST_TOTALS = np.array([0, 0, 1, 2, 8, 1, 1, *[0] * drift.SIZE], np.float64)
 
 # A channel's mean score on relevant and on irrelevant candidates, and its mean distance from halfway between them.
 HIGH, LOW, SPREAD = range(3)

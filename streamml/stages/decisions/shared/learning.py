@@ -6,11 +6,10 @@ import numpy as np
 
 from streamml.kernels.jit import kernel
 from streamml.kernels.top_k import among
-from streamml.stages import drift
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
 from streamml.stages.decisions.shared import tuning
-from streamml.stages.decisions.shared.assessment import pair_cell, sigmoid, trust_in_past
+from streamml.stages.decisions.shared.assessment import pair_cell, sigmoid
 from streamml.stages.decisions.shared.layout import Learned
 from streamml.stages.decisions.shared.names import COVERAGE, Matches
 
@@ -33,7 +32,6 @@ def fit(learned: Learned, has_meaning: bool, candidates: np.ndarray, table: np.n
         rls.update(covariance, weights, x[at.CONSTANT : end], error, curvature, gain)
         if x[at.NAMED]:
             rls.update(learned.name_covariance, learned.name_weights, x[: at.YOUNG], error, curvature, gain)
-        residual *= trust_in_past(learned.totals)
         _teach_pair(pairs[pair_cell(pairs, label, label)], residual * x[at.PRESENCE])
         for other in range(min(tuning.NEIGHBOURS, len(candidates))):
             if other != place:
@@ -77,16 +75,17 @@ def track_sets(totals: np.ndarray, truth: np.ndarray, table: np.ndarray) -> None
 
 
 @kernel
-def track_histories(learned: Learned, truth: np.ndarray) -> None:
-    """Count the relevant labels, also those of partial feedback."""
+def track_histories(learned: Learned, truth: np.ndarray, whole: bool) -> None:
+    """Count the relevant labels. Partial feedback is no fair sample of them, and only shows that a label is in use."""
     totals = learned.totals
     for label in truth:
-        if label < 0:
+        if label < 0 or (not whole and learned.histories[label, at.COUNT] >= tuning.NOTED):
             continue
         history, now = learned.histories[label], totals[at.EXAMPLES]
-        history[at.LATELY] = 1 + history[at.LATELY] * math.exp(np.float32((history[at.LAST] - now) / tuning.RECENT))
-        history[at.FIRST] = history[at.FIRST] if history[at.COUNT] else now
-        history[at.COUNT], history[at.LAST] = history[at.COUNT] + 1, now
+        if whole:
+            history[at.LATELY] = 1 + history[at.LATELY] * math.exp(np.float32((history[at.LAST] - now) / tuning.RECENT))
+            history[at.FIRST], history[at.LAST] = history[at.FIRST] if history[at.COUNT] else now, now
+        history[at.COUNT] += 1
         totals[at.LABELS] = max(totals[at.LABELS], label + 1)
 
 
@@ -98,12 +97,6 @@ def track_mentions(learned: Learned, matches: Matches, named: int, truth: np.nda
         history[at.MENTIONS] = (history[at.MENTIONS] + mention) * kept
         history[at.TRUE_MENTIONS] = (history[at.TRUE_MENTIONS] + mention * among(truth, label)) * kept
         learned.totals[at.LABELS] = max(learned.totals[at.LABELS], label + 1)
-
-
-@kernel
-def track_runs(totals: np.ndarray, truth: np.ndarray) -> None:
-    long_run = drift.run_length(totals[at.RUN :], truth) >= tuning.LONG_RUN
-    totals[at.SORTED] = 1 if long_run else max(totals[at.SORTED] - 0.5 / tuning.SORTED_MEMORY, 0.0)
 
 
 @kernel

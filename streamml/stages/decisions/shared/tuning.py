@@ -51,6 +51,4 @@ FOREGONE = 0.01  # a smaller residual is not worth an update
 LEAST_CURVATURE, CURVATURE_PER_RESIDUAL = 0.01, 0.2  # floors, so that a surprise does not overshoot
 PAIR_STEP = 0.25  # AdaGrad's, for the table of label pairs
 MOST_PAIR_EVIDENCE = 1000.0  # so that those steps never die out
-LONG_RUN = 32  # examples in a row with one label set, which mark input as sorted by label
-SORTED_MEMORY = 500.0  # examples for which that mark lasts
-COLLAPSE = 16.0  # log odds of a change of meaning, at which what was learned about each label is dropped
+NOTED = 8  # a label's examples up to which those of partial feedback count, too

@@ -11,15 +11,10 @@ import numpy as np
 
 from streamml.kernels.jit import kernel
 from streamml.stages import drift
+from streamml.stages.rankers.arow import tuning
 
 INCUMBENT, CHALLENGER, _STARTED, _AGE, _RECENT_LEAD, _LASTING_LEAD, _ALARM = range(7)
 SIZE = _ALARM + drift.SIZE
-GOES_ON, DROPPED, TAKEN_OVER = range(3)
-_SUSPICION = 7.0  # low, because a false alarm costs only a few rows' time
-_RECENT, _LASTING = 200, 2500  # examples that the two leads remember
-_DEFEAT, _CLEAR_LEAD = -8 / _RECENT, 2 / _RECENT
-_WEANED_AGE, _VERDICT_AGE = 6000, 10_000
-_VICTORY = 0.01
 
 
 @kernel
@@ -30,7 +25,7 @@ def under_way(state: np.ndarray) -> bool:
 @kernel
 def leader(state: np.ndarray) -> int:
     """The side that answers."""
-    return CHALLENGER if state[_RECENT_LEAD] > _CLEAR_LEAD else INCUMBENT
+    return CHALLENGER if state[_RECENT_LEAD] > tuning.CLEAR_LEAD else INCUMBENT
 
 
 @kernel
@@ -41,25 +36,27 @@ def salt(state: np.ndarray, side: int) -> int:
 @kernel
 def reliance(state: np.ndarray) -> float:
     """How much the challenger may still lean on the incumbent: from 1 down to 0, well before it could take over."""
-    return max(1 - state[_AGE] / _WEANED_AGE, 0.0)
+    return max(1 - state[_AGE] / tuning.WEANED_AGE, 0.0)
 
 
 @kernel
-def judge(state: np.ndarray, incumbent_hits: float, challenger_hits: float) -> int:
-    """Take the two sides' shares of hits on one example, start or end a trial, and say what became of a challenger."""
+def judge(state: np.ndarray, incumbent_hits: float, challenger_hits: float, examples: np.ndarray, known: int) -> None:
+    """Take the two sides' shares of hits on one example, and start or end a trial. `examples` is by side and label."""
     hits = challenger_hits if leader(state) == CHALLENGER else incumbent_hits
-    suspicion = drift.evidence(state[_ALARM:], hits, 2 * _SUSPICION)
+    suspicion = drift.evidence(state[_ALARM:], hits, 2 * tuning.SUSPICION)
     if not under_way(state):
-        if suspicion > _SUSPICION:
+        if suspicion > tuning.SUSPICION:
             state[_STARTED] += 1
             state[CHALLENGER] = state[_STARTED]
-        return GOES_ON
+        return
     state[_AGE] += 1
-    state[_RECENT_LEAD] += (challenger_hits - incumbent_hits - state[_RECENT_LEAD]) / _RECENT
-    state[_LASTING_LEAD] += (challenger_hits - incumbent_hits - state[_LASTING_LEAD]) / _LASTING
-    if state[_AGE] < _VERDICT_AGE and (state[_RECENT_LEAD] > _DEFEAT or suspicion > 0):
-        return GOES_ON
-    won = state[_AGE] >= _VERDICT_AGE and state[_LASTING_LEAD] > _VICTORY
+    state[_RECENT_LEAD] += (challenger_hits - incumbent_hits - state[_RECENT_LEAD]) / tuning.RECENT
+    state[_LASTING_LEAD] += (challenger_hits - incumbent_hits - state[_LASTING_LEAD]) / tuning.LASTING
+    if state[_AGE] < tuning.VERDICT_AGE and (state[_RECENT_LEAD] > tuning.DEFEAT or suspicion > 0):
+        return
+    won = state[_AGE] >= tuning.VERDICT_AGE and state[_LASTING_LEAD] > tuning.VICTORY
     state[INCUMBENT] = state[CHALLENGER] = state[CHALLENGER if won else INCUMBENT]
     state[_AGE] = state[_RECENT_LEAD] = state[_LASTING_LEAD] = 0
-    return TAKEN_OVER if won else DROPPED
+    for label in range(known):
+        examples[INCUMBENT, label] = examples[CHALLENGER if won else INCUMBENT, label]
+        examples[CHALLENGER, label] = 0

@@ -7,27 +7,13 @@ import numpy as np
 from streamml.kernels.jit import dot, kernel, signed
 from streamml.kernels.top_k import above, among, select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET
-from streamml.stages.rankers.blocks import SPARE, WeightStore, find
-from streamml.stages.rankers.weights import GROUP, Work, locate
+from streamml.stages.rankers.arow import tuning
+from streamml.stages.rankers.blocks import SPARE, WeightStore
+from streamml.stages.rankers.weights import GROUP, Work, affordable, locate
 
-# Irrelevant labels are pushed down to START, where all begin, and relevant ones up to 1 and a margin. A label with few
-# examples gets a wide margin: the many rows without it will soon undo what was too much.
-START = np.float32(-1)
-BIAS = 0.15  # the value of a constant feature
-_MARGIN = 7.0  # divided by the root of the label's examples
-_TOLERANCE = np.float32(0.25)  # smaller errors are not worth their time and memory
-_GRAVE = np.float32(0.7)  # an irrelevant label with a smaller error moves the weights that it has, but gets no new ones
-_MOST_PUSHED = 8  # irrelevant labels that one row updates, beyond one for each relevant label
-
-# A weight's variance is 1 / (1 / (1 + _HEAVY_TAIL * |weight|) + precision).
-_HEAVY_TAIL = np.float32(5)
-_PRECISION_GAIN = np.float32(0.5)
-_DAMPING = np.float32(1.5)
-
-# The precision is kept in the weight's lowest bits, which halves the memory and the cache misses. Its ceiling of 8
-# also keeps the steps from ever dying out.
+# The precision is kept in the weight's lowest bits, which halves the memory and the cache misses.
 _PRECISION_MASK = np.int32(0x7FF)
-_PRECISION_UNIT = np.float32(8 / 0x800)
+_PRECISION_UNIT = np.float32(tuning.MOST_PRECISION / 0x800)
 _ROUNDING = np.int32(0x400)
 
 
@@ -37,14 +23,13 @@ class Scratch(NamedTuple):
     gains: np.ndarray  # by feature: what it adds to the precision
     cells: np.ndarray  # by feature: one label's weights, gathered
     directions: np.ndarray  # by feature: its value times its variance
-    present: np.ndarray  # by feature: its value, if it has a weight
     errors: np.ndarray  # by label
     unserved: np.ndarray  # by label: the scores of the side of a trial that does not answer
     selection: np.ndarray
 
     @classmethod
     def with_room(cls, features: int, labels: int) -> Self:
-        by_feature = *np.empty((2, features), np.int32), *np.empty((2, features), np.float32)
+        by_feature = *np.empty((2, features), np.int32), np.empty(features, np.float32)
         return cls._make((*by_feature, *np.zeros((2, labels), np.float32), selection_scratch(labels)))
 
 
@@ -61,35 +46,19 @@ def learn(
 ) -> None:
     """Update the weights from a row's scores. `examples` counts how often each label was relevant."""
     count = _mistakes(scores, truth, label_kind, examples, work.wanted, scratch)
+    length = affordable(store, length, count)
     errors, values = scratch.errors, work.values[:length]
     dither = np.float32((work.keys[0] >> 8 ^ length * 97) & 255) / np.float32(256)  # gains are often under one unit
     for entry in range(length if count else 0):
-        gain = min(_PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
+        gain = min(tuning.PRECISION_GAIN / _PRECISION_UNIT * values[entry] * values[entry], np.float32(_PRECISION_MASK))
         scratch.gains[entry] = np.int32(gain + dither)
     for done in range(0, count, GROUP):
         group, required = work.wanted[done : min(done + GROUP, count)], signed(0)
         for index in range(len(group)):
-            required |= signed(errors[group[index]] < 0 or errors[group[index]] > _GRAVE) << index
+            required |= signed(errors[group[index]] < 0 or errors[group[index]] > tuning.GRAVE) << index
         locate(store, work, length, group, required, len(scores), True)
         for index in range(len(group)):
             _update(store.pool, work.places[index], values, errors[group[index]], scratch)
-
-
-@kernel
-def push_down(store: WeightStore, work: Work, scratch: Scratch, length: int, labels: np.ndarray, known: int) -> bool:
-    """Learn that the loaded row has none of up to GROUP labels, making no new weights. Return whether any was high."""
-    find(store, work.keys[:length], work.blocks)
-    locate(store, work, length, labels, signed(0), known, True)
-    values, high = scratch.present[:length], False
-    for index in range(len(labels)):
-        places, error = work.places[index], np.float32(0)
-        for entry in range(length):
-            values[entry], scratch.gains[entry] = work.values[entry] * (places[entry] != SPARE), 0
-            error += values[entry] * store.cells[places[entry]]
-        if error > _TOLERANCE / 2:
-            _update(store.pool, places, values, error, scratch)
-            high = True
-    return high
 
 
 @kernel
@@ -99,21 +68,21 @@ def _mistakes(
     """Put in `wanted`, rising, the labels to update, and return how many. `scratch.errors` gets their errors."""
     errors = scratch.errors[: len(scores)]
     for label in range(len(scores)):
-        errors[label] = scores[label] - START if label_kind == WHOLE_SET else np.float32(0)
+        errors[label] = scores[label] - tuning.START if label_kind == WHOLE_SET else np.float32(0)
     for label in truth:
-        errors[max(label, ~label)] = scores[~label] - START if label < 0 else np.inf
-    count, most = above(errors, _TOLERANCE, wanted), _MOST_PUSHED + 2 * len(truth)
+        errors[max(label, ~label)] = scores[~label] - tuning.START if label < 0 else np.inf
+    count, most = above(errors, tuning.TOLERANCE, wanted), tuning.MOST_PUSHED + 2 * len(truth)
     if count > most:
         select_best(errors, wanted[: most + 1], scratch.selection)
         count = above(errors, errors[wanted[most]], wanted)
     for label in truth:
         if label >= 0:
             examples[label] += 1
-            errors[label] = scores[label] - 1 - _MARGIN / np.sqrt(examples[label])
+            errors[label] = scores[label] - 1 - tuning.MARGIN / np.sqrt(examples[label])
     kept = 0
     for label in wanted[:count]:
         wanted[kept] = label
-        kept += errors[label] < -_TOLERANCE or not among(truth, label)
+        kept += errors[label] < -tuning.TOLERANCE or not among(truth, label)
     return kept
 
 
@@ -124,10 +93,10 @@ def _update(pool: np.ndarray, places: np.ndarray, values: np.ndarray, error: np.
     for entry in range(len(values)):
         cells[entry] = pool[places[entry]]
     for entry in range(len(values)):
-        prior = np.float32(1) + _HEAVY_TAIL * abs(_weight(cells[entry]))
+        prior = np.float32(1) + tuning.HEAVY_TAIL * abs(_weight(cells[entry]))
         variance = prior / (np.float32(1) + prior * _PRECISION_UNIT * np.float32(cells[entry] & _PRECISION_MASK))
         steps[entry] = values[entry] * variance
-    size = -error / (np.float32(1) + _DAMPING * dot(values, steps))
+    size = -error / (np.float32(1) + tuning.DAMPING * dot(values, steps))
     for entry in range(len(values)):
         weight = _weight(cells[entry]) + size * steps[entry]
         precision = min(np.int32((cells[entry] & _PRECISION_MASK) + gains[entry]), _PRECISION_MASK)

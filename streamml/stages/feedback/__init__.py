@@ -1,0 +1,187 @@
+"""The stage that decides what the others learn from each piece of feedback.
+
+Most rows are ordinary: every stage learns them, a chunk at a time, and this one only watches and keeps a sample. The
+rest are not a fair picture of the stream: corrections, bursts of one label, and sets that the evidence is against.
+Such a row is tagged first and taught afterwards, alone. The rankers learn what it really says, and rows from the
+sample stand in for the rest of the stream: they are replayed to the rankers, and test the decision and the calibrator.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamml.stages.calibration import Listing
+from streamml.stages.contract import NOTHING, PARTIAL, WHOLE_SET, Arrays, Chunk, Context, State
+from streamml.stages.feedback import evidence, runs, tuning
+from streamml.stages.feedback.corrections import Reviewers
+from streamml.stages.feedback.cut import Cut
+from streamml.stages.feedback.runs import BURST, CORRECTION, DEEP_IN_BURST, EMPTY_RUN, NEW_LABEL
+from streamml.stages.feedback.sample import Sample, offer_directly, scramble
+
+
+class Learners(NamedTuple):
+    """The kind of labels that each part of the model is shown for a row. From PARTIAL a decision only notes labels."""
+
+    rankers: int = NOTHING
+    decision: int = NOTHING
+    calibrator: int = NOTHING
+
+
+class Answer(NamedTuple):
+    scores: np.ndarray
+    margins: np.ndarray
+    listing: Listing
+
+    @property
+    def served(self) -> list[int]:
+        """The labels that were chosen for the first row."""
+        served: list[int] = self.listing.labels[: self.listing.chosen.item(0)].tolist()
+        return served
+
+
+Run = Callable[[Chunk, Learners], Answer]
+"""Tags a chunk of one row, and then lets some parts of the model learn it."""
+
+_EVERYONE = Learners(WHOLE_SET, WHOLE_SET, WHOLE_SET)
+_WARY, _REVIEWED, _BURST_ROWS, _DRAWS, _TOTALS = range(5)
+
+
+class Feedback(State):
+    def __init__(self, context: Context) -> None:
+        self._aims_at_f1, budget = context.objective == "f1", context.budget
+        self._runs, self._evidence = runs.start(budget // 16), np.zeros(evidence.SIZE)
+        self._sample = Sample.with_room(tuning.SAMPLE_ROWS, budget * 11 // 16)
+        self._held_out = Sample.with_room(tuning.HELD_OUT_ROWS, budget // 4)
+        self._reviewers, self.cut = Reviewers(), Cut()
+        self._totals = np.zeros(_TOTALS).data
+
+    @property
+    def wary(self) -> bool:
+        """Whether every labelled row must go alone, whatever its mark."""
+        return self._totals[_WARY] > 0
+
+    def mark(self, targets: Sequence[np.ndarray], marks: np.ndarray) -> int:
+        """Take the label columns of the next rows, fill `marks`, and return the last."""
+        kinds, starts, labels, known = targets
+        return runs.mark_rows(self._runs, kinds, starts, labels, known, marks)
+
+    def watch(self, chunk: Chunk, answer: Answer) -> None:
+        """Take ordinary rows that every stage has just learned."""
+        evidence.weigh_rows(self._evidence, self._sample, chunk, answer.scores, answer.listing, True)
+
+    def review(self) -> None:
+        """Act on the evidence. That is done only after marked rows, so that it never matters where chunks end."""
+        totals, state = self._totals, self._evidence
+        totals[_WARY] = evidence.additions_in_disguise(state) or evidence.empties_are_false(state)
+        self.cut.relax(state[evidence.TRUSTED] - totals[_REVIEWED])
+        totals[_REVIEWED] = state[evidence.TRUSTED]
+
+    def teach(self, row: Chunk, mark: int, answer: Answer, run: Run) -> None:
+        """Teach a row that has been tagged alone, and that nothing has learned yet."""
+        state, labels, served = self._evidence, _labels(row), answer.served
+        if mark & CORRECTION:
+            add, remove = [label for label in labels if label >= 0], [~label for label in labels if label < 0]
+            self._teach_correction(row, add, remove, mark, answer, run)
+        elif not labels and (mark & EMPTY_RUN or evidence.empties_are_false(state)):
+            evidence.weigh_rows(state, self._sample, row, answer.scores, answer.listing, False)
+            if mark & EMPTY_RUN and not evidence.run_of_empties_is_false(state):
+                self._teach_burst(row, mark, run)
+        elif evidence.additions_in_disguise(state) and (len(labels) > len(served) or labels == sorted(served)):
+            evidence.weigh_rows(state, self._sample, row, answer.scores, answer.listing, False)
+            self._teach_correction(row, [label for label in labels if label not in served], [], mark, answer, run)
+        elif mark & BURST:
+            self._teach_burst(row, mark, run)
+        else:
+            self.watch(row, run(row, _EVERYONE))
+            if mark & NEW_LABEL:
+                self._replay(row, labels, run)
+
+    def _teach_burst(self, row: Chunk, mark: int, run: Run) -> None:
+        """The rankers learn it among past rows. Where bursts are much of the stream, tests teach the decision."""
+        self._totals[_BURST_ROWS] += 1
+        if mark & DEEP_IN_BURST and self._chance(tuning.HELD_OUT) and offer_directly(self._held_out, row, 0):
+            return
+        run(row._replace(fair=False), Learners(WHOLE_SET, PARTIAL))
+        self._replay(row, _labels(row), run)
+        offer_directly(self._sample, row, 0)
+        share = self._totals[_BURST_ROWS] / (self._totals[_BURST_ROWS] + self._evidence[evidence.TRUSTED])
+        if self._held_out.size and self._sample.size and self._chance(tuning.TESTS * share):
+            unseen = self._chance(share)
+            test = (self._held_out if unseen else self._sample).draw(self._luck(), row, thinned=not unseen)
+            run(test, Learners(NOTHING, WHOLE_SET, WHOLE_SET))
+
+    def _replay(self, row: Chunk, taught: list[int], run: Run) -> None:
+        """Teach the rankers past rows again, until those are not wrongly given the labels just taught."""
+        clear = 0
+        for replays in range(1, min(self._sample.size, tuning.MOST_REPLAYS) + 1):
+            past = self._sample.draw(self._luck(), row)
+            claimed = set(run(past, Learners(WHOLE_SET)).served).intersection(taught)
+            clear = 0 if claimed.difference(_labels(past)) else clear + 1
+            if replays >= tuning.REPLAYS and clear >= tuning.CLEAR_REPLAYS:
+                return
+
+    def _teach_correction(
+        self, row: Chunk, add: list[int], remove: list[int], mark: int, answer: Answer, run: Run
+    ) -> None:
+        if not add and not remove:
+            return
+        reviewers = self._reviewers
+        relevant, irrelevant = reviewers.complete(add, remove, answer.served, answer.margins[0, : row.known[0]])
+        lesson = _relabelled(row, relevant, irrelevant or [])
+        if irrelevant is None and not mark & BURST:
+            run(lesson, _EVERYONE)
+            self.cut.relax(1)
+        else:
+            run(lesson, Learners(WHOLE_SET if irrelevant is None else PARTIAL, PARTIAL))
+        if mark & (BURST | NEW_LABEL) or reviewers.late:
+            self._replay(row, add, run)
+        if self._sample.size < tuning.SEED_ROWS and reviewers.add:
+            offer_directly(self._sample, _relabelled(row, relevant, []), 0)
+        if self._sample.size:
+            self._hold_tags(row, run)
+
+    def _hold_tags(self, row: Chunk, run: Run) -> None:
+        """Move the cut, so that sampled rows get about as many tags as they have labels."""
+        if not self._aims_at_f1:
+            tags = min(evidence.tags_per_label(self._evidence), 1)
+        elif self._reviewers.remove:
+            tags = tuning.TAGS_UNDER_BOTH if self._reviewers.add else tuning.TAGS_UNDER_REMOVING
+        else:
+            tags = tuning.TAGS_UNDER_ADDING
+        test = self._sample.draw(self._luck(), row, thinned=True)
+        _, margins, listing = run(test, Learners(calibrator=WHOLE_SET * self._chance(tuning.CALIBRATING)))
+        self.cut.hold(margins[0, : test.known[0]], listing.labels[: listing.starts[1]], tags * len(test.labels))
+
+    def _luck(self) -> int:
+        self._totals[_DRAWS] += 1
+        return int(scramble(int(self._totals[_DRAWS]) << 20))
+
+    def _chance(self, probability: float) -> bool:
+        return bool(self._luck() < probability * 2**62)
+
+    def _stores(self) -> Arrays:
+        samples = {"sample": self._sample, "held_out": self._held_out}
+        stores = {f"{name}_{part}": array for name, own in samples.items() for part, array in own._asdict().items()}
+        small = {"evidence": self._evidence, "reviewers": self._reviewers.array, "cut": self.cut.array}
+        return stores | small | {"runs": self._runs, "totals": np.asarray(self._totals)}
+
+    def arrays(self) -> Arrays:
+        samples = {"sample": self._sample, "held_out": self._held_out}
+        used = {f"{name}_{part}": array for name, own in samples.items() for part, array in own.arrays().items()}
+        return {**self._stores(), **used, "runs": runs.used(self._runs)}
+
+    def restore(self, arrays: Arrays) -> None:
+        stores = self._stores()
+        for name, stored in arrays.items():
+            stores[name][: len(stored)] = stored
+
+
+def _labels(row: Chunk) -> list[int]:
+    labels: list[int] = row.labels[row.label_starts[0] : row.label_starts[1]].tolist()
+    return labels
+
+
+def _relabelled(row: Chunk, relevant: list[int], irrelevant: list[int]) -> Chunk:
+    labels = np.array([*sorted(relevant), *sorted(~label for label in irrelevant)], np.int32)
+    return row._replace(label_starts=np.array([0, len(labels)]), labels=labels, fair=False)

@@ -1,0 +1,49 @@
+"""The feedback stage's constants. They are the same for all data; changing one is a new revision of the stage."""
+
+# The sample of past rows
+SAMPLE_ROWS, HELD_OUT_ROWS = 4096, 1024
+MOST_HALVINGS = 6  # after these the sample stops being uniform, and old rows fade from it
+LONGEST_SHARE = 16  # a row is not kept if it would fill more than one part in this many of the sample's room
+THINNED = 0.25  # the share of a sampled row's features that is left, to make it about as hard as an unseen row
+
+# Bursts
+SURPRISE = 12.0  # minus the logarithm of a run's chance, from which it is a burst
+FADE_EVERY = 16_384  # examples, at which the labels' counts are halved
+LONGEST_WAKE = 32  # rows for which a long burst is taken to go on after its last surprising row
+QUIET = 50  # examples without a new label, after which one is followed by replays
+OUTSIZE, OUTSIZE_FACTOR = 16, 8  # a set is a surprise if it has this many more labels than that many usual sets
+REPLAYS, MOST_REPLAYS = 3, 24  # past rows that follow each of its rows
+CLEAR_REPLAYS = 2  # they go on until so many in turn are not wrongly given that row's labels
+HELD_OUT = 0.1  # the share of a long burst's rows that test the decision, and that the rankers never see
+TESTS = 0.5  # for each row, when the whole stream has been bursts
+
+# The evidence is acted on at reviews: at regular places, and whenever the sets swell.
+REVIEW_EVERY = 128  # examples
+SWOLLEN, SWELLING = 1.2, 4  # sets swell once their sizes, in usual sizes, pass the first by a total of the second
+RECENT = 200  # rows that running shares remember
+
+# Empty sets. A row's rank is the share of the latest rows of the other sort whose best score is below its own.
+RANKED_ROWS, FEWEST_RANKED = 128, 32
+MOSTLY_EMPTY = 0.5  # up to this share of the rows, empty sets that come singly are always believed
+LEAST_LEAD = 0.58  # the mean rank of labelled rows, which is one half if the empty ones are just like them
+FEWEST_COMPARED, LEAD_MEMORY = 48, 400  # labelled rows
+FALSE_RUN_RANK = 0.3  # a run of empty rows is false above this mean rank
+RUN_PRIOR = 10  # and starts as if it had this many rows of rank one half
+
+# Additions sent as whole sets
+DISGUISE, MOST_DISGUISE = 8.0, 24.0  # log odds at which sets are taken for those, and at which the evidence stops
+STALE_DROPS = 0.15  # the share of wrong tags that such sets still drop, since the model has changed since it answered
+
+# Corrections
+HABIT_MEMORY = 48  # corrections
+HABIT = 0.15  # the share of corrections that must add, or remove, for the lack of that to mean anything
+LATE = 0.1  # the share of named labels that the model already has right, from which corrections count as late
+RUNNERS_UP = 16  # labels that a reviewer who adds has passed over
+SEED_ROWS = 64  # corrections fill the sample until it has this many rows
+
+# Holding the number of tags. A thinned row keeps its true labels more easily than an unseen one, which these offset.
+TAGS_UNDER_ADDING, TAGS_UNDER_REMOVING, TAGS_UNDER_BOTH = 1.0, 1.15, 0.9  # for each true label of a thinned row
+CUT_STEP = 0.01  # of the usual size of a listed margin, for each tag too few or too many
+LARGEST_LACK = 4.0  # so that one odd row moves the cut little
+CUT_MEMORY = 50  # examples over which a decision that learns takes the cut back
+CALIBRATING = 0.3  # the share of those thinned rows that the calibrator learns from

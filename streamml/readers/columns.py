@@ -131,14 +131,14 @@ class TableReader(FormatReader):
 
     def find_label_style(self, values: Sequence[Any]) -> FieldSettings:
         """Note how the first rows write their labels, and refuse a file whose labels would be junk."""
-        options = self.options
-        inherited = options.trained.settings() if options.like else FieldSettings()
+        settings, trained = self.options.settings, self.options.trained.settings()
+        unshown = {} if self.options.like else {"label_separator": None, "multi_hot": None}  # another file has its own
         try:
-            style = find_label_style(
-                () if options.label_names and not options.labelled else values, options.settings, inherited
-            )
+            style = find_label_style(values, settings, trained.model_copy(update=unshown))
         except InvalidRecord as error:
-            raise self.source.error(str(error)) from None
+            if self.options.labelled or not self.options.label_names:  # else the labels are not used
+                raise self.source.error(str(error)) from None
+            style = find_label_style((), settings, trained)
         self.usage.fields |= style
         self.labels_are_cells = bool(values) and not any(isinstance(value, list | dict) for value in values)
         return FieldSettings(**style)

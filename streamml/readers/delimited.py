@@ -25,7 +25,7 @@ HEADER_ROWS = 30  # in which the header is looked for
 _TICKS = frozenset(("x", "X", "\N{CHECK MARK}"))
 _TOTALS = frozenset(
     f"{spelling}{colon}".encode()
-    for title in ("total", "totals", "grand total", "subtotal", "sum")
+    for title in ("total", "totals", "grand total", "subtotal", "sum", "average", "mean")
     for spelling in (title, title.upper(), title.title(), title.capitalize())
     for colon in ("", ":")
 )

@@ -1,6 +1,7 @@
 """A record's features: many numbers in one field, and single numbers and categories in fields of their own."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from math import isfinite
@@ -83,7 +84,7 @@ def category_feature(field: str, value: Any) -> str | None:
         word = word.lower()
     elif word.endswith(".0") and re.fullmatch(r"-?\d+\.0", word):  # pandas has no whole numbers in a column with gaps
         word = word[:-2]
-    return f"{field}={word}"
+    return f"{field}={unicodedata.normalize('NFC', word)}"
 
 
 def with_features(features: Any, more: dict[str, float]) -> Any:

@@ -3,6 +3,8 @@
 A reason for refusing a record names the field and never quotes the value, because reasons go to logs.
 """
 
+import logging
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -26,11 +28,14 @@ from streamml.wire.features import (
 from streamml.wire.labels import MAX_LABELS, LabelReader, corrections
 from streamml.wire.values import MAX_BYTES, InvalidRecord, find, listing, load_json
 
+log = logging.getLogger(__name__)
+
 MAX_ID_LENGTH = 4096
 LONG_TEXT = MAX_BYTES // 18  # a shorter one cannot pass the limit when it is normalised
 EMPTY = "nothing to classify"  # how the reason for an empty document begins
 
 Id = str | int | float
+_PATTERN = re.compile(r"\*|\.\.")
 _new = tuple.__new__  # twice as fast as calling a named tuple
 
 
@@ -83,7 +88,6 @@ class Parser:
         self._label_columns = fields.label_columns
         self._corrections = ("add", "remove") if in_file else ()
         self._labels = LabelReader(fields, trained)
-        self._takes_words = bool(in_file or fields.label_separator or trained.label_separator)
         self.label_paths = (*self._label_field, *self._label_columns, *self._corrections)
 
         # A bag of words may have a column called "text", which must not be looked for in a record.
@@ -94,7 +98,9 @@ class Parser:
         self._columns = FeatureColumns(
             numbers, categories, words_are_categories=self._numbers_are_named and not in_file
         )
-        self.column_paths = (*numbers, *categories)
+        self.column_paths, self.categories = (*numbers, *categories), categories
+        if not in_file and (patterns := list(filter(_PATTERN.search, (*fields.feature_columns, *fields.label_columns)))):
+            log.warning("%s will match nothing: a topic has no header, so name each field in full", listing(patterns))
         self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths, *self.embeddings.paths)
         self.paths = (*self.id_paths, *self.content_paths, *self.label_paths)  # all that it reads
 
@@ -103,7 +109,7 @@ class Parser:
         self._decode_plain = _plain_decoder(plain_paths, self._corrections) if is_plain else None
 
     def document(self, value: bytes | str) -> Document:
-        """From JSON. Most records need none of the work of `document_of`, and are read three times as fast."""
+        """From JSON. Most records need none of the work of `document_of`, and are read several times as fast."""
         if self._decode_plain and len(value) <= LONG_TEXT and not self.embeddings.paths:
             try:
                 plain = self._decode_plain(value)
@@ -164,8 +170,6 @@ class Parser:
         return corrections(self._truth(record.get("add"), "add"), self._truth(record.get("remove"), "remove"))
 
     def _truth(self, value: Any, path: str) -> Truth:
-        if isinstance(value, str) and value.isalpha() and not self._takes_words:
-            raise InvalidRecord(f"{path} must be a list of label names, or a string when --label-separator is set")
         try:
             return self._labels.read(value)
         except InvalidRecord as error:

@@ -1,28 +1,27 @@
-"""Reading time beside learning time, for every file format.
+"""Reading time beside learning time, for every file format, and the cost of parsing one record of a topic."""
 
-Run `python -m benchmarks.reading`. Two text streams and two numeric sets from STREAMML_DATA are written in each format
-that can hold them, repeated to at least 10,000 rows. Times are CPU microseconds a row, opening the file included, the
-best of several runs with the kernels already compiled.
-"""
-
-import argparse
 import csv
 import gc
-import gzip
 import json
 import math
-import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+import pandas
+
+from benchmarks.bench import Bench
 from benchmarks.data import DATA
+from benchmarks.tables import Table, microseconds
 from streamml.data.batch import Batch
 from streamml.model import Model
 from streamml.readers import open_dataset
 from streamml.recipe import Recipe
+from streamml.settings.groups import FieldSettings
+from streamml.wire.documents import Parser
 
 Rows = list[dict[str, Any]]
 
@@ -50,6 +49,33 @@ def write_jsonl(rows: Rows, file: TextIO) -> None:
     file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
+def write_objects(rows: Rows, file: TextIO) -> None:
+    write_jsonl([row | {"labels": as_objects(row["labels"])} for row in rows], file)
+
+
+def as_objects(labels: list[str]) -> list[dict[str, Any]]:
+    return [{"id": len(name), "name": name} for name in labels]
+
+
+def frame_of(rows: Rows) -> pandas.DataFrame:
+    return pandas.DataFrame(
+        [{**row.get("features", {"text": row.get("text")}), "labels": row["labels"]} for row in rows]
+    )
+
+
+def write_printed(rows: Rows, file: TextIO) -> None:
+    frame_of(rows).to_csv(file, index=False)
+
+
+def write_parquet(rows: Rows, file: TextIO) -> None:
+    frame_of(rows).to_parquet(file.buffer)
+
+
+def write_excel(rows: Rows, file: TextIO) -> None:
+    printable = frame_of(rows).replace(r"[\x00-\x08\x0b-\x1f]", " ", regex=True)
+    printable.to_excel(file.buffer, index=False)
+
+
 def write_json(rows: Rows, file: TextIO) -> None:
     json.dump(rows, file, ensure_ascii=False)
 
@@ -60,7 +86,7 @@ def write_table(rows: Rows, file: TextIO, delimiter: str = ",", flags: bool = Fa
     writer.writerow([*(features or ["text"]), *([f"is {label}" for label in labels] if flags else ["labels"])])
     for row in rows:
         content = [row["features"].get(name, 0) for name in features] or [row["text"]]
-        truth = [int(label in row["labels"]) for label in labels] if flags else [";".join(row["labels"])]
+        truth = [int(label in row["labels"]) for label in labels] if flags else [";".join(row["labels"]) or "[]"]
         writer.writerow(content + truth)
 
 
@@ -96,20 +122,21 @@ def write_arff(rows: Rows, file: TextIO, sparse: bool = True) -> None:
 
 
 Writers = dict[str, Callable[[Rows, TextIO], None]]
-ANY_ROWS: Writers = {"jsonl": write_jsonl, "json": write_json}
-TABLES: Writers = {"csv": write_table, "flags.csv": partial(write_table, flags=True)}
+ANY_ROWS: Writers = {"JSON Lines": write_jsonl, "JSON": write_json}
+TABLES: Writers = {"CSV": write_table, "CSV, 0/1 labels": partial(write_table, flags=True), "Parquet": write_parquet}
+TEXTS: Writers = {**ANY_ROWS, **TABLES, "fastText": write_fasttext}
 CASES: dict[str, Writers] = {
-    "streams/reuters.jsonl.gz": {
-        **ANY_ROWS,
-        **TABLES,
-        "tsv": partial(write_table, delimiter="\t"),
-        "arff": write_arff,
-        "fasttext": write_fasttext,
+    "streams/reuters.jsonl.gz": {**TEXTS, "TSV": partial(write_table, delimiter="\t"), "ARFF": write_arff},
+    "streams/goemotions.jsonl.gz": {
+        **TEXTS,
+        "JSON Lines, label objects": write_objects,
+        "CSV, printed lists": write_printed,
+        "Excel": write_excel,
     },
-    "streams/goemotions.jsonl.gz": {**ANY_ROWS, **TABLES, "fasttext": write_fasttext},
-    "rcv1/train_15000.svm.gz": {**ANY_ROWS, "svm": write_libsvm, "arff": write_arff},
-    "mulan/yeast.arff.gz": {**ANY_ROWS, **TABLES, "svm": write_libsvm, "arff": partial(write_arff, sparse=False)},
+    "rcv1/train_15000.svm.gz": {**ANY_ROWS, "LIBSVM": write_libsvm, "ARFF": write_arff},
+    "mulan/yeast.arff.gz": {**ANY_ROWS, **TABLES, "LIBSVM": write_libsvm, "ARFF": partial(write_arff, sparse=False)},
 }
+LEAST_ROWS = 10_000
 
 
 def best_time(work: Callable[[], object], runs: int) -> float:
@@ -132,27 +159,61 @@ def learn(batches: list[Batch]) -> None:
         model.run(batch)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3)
-    options = parser.parse_args()
-    gc.set_threshold(100_000)  # as the command line does
-    print(f"{'rows':<12}{'format':<11}{'read':>7}{'gzipped':>9}{'learn':>8}")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, writers in CASES.items():
-            rows = rows_of(DATA / name)
-            rows *= math.ceil(10_000 / len(rows))
-            gc.freeze()  # so that no run pays for collecting among these
-            for suffix, write in writers.items():
-                plain, packed = Path(folder, f"rows.{suffix}"), Path(folder, f"rows.{suffix}.gz")
-                with plain.open("w", encoding="utf-8", newline="") as file:
+def files(bench: Bench) -> Iterator[Table]:
+    """Two text streams and two numeric sets are written in each format that can hold them, repeated to at least 10,000
+    rows. Reading includes opening the file and choosing its columns. Learning is the default model's, on the same rows.
+    Each figure is the best run's.
+    """
+    table = Table("Reading a file, in CPU microseconds a row", ("data", "format", "reading", "tagging and learning"))
+    path = bench.scratch / "rows"
+    for name, writers in CASES.items():
+        rows = rows_of(DATA / name)
+        rows *= math.ceil(LEAST_ROWS / len(rows))
+        learning = None
+        with _collecting_as_the_commands_do():
+            for title, write in writers.items():
+                with path.open("w", encoding="utf-8", newline="") as file:
                     write(rows, file)
-                packed.write_bytes(gzip.compress(plain.read_bytes(), 6))
-                jobs = partial(read_through, plain), partial(read_through, packed), partial(learn, list(read(plain)))
-                reading, unpacking, learning = (1e6 * best_time(job, options.runs) / len(rows) for job in jobs)
-                title = Path(name).name.partition(".")[0]
-                print(f"{title:<12}{suffix:<11}{reading:7.1f}{unpacking:9.1f}{learning:8.1f}", flush=True)
+                learning = learning or best_time(partial(learn, list(read(path))), bench.runs)
+                reading = best_time(partial(read_through, path), bench.runs)
+                costs = (microseconds(seconds, len(rows)) for seconds in (reading, learning))
+                table.add(Path(name).name.partition(".")[0], title, *costs)
+    yield table
 
 
-if __name__ == "__main__":
-    main()
+def records(bench: Bench) -> Iterator[Table]:
+    """The service's parser on the first 10,000 documents of two streams, as JSON in several shapes. Beside it is the
+    standard library's `json.loads` on the same bytes, which validates nothing.
+    """
+    table = Table("Parsing a record, in CPU microseconds", ("stream", "record", "streamml", "`json.loads`"))
+    shapes: dict[str, tuple[Callable[[dict[str, Any]], dict[str, Any]], FieldSettings]] = {
+        "plain": (dict, FieldSettings()),
+        "labels in one string": (lambda row: row | {"labels": ";".join(row["labels"])}, FieldSettings()),
+        "label objects": (lambda row: row | {"labels": as_objects(row["labels"])}, FieldSettings()),
+        "nested": (lambda row: {"story": row}, FieldSettings(text_field=("story.text",), label_field="story.labels")),
+        "two categories": (lambda row: row | {"plan": "pro", "zip": 10}, FieldSettings(category_field=("plan", "zip"))),
+    }
+    for name in ("reuters", "goemotions"):
+        rows = rows_of(DATA / f"streams/{name}.jsonl.gz")[:LEAST_ROWS]
+        with _collecting_as_the_commands_do():
+            for title, (shape, fields) in shapes.items():
+                values = [json.dumps({"id": f"d{number}"} | shape(row)).encode() for number, row in enumerate(rows)]
+                jobs = (partial(parse_all, parse, values) for parse in (Parser(fields).document, json.loads))
+                table.add(name, title, *(microseconds(best_time(job, bench.runs), len(rows)) for job in jobs))
+    yield table
+
+
+def parse_all(parse: Callable[[bytes], object], values: list[bytes]) -> None:
+    list(map(parse, values))
+
+
+@contextmanager
+def _collecting_as_the_commands_do() -> Iterator[None]:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    gc.freeze()  # so that no run pays for collecting among the rows that are held here
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        gc.set_threshold(*thresholds)

@@ -99,7 +99,9 @@ class Parser:
             numbers, categories, words_are_categories=self._numbers_are_named and not in_file
         )
         self.column_paths, self.categories = (*numbers, *categories), categories
-        if not in_file and (patterns := list(filter(_PATTERN.search, (*fields.feature_columns, *fields.label_columns)))):
+        if not in_file and (
+            patterns := list(filter(_PATTERN.search, (*fields.feature_columns, *fields.label_columns)))
+        ):
             log.warning("%s will match nothing: a topic has no header, so name each field in full", listing(patterns))
         self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths, *self.embeddings.paths)
         self.paths = (*self.id_paths, *self.content_paths, *self.label_paths)  # all that it reads

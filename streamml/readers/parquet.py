@@ -47,6 +47,8 @@ class Parquet(RecordReader):
             raise self.source.damaged(error) from None
 
     def _values_of(self, name: str, column: Any) -> list[Any]:
+        if types.is_floating(column.type) and not column.null_count:
+            return column.to_numpy().tolist()  # several times as fast
         if types.is_binary(column.type) or types.is_temporal(column.type):  # older writers do not mark their strings
             column = column.cast(pyarrow.string())
         values = column.to_pylist(maps_as_pydicts="lossy") if types.is_map(column.type) else column.to_pylist()

@@ -80,7 +80,7 @@ class LabelReader:
         if isinstance(value, dict):
             return self._read_object(value) if value else None
         if isinstance(value, list):
-            return self._read_list(value)
+            return self._read_usual_list(value) or self._read_list(value)
         return None if self.is_unknown(value) else self.names(self._names_in(value))
 
     def read_inside(self, cell: str, steps: Sequence[str]) -> Truth:
@@ -190,6 +190,13 @@ class LabelReader:
         if _name_of(value) is not None or any(isinstance(value.get(key), list | dict) for key in _WRAPPER_KEYS):
             return self.names(self._names_in(value))
         return self.read_marks({str(name): mark for name, mark in value.items()})
+
+    def _read_usual_list(self, values: list[Any]) -> list[str] | None:
+        """Names that were met before, alone or as the `name` of objects that mark nothing. This only saves time."""
+        if values and type(values[0]) is dict:
+            values = [type(one) is dict and one.keys().isdisjoint(_MARK_KEYS) and one.get("name") for one in values]
+        is_usual = len(values) <= MAX_LABELS and {str}.issuperset(map(type, values)) and self.are_clean(values)
+        return list(dict.fromkeys(values)) if is_usual else None
 
     def _read_list(self, values: list[Any]) -> Truth:
         if len(values) == 1 and isinstance(values[0], list) and is_vector(values[0]):  # as array([...]) is parsed

@@ -89,8 +89,8 @@ def test_fields_are_found_by_dotted_paths():
     fields = FieldSettings(id_field="meta.key", text_field=("title", "parts.1.body", "a.b"), label_field="meta.tags")
     value = encode(meta={"key": 4, "tags": ["x"]}, title="One", parts=[{}, {"body": "two"}], text="no", **{"a.b": "3"})
     parser = Parser(fields)
-    assert parser.document(value) == (4, "One\ntwo\n3", None, ["x"], b"")
-    assert parser.document(encode(meta=None, parts=[{}, {"body": "two"}])) == (None, "two", None, None)
+    assert parser.document(value) == Document(4, "One\ntwo\n3", None, ["x"], b"")
+    assert parser.document(encode(meta=None, parts=[{}, {"body": "two"}])) == Document(None, "two", None, None)
     with pytest.raises(InvalidRecord, match=r"meta\.tags must be a list"):
         parser.document(encode(title="One", meta={"tags": 0.5}))
     assert parser.feedback(encode(meta={"key": 4, "tags": ["x"]})) == parser.feedback(encode(id=4, labels=["x"]))

@@ -20,7 +20,7 @@ from consumers.topics.setup import prepare_journal
 log = logging.getLogger(__name__)
 
 _NOTICE_SECONDS = 0.5
-_QUIET_SECONDS = 3.0  # without a hold; a worker that needs more time answers each notice with one
+_QUIET_NOTICES = 6  # in a row without a hold; a worker that needs more time answers each notice with one
 _LEAST_WAIT_SECONDS, _WAIT_PER_COPY = 300, 20  # before the seal goes ahead despite holds
 
 Resume = Callable[[int, Progress], Progress | None]
@@ -71,8 +71,8 @@ class Rewrite:
     def _wait_for_workers(self, notice: Handover, longest: float) -> None:
         """Let running workers learn the copy beside their present model, so that the seal hardly interrupts them."""
         log.info("Copied %s examples. Waiting for any workers to learn them", f"{self._exclusions.kept:,}")
-        deadline, quiet_since = time.monotonic() + longest, time.monotonic()
-        while time.monotonic() < min(deadline, quiet_since + _QUIET_SECONDS):
+        deadline, unanswered = time.monotonic() + longest, 0
+        while unanswered < _QUIET_NOTICES and time.monotonic() < deadline:
             self._source.holds.clear()
             self._source.append([0], [notice.frame()])
             time.sleep(_NOTICE_SECONDS)
@@ -83,7 +83,7 @@ class Rewrite:
                         f"a running worker cannot follow this rebuild: {hold.problem}. Mend that or stop the workers, "
                         f"and rebuild again. The group is unchanged, and the topic {notice.topic} can be deleted"
                     )
-                quiet_since = time.monotonic()
+            unanswered = 0 if self._source.holds else unanswered + 1
 
     def _seal(self, seal: Handover) -> None:
         """Partitions may be added meanwhile."""

@@ -100,8 +100,11 @@ class StateFolder:
 
     def open_store(self, manifest: Manifest) -> JoinStore:
         format_1 = f"join-1-{manifest.id}.sqlite"
-        for path in sorted(self.path.glob(f"{format_1}*"), reverse=True):  # its write-ahead log first
-            path.replace(self.path / path.name.replace(format_1, _JOIN_FILE))
+        if not (self.path / _JOIN_FILE).exists():
+            for path in sorted(self.path.glob(f"{format_1}*"), reverse=True):  # its write-ahead log first
+                path.replace(self.path / path.name.replace(format_1, _JOIN_FILE))
+        for path in self.path.glob("join-1-*"):
+            path.unlink()
         return self._open(_JOIN_FILE, JoinStore, manifest)
 
     def open_rows(self, manifest: Manifest) -> RowTable:

@@ -23,7 +23,7 @@ def exported(service, capsys, *arguments, **changes):
 
 @pytest.fixture
 def no_workers(monkeypatch):
-    monkeypatch.setattr("consumers.journal.rewrite._QUIET_SECONDS", 0)
+    monkeypatch.setattr("consumers.journal.rewrite._QUIET_NOTICES", 0)
 
 
 def test_a_running_worker_follows_a_rebuild_with_a_label_map(service, tmp_path, capsys):

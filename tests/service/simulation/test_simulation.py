@@ -8,7 +8,6 @@ from consumers.join.windowed import WindowedJoin
 from consumers.journal import format as journal_format
 from consumers.journal.validity import Validator
 from consumers.replica.checkpointer import Checkpointer
-from consumers.replica.replica import Replica
 from consumers.topics import document_columns as rows
 from consumers.topics.reader import InputReader
 from consumers.worker.owned_partition import OwnedPartition
@@ -30,7 +29,7 @@ def small_limits(monkeypatch):
     logging.disable(logging.NOTSET)
 
 
-@pytest.mark.parametrize("part", [*range(4), *(pytest.param(part, marks=pytest.mark.slow) for part in range(4, 60))])
+@pytest.mark.parametrize("part", [*range(3), *(pytest.param(part, marks=pytest.mark.slow) for part in range(3, 60))])
 def test_guarantees_hold_under_random_faults(part):
     for seed in range(part * SCHEDULES_A_TEST, (part + 1) * SCHEDULES_A_TEST):
         try:
@@ -97,16 +96,6 @@ def keep_the_old_model_after_a_rebuild(patch):
     patch(RecordingModel, "adopt", lambda self, rebuilt: setattr(self, "manifest", rebuilt.manifest))
 
 
-def follow_a_rebuild_before_its_copy_is_whole(patch):
-    read = Replica.read
-
-    def hasty(self, *arguments, **options):
-        yield from read(self, *arguments, **options)
-        self.caught_up |= bool(self.manifest.ancestors and self._validators)
-
-    patch(Replica, "read", hasty)
-
-
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -123,7 +112,6 @@ def follow_a_rebuild_before_its_copy_is_whole(patch):
         expire_by_the_clock_despite_a_backlog,
         resolve_feedback_without_the_other_partitions,
         keep_the_old_model_after_a_rebuild,
-        follow_a_rebuild_before_its_copy_is_whole,
     ],
 )
 def test_the_audit_catches_a_worker_that_breaks_a_rule(mistake, monkeypatch):

@@ -25,11 +25,13 @@ JOURNAL = "streamml-journal"
 
 class Clock:
     now = 1_000_000.0
+    error = 0  # of the workers' wall clock
 
     def time(self):
-        return self.now
+        return self.now + self.error
 
-    monotonic = time
+    def monotonic(self):
+        return self.now
 
 
 @cache

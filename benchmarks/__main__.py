@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import (
     adaptation,
+    changing,
     figures,
     footprint,
     formats,
@@ -44,12 +45,13 @@ SECTIONS: dict[str, list[Part]] = {
         service.http,
         watching.watching,
     ],
+    "changing": [changing.rebuilding, changing.joining],
     "figures": [figures.comparing, figures.evidence, figures.monitoring, figures.alarms],
     "formats": [formats.formats],
     "reading": [reading.files, reading.records],
     "review": [review.picks, review.queue],
     "scale": [scale.labels, scale.lengths, footprint.memory, footprint.start_up],
-    "soak": [soak.soak],
+    "soak": [soak.soak, changing.joining_ten_million],
 }
 PARTS = {part.__name__: part for parts in SECTIONS.values() for part in parts}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamml-benchmarks"

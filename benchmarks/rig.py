@@ -52,7 +52,7 @@ class Rig:
         self.partitions, self.address = partitions, kafka.relayed_address if kafka.network.delay else kafka.address
         self._stack, self._folder, self._log = stack, folder, folder / "log.txt"
         self._workers: list[Popen] = []
-        self._sent, self._group = 0, f"bench-{uuid4().hex[:8]}"
+        self._sent, self.group = 0, f"bench-{uuid4().hex[:8]}"
         stack.callback(_delete_topics, kafka)
         kafka.ask(AdminClient.create_topics, [NewTopic(topic, partitions) for topic in _TOPICS])
         common = {"bootstrap.servers": kafka.address, "socket.nagle.disable": True, "log_level": 0}
@@ -63,18 +63,20 @@ class Rig:
             [TopicPartition("predictions", number, OFFSET_BEGINNING) for number in range(self.partitions)]
         )
 
-    def serve(self, client: str, *options: object, workers: int = 1) -> list[int]:
+    def serve(self, client: str, *options: object, workers: int = 1, patience: float = PATIENCE_SECONDS) -> list[int]:
         """Start workers and wait until they share the partitions. Gives their HTTP ports."""
         ports = [_free_port() for _ in range(workers)]
         for port in ports:
-            own = "--group", self._group, "--state-dir", self._folder / f"state-{port}", "--http-port", port
+            own = "--group", self.group, "--state-dir", self._folder / f"state-{port}", "--http-port", port
             self.start(*STREAMML, "serve", "--bootstrap-servers", self.address, "--client", client, *own, *options)
-        self._until(lambda: all(metric(port, "partitions") == self.partitions / workers for port in ports), pause=0.2)
+        self._until(
+            lambda: all(metric(port, "partitions") == self.partitions / workers for port in ports), 0.2, patience
+        )
         return ports
 
     def start(self, *arguments: object) -> None:
         """Start a Python process that answers documents."""
-        self._workers.append(self._spawn(*arguments))
+        self._workers.append(self.spawn(*arguments))
 
     def drain(self, documents: Sequence[bytes], id_of: Callable[[bytes], int] | None = None) -> Cost:
         """Pause the workers while a backlog is written, and time them from there until every prediction is read."""
@@ -82,18 +84,18 @@ class Rig:
         for document in documents:
             self._send(document)
         if self._producer.flush(PATIENCE_SECONDS):
-            raise self._failure("the broker did not take the backlog")
+            raise self.failure("the broker did not take the backlog")
         answers: list[bytes] = []
         cpu, wall = sum(map(_cpu_seconds, self._workers)), time.perf_counter()
         self._signal(signal.SIGCONT)
         self._until(lambda: self._read_into(answers, 0.005) >= len(documents))
         cost = Cost(sum(map(_cpu_seconds, self._workers)) - cpu, time.perf_counter() - wall)
         if sorted(map(id_of or _id, answers)) != sorted(map(id_of or _id, documents)):
-            raise self._failure("the predictions do not answer the documents one for one")
+            raise self.failure("the predictions do not answer the documents one for one")
         return cost
 
-    def latencies(self, documents: Sequence[bytes], per_second: int) -> list[float]:
-        """Seconds from when each document is due until its prediction is read. Ids are the documents' positions."""
+    def latencies(self, documents: Sequence[bytes], per_second: int, first_id: int = 0) -> list[float]:
+        """Seconds from when each document is due until its prediction is read. Ids count up from `first_id`."""
         started, first = time.perf_counter(), self._sent
         waits: dict[int, float] = {}
 
@@ -104,8 +106,9 @@ class Rig:
             answers: list[bytes] = []
             self._read_into(answers, 0.001)
             now = time.perf_counter() - started
-            for row in map(_id, answers):
-                waits.setdefault(row, now - row / per_second)
+            for row in (_id(answer) - first_id for answer in answers):
+                if row >= 0:
+                    waits.setdefault(row, now - row / per_second)
             return len(waits) == len(documents)
 
         self._until(step)
@@ -128,7 +131,7 @@ class Rig:
         for worker in self._workers:
             worker.send_signal(number)
 
-    def _spawn(self, *arguments: object) -> Popen:
+    def spawn(self, *arguments: object) -> Popen:
         with self._log.open("a") as log:
             command = [sys.executable, *map(str, arguments)]
             process = Popen(command, stdout=log, stderr=log, text=True, env=environment())
@@ -136,16 +139,16 @@ class Rig:
         self._stack.callback(process.kill)
         return process
 
-    def _until(self, done: Callable[[], bool], pause: float = 0) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def _until(self, done: Callable[[], bool], pause: float = 0, patience: float = PATIENCE_SECONDS) -> None:
+        deadline = time.monotonic() + patience
         while not done():
             if any(worker.poll() is not None for worker in self._workers):
-                raise self._failure("a worker ended")
+                raise self.failure("a worker ended")
             if time.monotonic() > deadline:
-                raise self._failure(f"the workers were not done in {PATIENCE_SECONDS} s")
+                raise self.failure(f"the workers were not done in {patience:.0f} s")
             time.sleep(pause)
 
-    def _failure(self, what: str) -> RuntimeError:
+    def failure(self, what: str) -> RuntimeError:
         return RuntimeError(f"{what}:\n{self._log.read_text()[-3000:]}")
 
 

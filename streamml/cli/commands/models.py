@@ -1,5 +1,6 @@
 """The model that a command starts from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from streamml.cli.commands.inputs import model_file
@@ -10,10 +11,21 @@ from streamml.readers import Usage
 from streamml.recipe import ADJUSTABLE
 from streamml.settings.groups import EmbeddingSettings, ModelSettings
 
+# The fields of a recipe that shaped what a model learned, and the settings that give each.
+_LEARNED = {
+    "rankers": ("ranker", "preset"),
+    "decision": ("decision", "preset"),
+    **{name: (name,) for name in ("objective", "seed", "memory_mb", "taxonomy")},
+}
+
 
 def saved_model(path: Path, settings: EmbeddingSettings) -> tuple[Model, Usage]:
     """A saved model under the rules that are given, with what its training file used."""
     snapshot = Snapshot.read(model_file(path))
+    if isinstance(settings, ModelSettings):
+        recipe = snapshot.description["recipe"]
+        recipe["label_map"] |= settings.label_map
+        recipe["allowed_labels"] = settings.allowed_labels or recipe["allowed_labels"]
     model = Model.restore(snapshot, path, **settings.model_dump(include=set(ADJUSTABLE)))
     if settings.embedding_field and not model.recipe.has_meaning:
         raise UserError(f"{path} was trained without embeddings, so it cannot use --embedding-field")
@@ -25,11 +37,12 @@ def saved_model(path: Path, settings: EmbeddingSettings) -> tuple[Model, Usage]:
 
 
 def starting_model(path: Path | None, settings: ModelSettings) -> tuple[Model, Usage | None]:
-    """A new model, or a saved one with what its training file used. A saved one keeps the settings that it has."""
+    """A new model, or a saved one with what its training file used. Only its rules can be changed."""
     if path is None:
         return Model(settings.recipe()), None
     model, usage = saved_model(path, settings)
-    given = settings.model_fields_set.intersection(ModelSettings.model_fields) - {*ADJUSTABLE, "embedding_field"}
-    if given and (difference := model.recipe.difference(settings.recipe())):
+    given, wanted = settings.model_fields_set, settings.recipe()
+    changes = {field: getattr(wanted, field) for field, flags in _LEARNED.items() if not given.isdisjoint(flags)}
+    if difference := model.recipe.difference(replace(model.recipe, **changes)):
         raise UserError(f"{path} keeps the settings that it was trained with, and its {difference}")
     return model, usage

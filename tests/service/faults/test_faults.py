@@ -38,7 +38,7 @@ def rig(make_rig):
 @pytest.mark.kafka
 def test_one_worker_equals_evaluate_and_train_though_killed(make_rig):
     rig = make_rig(partitions=1, feedback=False)
-    worker = rig.worker().start(interrupt=("predictions-acknowledged", 4, "KILL"))
+    worker = rig.worker().start(interrupt=("join-saved", 4, "KILL"))
     rig.await_log(worker, "Took over")
     rig.traffic.start()
     assert worker.wait() == -signal.SIGKILL

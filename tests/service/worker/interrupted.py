@@ -21,7 +21,11 @@ BATCH_STEPS = {
         lambda owned, batch: batch.deliveries,
     ),
     "predictions-acknowledged": ("consumers.replica.replica:Replica.commit_followers", "before", None),
-    "join-saved": ("consumers.worker.owned_partition:OwnedPartition.send_entry", "before", None),
+    "join-saved": (
+        "consumers.worker.owned_partition:OwnedPartition.send_entry",
+        "before",
+        lambda owned, now: owned._draft.entry.blocks,
+    ),
     "entry-sent": ("consumers.worker.owned_partition:OwnedPartition.send_entry", "after", None),
     "entry-read-back": ("consumers.worker.owned_partition:OwnedPartition.confirm", "before", None),
     "offsets-committed": ("consumers.worker.loop:Worker._publish", "after", None),

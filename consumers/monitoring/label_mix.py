@@ -82,11 +82,10 @@ class LabelMix:
         """Follow a rebuild's label map. Returns whether that changed anything."""
         counts: defaultdict[str, float] = defaultdict(float)
         for label, count in self.counts.items():
-            names = [label] if label == _UNSEEN else list(rules.apply([label]) or ())
-            if names:
-                counts[label if label in names else str(names[0])] += count
-            else:
+            if (name := label if label == _UNSEEN else rules.final(label)) is None:
                 self.labels -= count
+            else:
+                counts[name] += count
         changed, self.counts = counts != self.counts, dict(counts)
         return changed
 

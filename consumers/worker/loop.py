@@ -288,9 +288,8 @@ class Worker:
         if self._rows:
             self._rows.enter(owned.number)
         owned.begin(cursor, self._join.enter(owned.number, progress))
-        self._publish(
-            owned.number, progress if unread else cursor.progress
-        )  # the last owner may have died before it could
+        # The last owner may have died before it could publish.
+        self._publish(owned.number, progress if unread else cursor.progress)
         log.info("Took over %s at offset %d", partition, progress.position)
 
     def _publish(self, number: int, progress: Progress | None) -> None:

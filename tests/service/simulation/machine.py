@@ -37,7 +37,7 @@ def examples_of(rows):
 
 class RecordingModel:
     rules = LabelRules({}, None)
-    nbytes = 0
+    nbytes, batch_limit = 0, None
 
     def __init__(self, audit, manifest):
         self._audit, self.manifest = audit, manifest
@@ -55,6 +55,12 @@ class RecordingModel:
 
     def snapshot(self, buffer):
         return Snapshot({"learned": self.learned, "examples": tuple(self.examples)}, {}, {})
+
+    def expect_embeddings(self):
+        pass
+
+    def embed(self, rows):
+        pass
 
     def tag(self, partition, documents):
         self._audit.tagging(partition, documents.rows, self.examples)

@@ -233,10 +233,10 @@ class _Chooser:
                 Role.FLAG, [c for c in self._free(ColumnKind.BINARY, ColumnKind.EMPTY) if self._names[c] in known]
             )
         self._assign(Role.CORRECTIONS, self._corrections())
-        self._assign(Role.CATEGORY, self._learned_from(trained.categories))
+        self._assign(Role.CATEGORY, self._learned_from(trained.categories, Role.CATEGORY))
         self._assign_features(self._named(settings.feature_columns))
         if not settings.feature_columns:
-            self._assign(Role.NUMBER, self._learned_from(trained.numbers))
+            self._assign(Role.NUMBER, self._learned_from(trained.numbers, Role.NUMBER))
         if not settings.text_field:
             self._assign(Role.TEXT, self._likely_texts())
         if self._records:
@@ -306,12 +306,13 @@ class _Chooser:
         first = [self._names[column] for column in self._usual(usual_names.LABELS, free)[:1]]
         return [column for column in free if self._names[column] in first] or numbered  # Jira repeats its column
 
-    def _learned_from(self, features: Sequence[str]) -> list[int]:
+    def _learned_from(self, features: Sequence[str], role: Role) -> list[int]:
         if not features:
             return []
         places = {name.casefold(): column for name, column in self._places.items()}
         missing = [name for name in features if name.casefold() not in places]
-        if self._settings.feature_columns or (self._records and not places.keys().isdisjoint(usual_names.FEATURES)):
+        names_others = self._settings.feature_columns or (self._settings.category_field and role is Role.CATEGORY)
+        if names_others or (self._records and not places.keys().isdisjoint(usual_names.FEATURES)):
             features = [name for name in features if name not in missing]
         elif missing:
             raise self._complaint(

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from math import isfinite
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -107,8 +109,12 @@ class FeatureColumns:
     def __init__(self, numbers: Sequence[str], categories: Sequence[str], *, words_are_categories: bool) -> None:
         self._numbers, self._categories = _Fields(numbers), _Fields(categories)
         self._words_are_categories = words_are_categories
+        self._number_names, self._all_numbers = numbers, itemgetter(*numbers) if len(numbers) > 1 else None
 
     def numbers(self, record: dict[str, Any]) -> dict[str, float]:
+        with suppress(KeyError, TypeError, OverflowError):  # a full row of plain numbers needs no look at each
+            if self._all_numbers and isfinite(sum(values := self._all_numbers(record))):
+                return dict(zip(self._number_names, map(float, values), strict=True))
         features = {}
         for name, value in self._numbers.found_in(record):
             if type(value) is not float or not isfinite(value):

@@ -75,7 +75,7 @@ class Reviewers:
         return _joined(parts)
 
     def _feedback(self, served: list[str], truth: Truth) -> Truth:
-        if not self._looked_at(1):
+        if not self._looked_at(1) or self._model.rules.empties(truth):
             return None
         true = self._model.rules.apply(truth)
         return true if true is None or isinstance(true, Partial) else self._review(set(served), set(true))

@@ -75,8 +75,8 @@ def test_cutting_batches_for_many_labels_changes_nothing(monkeypatch):
 @pytest.mark.parametrize(("passes", "refit"), [(1, False), (3, True)])
 def test_train_then_test_learns_nothing_from_the_test_rows(passes, refit):
     training, testing, plain = cut(rows(), 50), rows(seed=1), new_model()
-    for batch in training * passes:
-        plain.learn(batch)
+    for number, batch in enumerate(training * passes):
+        plain.learn(batch, again=number >= len(training))
     if refit:
         plain.refit(training)
     model = new_model()

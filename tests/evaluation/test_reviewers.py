@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamml.data.batch import Partial
+from streamml.data.batch import Batch, Partial
 from streamml.evaluation import Evaluation
 from tests.evaluation.test_protocols import cut, new_model, rows, watched
 from tests.streams import micro_f1
@@ -65,3 +65,12 @@ def test_rolling_calibration_is_that_of_the_latest_rows():
     latest.prequential([rows()], warm=90)
     assert latest.results()["documents"] == 27
     assert whole.results()["rolling"]["calibration_error"] == pytest.approx(latest.results()["calibration_error"], 1e-4)
+
+
+@pytest.mark.parametrize("feedback", ["whole", "corrections", "corrections-as-sets"])
+def test_a_set_that_the_rules_empty_teaches_nothing(feedback):
+    evaluation = Evaluation(new_model(allowed_labels=["earn"]))
+    evaluation.prequential(
+        [Batch(["profit"] * 40, None, [["earn"]] * 20 + [["Earn"]] * 20)], feedback=feedback, warm=20
+    )
+    assert evaluation.results()["learned"] == 20

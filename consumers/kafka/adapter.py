@@ -75,7 +75,7 @@ class Adapter(ABC):
         return {partition: offset for partition, (offset, _) in self._commits(group, partitions).items()}
 
     def committed_notes(self, group: str, partitions: Collection[Partition]) -> set[str]:
-        return {note for _, note in self._commits(group, partitions).values() if note}
+        return {note.rstrip("\0") for _, note in self._commits(group, partitions).values() if note} - {""}
 
     def later(self, question: Callable[[Cluster], Answer]) -> Future[Answer]:
         self._background = self._background or (ThreadPoolExecutor(1, "questions"), type(self)(self.settings))

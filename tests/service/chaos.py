@@ -123,10 +123,11 @@ def run_round(kafka, clients, seed, count, folder):
     """Gives the faults that each client met."""
     rng, names = random.Random(seed), fault_names(Faults) + fault_names(ClusterFaults)
     with ExitStack() as stack:
-        pool, groups = stack.enter_context(ThreadPoolExecutor()), []
+        groups = []
         for client in clients:
             rig = stack.enter_context(closing(Rig(Broker(kafka), client, folder / client, rate=30, seed=seed)))
             groups.append(Group(rig, seed))
+        pool = stack.enter_context(ThreadPoolExecutor())
 
         def in_each(action):
             return list(pool.map(action, groups))

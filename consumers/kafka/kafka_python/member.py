@@ -41,6 +41,7 @@ class KafkaPythonMember(ConsumerRebalanceListener):
                 raise refused_session_timeout(self._settings) from None
 
     def commit(self, offsets: Mapping[int, int], note: str) -> None:
+        note += "\0"  # confluent-kafka writes one so, and reads past the end of a note that lacks it
         positions = {
             TopicPartition(self._topic, number): OffsetAndMetadata(at, note, -1) for number, at in offsets.items()
         }

@@ -70,7 +70,7 @@ class LibrdkafkaCluster(Adapter):
         ) as asker:
             found = asker.committed([TopicPartition(*each) for each in partitions], QUESTION_SECONDS)
             _check(found, but=Code.UNKNOWN_TOPIC_OR_PART)
-        return {Partition(at.topic, at.partition): (at.offset, at.metadata) for at in found if at.offset >= 0}
+        return {Partition(at.topic, at.partition): (at.offset, _note(at)) for at in found if at.offset >= 0}
 
     def _is_managed(self) -> bool:
         """The mock cluster names a controller that does not exist."""
@@ -148,3 +148,10 @@ def _check(answers: Collection[Any], but: int = 0) -> None:
     for answer in answers:
         if answer.error is not None and answer.error.code() != but:
             raise KafkaException(answer.error)
+
+
+def _note(commit: TopicPartition) -> str | None:
+    try:
+        return commit.metadata
+    except UnicodeDecodeError:  # another program's, which the client reads past the end of
+        return None

@@ -16,6 +16,7 @@ from tests.service.brokers import CLIENTS, eventually, only_embedded, read_all, 
 
 NOT_ENOUGH_REPLICAS, TOPIC_AUTHORIZATION_FAILED, OFFSET_METADATA_TOO_LARGE = 19, 29, 12
 UNKNOWN_SERVER_ERROR = -1
+NOTE = "a note of 24 characters."  # fills its block of memory, so that no zero follows by luck
 ALL = {0, 1, 2, 3}
 AGE = {"kafka-python": "metadata.max.age.ms", "librdkafka": "topic.metadata.refresh.interval.ms"}
 
@@ -314,14 +315,17 @@ def test_members_of_both_clients_share_partitions(broker, client, cluster, topic
     eventually(lambda: first.assignment() == ALL)
 
 
-def test_closing_finishes_the_last_commit(broker, cluster, topic):
+def test_closing_finishes_the_last_commit(broker, cluster, topic, opened):
     group, partitions = broker.name("group"), [Partition(topic, number) for number in ALL]
     with closing(cluster.join(group, topic)) as member:
         eventually(lambda: member.assignment() == ALL)
         member.commit({0: 5, 1: 6, 9: 1})
-        member.commit({1: 7}, "a note")
+        member.commit({1: 7}, NOTE)
     assert cluster.committed(group, partitions) == {Partition(topic, 0): 5, Partition(topic, 1): 7}
-    assert cluster.committed_notes(group, partitions) == {"a note"}
+    for client in CLIENTS:
+        assert opened(connect(KafkaSettings(client=client, **broker.options()))).committed_notes(group, partitions) == {
+            NOTE
+        }
 
 
 @only_embedded

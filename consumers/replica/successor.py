@@ -1,7 +1,7 @@
 """Learns a rebuilt journal a little in each round, while the worker goes on tagging with its present model."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
 from consumers.clock import Clock
@@ -9,6 +9,7 @@ from consumers.errors import Halt, unfinished_rebuild
 from consumers.journal.format import Entry, Handover
 from consumers.journal.manifest import Manifest
 from consumers.journal.topic import JournalTopic, manifest_in
+from consumers.journal.validity import Claim
 from consumers.kafka.port import Bounds, Cluster, KafkaError, Partition, Reader, Unavailable
 from consumers.replica.replica import Replica
 from consumers.replica.served_model import ServedModel
@@ -16,9 +17,7 @@ from streamml.errors import UserError
 
 log = logging.getLogger(__name__)
 
-_SLICE_SECONDS = (
-    0.01  # of learning in a round, and so the most that it adds to a prediction's latency but for one entry
-)
+_SHORTEST_SLICE, _LONGEST_SLICE = 0.01, 0.1  # seconds of learning in a round; an entry is never split
 _BOUNDS_SECONDS = 1.0
 _ABANDONED_SECONDS = 60  # without a notice, before the seal
 _UNFINISHED_SECONDS = 120  # without any progress, after it
@@ -41,13 +40,20 @@ class Successor:
         self._reader: Reader | None = None
         self._asking: Future[dict[Partition, Bounds]] | None = None
         self._loading: tuple[Manifest, Future[ServedModel]] | None = None
-        self._ask_at = 0.0
+        self._unlearned: Iterator[tuple[int, Claim | Entry | Handover]] | None = None  # read, and left for later
+        self._ask_at = self._paused_at = 0.0
         self.heard_at = self._learned_at = clock.monotonic()
         log.info("A rebuild has made the journal %s: learning it beside the present one", self.topic)
 
     @property
     def is_abandoned(self) -> bool:
         return not self._present.sealed and self._clock.monotonic() > self.heard_at + _ABANDONED_SECONDS
+
+    def finished(self) -> Replica | None:
+        """Its replica, once the worker can switch to it."""
+        replica = self.replica
+        whole = replica and (replica.caught_up or replica.sealed) and self._unlearned is None
+        return replica if whole and self._present.sealed else None
 
     def advance(self) -> None:
         """Never waits for Kafka. A problem stops the worker only once the present journal is sealed."""
@@ -112,15 +118,19 @@ class Successor:
             self.replica.survey(self.bounds)
 
     def _learn(self, replica: Replica) -> None:
-        deadline = self._clock.monotonic() + _SLICE_SECONDS
-        while self._clock.monotonic() < deadline and not replica.sealed:
-            lag, events = replica.lag(), 0
-            for number, event in replica.read(0, limit=1):
-                events, self._learned_at = events + 1, self._clock.monotonic()
-                if isinstance(event, Entry):
-                    replica.learn(number, event, lambda *_: ())
-                elif isinstance(event, Handover) and replica.sealed:
-                    self.next_seal = event
-            if not events and replica.lag() == lag:
+        """For about as long as the rest of the round took, so that a busy worker catches up too."""
+        began = self._clock.monotonic()
+        deadline = began + min(max(began - self._paused_at, _SHORTEST_SLICE), _LONGEST_SLICE)
+        self._unlearned = self._unlearned or replica.read(0)
+        for number, event in self._unlearned:
+            if isinstance(event, Entry):
+                replica.learn(number, event, lambda *_: ())
+            elif isinstance(event, Handover) and replica.sealed:
+                self.next_seal = event
+            self._learned_at = self._clock.monotonic()
+            if self._learned_at > deadline:
                 break
-        self.is_ready |= not replica.lag()
+        else:
+            self._unlearned = None
+            self.is_ready |= not replica.lag()
+        self._paused_at = self._clock.monotonic()

@@ -322,11 +322,10 @@ class Worker:
         if (successor := self._successor) is None or self._stopping:
             return
         successor.advance()
-        new = successor.replica
         if successor.is_abandoned:
             log.warning("The rebuild into %s has gone silent: staying with the present journal", successor.topic)
             self._drop_successor()
-        elif self._replica.sealed and new and (new.caught_up or successor.next_seal):
+        elif new := successor.finished():
             new.take_over(self._replica)
             self._replica, self._successor = new, None
             self._checkpointer.start_afresh(new)

@@ -12,7 +12,7 @@ from consumers.kafka.port import Records
 from consumers.rows.decoder import ChangeDecoder
 from consumers.rows.table import RowTable
 from consumers.settings import ServeSettings
-from consumers.topics.output import Encoder, PredictionOutput
+from consumers.topics.output import PredictionOutput, ValueEncoder
 from consumers.topics.parsing import Decoder, RecordDecoder
 from streamml.wire.documents import Parser
 
@@ -28,7 +28,7 @@ class Formats:
         self._values = ValueReader(parser, self._schemas, text=settings.value_format == "text")
         self._preparations: list[Callable[[Sequence[Records]], None]] = [self._schemas.fetch] if self._schemas else []
         self._unprepared: Sequence[Records] = []
-        encoder: Encoder | None = JsonRecords(settings.output_field) if settings.output == "record" else None
+        encoder: ValueEncoder | None = JsonRecords(settings.output_field) if settings.output == "record" else None
         if settings.output_format == "avro":
             encoder = in_avro = self._avro_encoder()
             self._preparations.append(in_avro.prepare)

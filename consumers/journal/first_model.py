@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import fields, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from consumers.errors import Halt
 from consumers.journal.manifest import Manifest
@@ -15,6 +17,22 @@ from streamml.recipe import ADJUSTABLE, Recipe
 # The fields of a recipe that a setting stands for, where that is not just the one of its name.
 _RECIPE_FIELDS = {"ranker": ("rankers",), "preset": ("rankers", "decision"), "encoder": ("encoder", "encoder_digest")}
 _NOT_LEARNED = ("allowed_labels", *(name for name in ADJUSTABLE if name != "encoder"))
+
+
+class Header(NamedTuple):
+    fingerprint: str
+    snapshot: Snapshot  # without its arrays
+
+
+def read_header(path: Path) -> Header:
+    """A start asks often, and the file can be large, so it is read again only when it has changed."""
+    found = path.stat() if path.exists() else None
+    return _read_header(path, found and (found.st_ino, found.st_size, found.st_ctime_ns))
+
+
+@lru_cache(4)
+def _read_header(path: Path, _version: object) -> Header:
+    return Header(stored_fingerprint(path), replace(Snapshot.read(path), arrays={}))
 
 
 def first_manifest(topics: TopicSettings, settings: GroupModelSettings) -> Manifest:
@@ -31,8 +49,9 @@ def with_settings(manifest: Manifest, settings: GroupModelSettings, reset: Colle
     if "initial_model" in reset:
         manifest = replace(manifest, initial_model=None, initial_model_path=None)
     if path := settings.initial_model:
-        description = Snapshot.read(path).description
-        fingerprint = stored_fingerprint(path) if description["learned"] else None
+        header = read_header(path)
+        description = header.snapshot.description
+        fingerprint = header.fingerprint if description["learned"] else None
         if fingerprint is None or fingerprint != manifest.initial_model:
             trained = Recipe.from_dict(description["recipe"])
             kept = {name: value for name in _NOT_LEARNED if (value := getattr(recipe, name)) is not None}
@@ -59,7 +78,7 @@ def initial_file(manifest: Manifest, given: Path | None) -> Path | None:
     if manifest.initial_model is None:
         return None
     for path in map(Path, filter(None, [given, manifest.initial_model_path])):
-        if path.is_file() and stored_fingerprint(path) == manifest.initial_model:
+        if path.is_file() and read_header(path).fingerprint == manifest.initial_model:
             return path
     place = f", which was {manifest.initial_model_path}" if manifest.initial_model_path else ""
     raise Halt(

@@ -71,10 +71,10 @@ class Replica:
     def lag(self) -> int:
         return self._behind(self._ends)
 
-    def read(self, timeout: float, limit: int = _RECORDS_AT_ONCE) -> Iterator[tuple[int, Claim | Entry | Handover]]:
+    def read(self, timeout: float) -> Iterator[tuple[int, Claim | Entry | Handover]]:
         """Valid records with their partitions' numbers. The caller passes entries that are not its own to `learn`."""
         try:
-            batches = self._reader.poll(timeout, limit)
+            batches = self._reader.poll(timeout, _RECORDS_AT_ONCE)
         except OutOfRange as error:
             raise damaged(error.partition, error.offset) from None
         for records in () if self.sealed else batches:

@@ -21,13 +21,13 @@ class Output(Protocol):
         """
 
 
-class Encoder(Protocol):
+class ValueEncoder(Protocol):
     def encode(self, documents: Documents, messages: Sequence[bytes]) -> list[bytes | str]:
         """For each document the value to write, or else the reason that there is none."""
 
 
 class PredictionOutput:
-    def __init__(self, encoder: Encoder | None = None) -> None:
+    def __init__(self, encoder: ValueEncoder | None = None) -> None:
         self._encoder = encoder
 
     def records(self, documents: Documents, messages: Sequence[bytes], topics: TopicPartitions) -> Iterator[Outgoing]:

@@ -95,13 +95,13 @@ def prepare_journal(cluster: Cluster, topic: str, count: int) -> list[Partition]
     return partitions
 
 
-def refresh(cluster: Cluster, layout: TopicPartitions) -> TopicPartitions:
+def refresh(cluster: Cluster, topics: TopicPartitions) -> TopicPartitions:
     """Notice partitions that were added to the inputs, and give the journal as many."""
-    documents, feedback = (_grown(cluster, partitions) for partitions in (layout.documents, layout.feedback))
-    journal = layout.journal
+    documents, feedback = (_grown(cluster, partitions) for partitions in (topics.documents, topics.feedback))
+    journal = topics.journal
     if len(journal) < len(documents):
         journal = prepare_journal(cluster, journal[0].topic, len(documents))
-    return layout._replace(documents=documents, feedback=feedback, journal=journal)
+    return topics._replace(documents=documents, feedback=feedback, journal=journal)
 
 
 def _grown(cluster: Cluster, known: list[Partition]) -> list[Partition]:

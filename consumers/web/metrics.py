@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from consumers.monitoring.alerts import Kind
-from consumers.worker.status import LATENCY_BOUNDS, Latency, State, Status
+from consumers.worker.status import LATENCY_BOUNDS, Latency, Status, WorkerState
 
 _COUNTERS = {
     "predictions": "Predictions that the broker acknowledged.",
@@ -55,7 +55,7 @@ class Metrics(Collector):
 def _of_worker(status: Status) -> Iterator[Metric]:
     for name, meaning in _COUNTERS.items():
         yield _counter(name, meaning, getattr(status.counters, name))
-    states = {state: state == status.state for state in get_args(State)}
+    states = {state: state == status.state for state in get_args(WorkerState)}
     yield _gauges("state", "1 for the state that the worker is in.", "state", states)
     if status.connected:  # or it is unknown
         yield _gauges("lag_records", "Records not yet read.", "topic", status.lag._asdict())

@@ -12,7 +12,7 @@ _SAMPLE_SECONDS = 1.0
 _SAMPLES = 300
 
 
-class Sample(NamedTuple):
+class TrafficSample(NamedTuple):
     time: float  # seconds since the epoch
     tagged: float  # a second
     learned: float  # a second, from any worker's partitions
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
 class Traffic:
     def __init__(self, status: Status) -> None:
         self._status = status
-        self._samples: deque[Sample] = deque(maxlen=_SAMPLES)
+        self._samples: deque[TrafficSample] = deque(maxlen=_SAMPLES)
 
     async def watch(self) -> None:
         while True:
@@ -35,10 +35,10 @@ class Traffic:
             gains = self._status.counters.predictions - tagged, max((self._learned() or 0) - learned, 0)
             tagged_rate, learned_rate = (round(gain / (time.monotonic() - began), 1) for gain in gains)
             lag = self._status.lag if in_contact(self._status) else ()
-            self._samples.append(Sample(round(time.time(), 2), tagged_rate, learned_rate, *lag))
+            self._samples.append(TrafficSample(round(time.time(), 2), tagged_rate, learned_rate, *lag))
 
     def curves(self) -> dict[str, list[float | None]]:
-        return {name: [sample[place] for sample in self._samples] for place, name in enumerate(Sample._fields)}
+        return {name: [sample[place] for sample in self._samples] for place, name in enumerate(TrafficSample._fields)}
 
     def _learned(self) -> int | None:
         return self._status.served_model.learned if self._status.served_model else None

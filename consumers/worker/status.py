@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0)  # seconds
 
-State = Literal["starting", "restoring", "ready", "stopping"]
+WorkerState = Literal["starting", "restoring", "ready", "stopping"]
 
 
 @dataclass(slots=True)
@@ -71,7 +71,7 @@ class Latency:
 
 class Status:
     def __init__(self) -> None:
-        self.state: State = "starting"
+        self.state: WorkerState = "starting"
         self.heartbeat = time.monotonic()  # of the latest round; it also beats while the worker waits for Kafka
         self.address: str | None = None  # of the dashboard
         self.connected = False  # whether Kafka answered the last question

@@ -81,7 +81,7 @@ class ServedModel:
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self.lock:
-            return self._model.snapshot(self._monitor.for_checkpoint(), copy=buffer.copy)
+            return self._model.snapshot(self._monitor.for_checkpoint(), self.parser.usage, copy=buffer.copy)
 
     def expect_embeddings(self) -> None:
         """Have the parser read this model's field, and refuse vectors of another width."""

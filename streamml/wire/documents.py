@@ -26,6 +26,7 @@ from streamml.wire.features import (
     with_features,
 )
 from streamml.wire.labels import MAX_LABELS, LabelReader, corrections
+from streamml.wire.usage import Usage
 from streamml.wire.values import MAX_BYTES, InvalidRecord, find, listing, load_json
 
 log = logging.getLogger(__name__)
@@ -98,7 +99,9 @@ class Parser:
         self._columns = FeatureColumns(
             numbers, categories, words_are_categories=self._numbers_are_named and not in_file
         )
-        self.column_paths, self.categories = (*numbers, *categories), categories
+        self.column_paths = (*numbers, *categories)
+        # For a model that learns from these records, so that `predict` reads files as they were read.
+        self.usage = Usage(numbers=[] if self._numbers_are_named else list(numbers), categories=categories)
         if not in_file and (
             patterns := list(filter(_PATTERN.search, (*fields.feature_columns, *fields.label_columns)))
         ):

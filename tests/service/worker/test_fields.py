@@ -46,7 +46,9 @@ def test_categories_teach_the_same_through_every_interface(service, tmp_path):
         status.until(lambda: status.counters.predictions == len(rows))
     models.append(checkpoint(tmp_path / "state"))
     assert len({model.fingerprint() for model in models}) == 1
-    assert tagger.tag_one({"text": "help", "plan": "free"}).labels == ["forum"]
+    asked = {"text": "help", "plan": "free"}
+    assert tagger.tag_one(asked).labels == ["forum"]
+    assert Tagger.load(tmp_path / "state" / "checkpoint.model").tag_one(asked) == tagger.tag_one(asked)
 
 
 @pytest.mark.parametrize("flag", ["--feature-columns=Plan", "--category-field=plan"])

@@ -13,7 +13,9 @@ from tempfile import TemporaryDirectory
 from benchmarks import (
     adaptation,
     changing,
+    encoders,
     figures,
+    first_labels,
     footprint,
     formats,
     page,
@@ -36,6 +38,10 @@ SECTIONS: dict[str, list[Part]] = {
     "quality": [
         *(quality.text, quality.vectors, quality.scarce, quality.rivers, quality.parts),
         *(adaptation.new_label, adaptation.recovery),
+    ],
+    "labels": [
+        *(first_labels.curves, first_labels.holdout, first_labels.precision),
+        *(encoders.encoder_cost, encoders.large_taxonomy),
     ],
     "service": [
         service.throughput,

@@ -1,6 +1,7 @@
 """What encoders, a large taxonomy and rules cost."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from benchmarks.tables import Table, microseconds, verdict
 from benchmarks.timing import Cost, alternate, call_cost
 from streamml import Tagger, encoders
 from streamml.encoders.files import locate
-from streamml.encoders.transformer import MOST_TOKENS
+from streamml.encoders.transformer import MOST_TOKENS, thread_count
 
 MOST_STATIC, MOST_TRANSFORMER = 4, 1.15
 TRANSFORMER_ROWS = 200
@@ -39,12 +40,13 @@ def _bare_network(stream: Stream) -> Cost:
     for encoding in tokenizer.compile().encode_batch(list(stream.texts)):
         ids = np.array([encoding.ids], np.int64)
         inputs.append({"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)})
-    return call_cost(lambda: [network.run(None, each) for each in inputs])
+    with ThreadPoolExecutor(thread_count()) as threads:
+        return call_cost(lambda: list(threads.map(partial(network.run, None), inputs)))
 
 
 def encoder_cost(bench: Bench) -> Iterator[Table]:
     """The batch call, tagging and learning. `static` runs on whole streams, and starts with no word in its cache.
-    MiniLM runs on 200 rows, against onnxruntime alone on ready-made tokens.
+    MiniLM runs on 200 rows, against onnxruntime alone on ready-made tokens and as many threads.
     """
     Tagger(encoder="static").tag_many(["warm up"], [["a"]])
     static = Table("`--encoder static`, in CPU µs a document", ("stream", "static", "default", "ratio", "at most", ""))

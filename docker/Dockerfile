@@ -9,7 +9,7 @@ ENV PATH=/opt/streamml/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHEC
 WORKDIR /source
 
 # The secrets are optional: pip's settings, and certificates that they name, for a private package index.
-ARG EXTRAS="registry"
+ARG EXTRAS="encoders registry"
 COPY pyproject.toml constraints.txt ./
 RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf --mount=type=secret,id=certificates \
     python -c "import sys, tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
@@ -40,7 +40,7 @@ FROM ${BASE}
 RUN useradd --uid 10001 --no-log-init --home-dir /state streamml && install -d -o streamml -g 0 -m 770 /state
 COPY --from=build /opt/streamml /opt/streamml
 COPY --from=build /image/usr/local/bin /usr/local/bin
-ENV STREAMML_STATE_DIR=/state STREAMML_HTTP_HOST=0.0.0.0 STREAMML_HTTP_PORT=8080
+ENV STREAMML_STATE_DIR=/state STREAMML_HTTP_HOST=0.0.0.0 STREAMML_HTTP_PORT=8080 HF_HOME=/state/huggingface
 USER 10001
 WORKDIR /state
 VOLUME /state

@@ -4,6 +4,7 @@ import contextlib
 import os
 import tempfile
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from consumers.replica.served_model import ServedModel
@@ -42,3 +43,8 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run("evaluate", "lines.jsonl", "--test", "lines.jsonl", "--refit", *flags)
     run("train", "lines.jsonl", "--out", "model")
     run("predict", "model", "lines.jsonl", "--explain")
+    Path("labels.csv").write_text("name,one_of\na,topic\nb,topic\n")
+    meaning = "--encoder=static" if find_spec("wordllama") else "--embedding-field=vector"
+    Path("embedded.jsonl").write_text('{"text": "wheat rose", "vector": [1, 2], "labels": ["a"]}\n')
+    run("train", "embedded.jsonl", "--out", "model", "--taxonomy=labels.csv", "--min-precision=0.9", meaning)
+    run("predict", "model", "embedded.jsonl", "--explain")

@@ -206,7 +206,9 @@ def log_of_evaluate(image, volume, news, flags, **variables):
 
 
 @pytest.mark.parametrize("processor", ["", "glibc.cpu.hwcaps=-AVX2"], ids=["this", "without AVX2"])
-@pytest.mark.parametrize("flags", [[], ["--preset=papers"]], ids=["default", "papers"])
+@pytest.mark.parametrize(
+    "flags", [[], ["--preset=papers"], ["--encoder=static", "--max-labels=2"]], ids=["default", "papers", "encoder"]
+)
 def test_its_kernels_are_ready_for_any_processor_and_user(image, volume, news, processor, flags):
     assert COMPILING not in log_of_evaluate(image, volume, news, flags, GLIBC_TUNABLES=processor)
 

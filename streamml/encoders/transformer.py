@@ -37,7 +37,7 @@ class TransformerEncoder:
         self._pools_first_token = files.pools_first_token
         self._recent: OrderedDict[str, bytes] = OrderedDict()
         self._lock = Lock()
-        self._threads = ThreadPoolExecutor(min(_cores(), _MOST_THREADS), "encoder")
+        self._threads = ThreadPoolExecutor(thread_count(), "encoder")
         self.width = len(self._embed("text"))
 
     def encode(self, texts: Sequence[str]) -> list[bytes]:
@@ -53,7 +53,8 @@ class TransformerEncoder:
         return [vectors[opening] or made.get(opening, b"") for opening in openings]
 
     def _encode_one(self, text: str) -> bytes:
-        return pack(np.nan_to_num(self._embed(text))) if text.strip() else b""
+        numbers = self._embed(text) if text.strip() else np.empty(0)
+        return pack(numbers) if np.isfinite(numbers).all() else b""
 
     def _embed(self, text: str) -> np.ndarray:
         ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], np.int64)
@@ -66,5 +67,6 @@ class TransformerEncoder:
         return states[0] if self._pools_first_token else states.mean(axis=0)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_THREADS)

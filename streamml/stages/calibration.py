@@ -19,7 +19,6 @@ _HITS, _WEIGHT, _CURVE = range(3)
 _PRIOR_WEIGHT = 1.0
 _REFIT_EVERY = 16
 _DECAY = 1 - _REFIT_EVERY / 4000  # a memory of about 4,000 examples
-_CAUTION = 0.5  # standard errors by which a measured precision must pass the wanted one
 _PRIOR_MISSES = 1.0  # so that a few hits in a row prove nothing
 
 
@@ -130,11 +129,9 @@ def count_above(margins: np.ndarray, cut: float) -> int:
 def cut_for(learned: Calibration, precision: float) -> float:
     """The lowest margin, from zero up, above which labels have kept a precision. Infinite if there is none."""
     hits, weight, lowest = 0.0, _PRIOR_MISSES, _LEVELS
-    doubt = _CAUTION * _CAUTION * precision * (1 - precision)
     for level in range(_LEVELS - 1, -1, -1):
         hits, weight = hits + learned.levels[_HITS, level], weight + learned.levels[_WEIGHT, level]
-        spare = hits - precision * weight
-        if learned.levels[_WEIGHT, level] and spare > 0 and spare * spare >= doubt * weight:
+        if learned.levels[_WEIGHT, level] and hits >= precision * weight:
             lowest = level
     return (lowest / (_LEVELS - lowest)) ** 2 if lowest < _LEVELS else math.inf
 

@@ -119,10 +119,13 @@ def _rank(learned: _Learned, scratch: np.ndarray, chunk: Chunk, scores: np.ndarr
             centred[i], gain[i] = x[i] - learned.mean[i], dot(x, learned.covariance[i])
         along_mean = dot(centred, learned.mean)
         for label in range(chunk.known[row]):
-            own, (count, scale) = learned.sums[label], learned.labels[label]
-            scores[ESTIMATE, row, label] = dot(gain, own)
-            scores[LIKE_EXAMPLES, row, label] = (dot(centred, own) - count * along_mean) * scale
-            scores[LIKE_NAME, row, label] = dot(x, learned.names[label])
+            name, count = learned.names[label], learned.labels[label, _COUNT]
+            # Without examples the sum is a multiple of the name. Reading only that halves a large taxonomy's cost.
+            own, factor = (learned.sums[label], np.float32(1)) if count else (name, np.float32(NAME_WEIGHT))
+            scores[ESTIMATE, row, label] = factor * dot(gain, own)
+            likeness = factor * dot(centred, own) - count * along_mean
+            scores[LIKE_EXAMPLES, row, label] = likeness * learned.labels[label, _SCALE]
+            scores[LIKE_NAME, row, label] = dot(x, name)
         if chunk.label_kinds[row] == NOTHING:
             continue
         truth, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]
@@ -173,6 +176,8 @@ def _fade(learned: _Learned, known: int, kept: np.float32, scratch: np.ndarray) 
     """Examples fade, and names do not."""
     refill = np.float32((1 - kept) * NAME_WEIGHT)
     for label in range(known):
+        if not learned.labels[label, _COUNT]:
+            continue
         own, name = learned.sums[label], learned.names[label]
         for i in range(len(own)):
             own[i] = kept * own[i] + refill * name[i]

@@ -43,7 +43,7 @@ class Adapter(ABC):
 
     def create(
         self, topic: str, partitions: int | None, config: Mapping[str, str], replicas: int | None = None
-    ) -> None:
+    ) -> bool:
         present = self.partitions(topic)
         if present is None:
             if self._is_managed():
@@ -56,6 +56,7 @@ class Adapter(ABC):
                 raise KafkaError(f"cannot add partitions to {topic}: the broker takes no admin requests")
             self._add_partitions(topic, partitions)
             self._await_partitions(topic, partitions)
+        return present is None
 
     def retention(self, topic: str) -> Retention | None:
         try:

@@ -167,10 +167,10 @@ class Cluster(Protocol):
 
     def create(
         self, topic: str, partitions: int | None, config: Mapping[str, str], replicas: int | None = None
-    ) -> None:
+    ) -> bool:
         """Make a topic, or add partitions until it has that many. None takes the broker's default for a new topic.
 
-        Does nothing if it is there already. Raises `KafkaError` if the broker will not. A broker that only makes
+        Returns whether the topic was missing. Raises `KafkaError` if the broker will not. A broker that only makes
         topics on first use may choose another count, so ask `partitions` afterwards.
         """
 

@@ -134,13 +134,13 @@ def _create(cluster: Cluster, topic: str, count: int | None, plans: Sequence[_Pl
     refusal = None
     for plan in plans:
         try:
-            cluster.create(topic, count, plan.config, plan.replicas)
+            is_new = cluster.create(topic, count, plan.config, plan.replicas)
         except Unavailable:
             raise
         except KafkaError as error:
             refusal = error
         else:
-            if refusal:
+            if refusal and is_new:  # or else another worker made it meanwhile
                 log.warning("The topic %s %s. The broker refused more: %s", topic, plan.drawback, refusal)
             return True
     log.warning("Could not create %s: %s", topic, refusal)

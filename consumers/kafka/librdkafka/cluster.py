@@ -29,10 +29,15 @@ ELECTING = -1  # the controller's id while there is none
 class _Asker:
     def __init__(self, clients: Clients, group: str, stable: bool) -> None:
         self.events: list[Code] = []
-        self.has_answered = False
+        self.has_answered = self.group_denied = False
         isolation = "read_committed" if stable else "read_uncommitted"
         own = {"group.id": group, "isolation.level": isolation, "error_cb": self.events.append}
         self.consumer = clients.open(Consumer, CONFIG | own)
+
+    def collect_events(self) -> None:
+        """It is told only once that it may not look up its group, perhaps during a question about something else."""
+        for message in self.consumer.consume(1000, 0):
+            self.group_denied |= message.error().code() == Code.GROUP_AUTHORIZATION_FAILED
 
 
 class LibrdkafkaCluster(Adapter):
@@ -120,16 +125,17 @@ class LibrdkafkaCluster(Adapter):
         try:
             yield asker.consumer
         except KafkaException as error:
-            denials = [event.error() for event in asker.consumer.consume(1000, 0)]  # and its events are collected
+            asker.collect_events()
             self._askers.pop(kind).consumer.close()
             failure = self._clients.translated(error.args[0], subject, needs)
             if isinstance(failure, Unavailable) and not asker.has_answered:
                 failure = next(filter(None, map(self._clients.refusal, asker.events)), failure)
-            if group and any(each.code() == Code.GROUP_AUTHORIZATION_FAILED for each in denials):
+            if group and asker.group_denied:
                 failure = Denied(needs)
             raise failure from None
-        asker.consumer.consume(1000, 0)
+        asker.collect_events()
         asker.events.clear()
+        asker.group_denied &= not group
         asker.has_answered = True
 
     def _administer(self, request: Callable[..., Mapping[Any, Future[Any]]], item: Any, harmless: int = 0) -> Any:

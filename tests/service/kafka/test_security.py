@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 import trustme
 
+from consumers.journal.topic import patiently
 from consumers.kafka.connect import connect
 from consumers.kafka.port import KafkaError, Outgoing, Unavailable
 from consumers.kafka.settings import KafkaSettings
@@ -60,8 +61,9 @@ def assert_works(cluster):
 
 
 def refusal(cluster):
+    """Asked as a worker does: on a busy machine, one try may end before the broker has said why."""
     with pytest.raises(KafkaError) as caught:
-        cluster.partitions("topic")
+        patiently(lambda: cluster.partitions("topic"))
     assert not isinstance(caught.value, Unavailable), "a worker would wait for ever"
     return str(caught.value)
 

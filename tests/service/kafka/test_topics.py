@@ -29,6 +29,7 @@ class Hosted:
         if int(config.get("max.message.bytes", 0)) > 2**21 or "min.insync.replicas" in config:
             raise KafkaError("POLICY_VIOLATION: not on this plan")
         self.made[topic] = config, replicas
+        return True
 
     def retention(self, topic):
         return Retention(None, None, False)

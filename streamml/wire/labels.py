@@ -9,12 +9,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress, count
 from typing import Any
 
 from streamml.data.batch import Partial, Truth
 from streamml.settings.groups import FieldSettings
 from streamml.wire import numerals
-from streamml.wire.literals import MAX_DEPTH, parse_literal
+from streamml.wire.literals import MAX_DEPTH, MAX_ITEMS, TOO_LONG, parse_literal
 from streamml.wire.values import UNKNOWN, InvalidRecord, follow, quoted
 
 log = logging.getLogger(__name__)
@@ -77,6 +78,8 @@ class LabelReader:
             return self._read_short_cell(value) if len(value) < _SHORT_CELL else self._read_cell(value)
         if value is None or value != value:
             return None
+        if isinstance(value, list | dict) and len(value) > MAX_ITEMS:
+            raise InvalidRecord(TOO_LONG)
         if isinstance(value, dict):
             return self._read_object(value) if value else None
         if isinstance(value, list):
@@ -205,11 +208,16 @@ class LabelReader:
             is_binary = all(value is None or 0 <= value <= 1 for value in values)
             are_ids = all(type(value) is int for value in values)
             if self._multi_hot or (self._multi_hot is None and is_binary and (len(values) > 2 or not are_ids)):
-                return self.read_marks({str(place): value for place, value in enumerate(values)})
+                return self._read_positions(values)
             if is_binary and len(set(values)) < len(values):
                 raise InvalidRecord("seems to hold a 0 or 1 for every label, and not their names: pass --multi-hot")
         labels = self.names(self._names_in(values))
         return self.blank if not labels and values and not any(values) else labels
+
+    def _read_positions(self, marks: list[Any]) -> Truth:
+        if {0, 1}.issuperset(marks) and self._unknown not in ("0", "1"):  # so the many zeros need no name
+            return self.read_marks({str(place): 1 for place in compress(count(), marks)})
+        return self.read_marks({str(place): mark for place, mark in enumerate(marks)})
 
     def _names_in(self, value: Any, depth: int = 0) -> Iterator[str]:
         if depth > MAX_DEPTH:

@@ -11,6 +11,8 @@ from typing import Any
 from streamml.wire.values import InvalidRecord, load_json
 
 MAX_DEPTH = 20
+MAX_ITEMS = 200_000  # of one list or object, which may have a 0 or 1 for every label
+TOO_LONG = f"holds a list or object longer than the limit of {MAX_ITEMS:,}"
 
 STRING_LITERAL = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRING = re.compile(rf"u?({STRING_LITERAL})", re.DOTALL)
@@ -59,6 +61,8 @@ def _container(text: str, at: int, depth: int) -> tuple[list[Any] | dict[str, An
             members[key[2] or _unquoted(key[1])] = values[0] if len(values) == 1 else values
         else:
             items += values
+        if len(items) + len(members) > MAX_ITEMS:
+            raise InvalidRecord(TOO_LONG)
     if items and members:
         raise InvalidRecord("holds a malformed object")
     return members or items, at + 1

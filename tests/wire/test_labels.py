@@ -90,8 +90,9 @@ def test_any_value_gives_clean_names_or_a_one_line_reason(value, style, steps):
         (";".join(map(str, range(2000))), "more labels than the limit"),
         ("<a" * 400_000, "longer than the limit"),
         ("['" + "\\'" * 400_000, "not closed"),
+        ([0] * 300_000, "longer than the limit of 200,000"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_huge_cell_is_refused(cell, reason):
     with pytest.raises(InvalidRecord, match=reason):

@@ -27,6 +27,6 @@ def test_a_restore_frees_the_old_model_before_it_fills_the_new(monkeypatch):
         served_model.snapshot(SnapshotBuffer(served_model.nbytes)),
     )
     old, restore, alive = weakref.ref(served_model.model._pipeline.rankers[0]), Model.restore, []
-    monkeypatch.setattr(Model, "restore", lambda snapshot: alive.append(old()) or restore(snapshot))
+    monkeypatch.setattr(Model, "restore", lambda snapshot, **changes: alive.append(old()) or restore(snapshot))
     served_model.restore(checkpoint)
     assert alive == [None] and served_model.model.fingerprint() == fingerprint

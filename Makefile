@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 KAFKA ?= 4.4.0 3.6.1
 
-.PHONY: demo test test-slow test-kafka test-kafka-quick test-deploy lint chaos bench soak reproduce image-test lock clean
+.PHONY: demo test test-slow test-kernels test-kafka test-kafka-quick test-deploy lint chaos bench soak reproduce image-test lock clean
 
 demo: $(VENV)/.base  ## Watch the service learn; pass flags or a file as ARGS="--preset papers"
 	$(BIN)/streamml demo $(ARGS)
@@ -13,6 +13,10 @@ test: $(VENV)/.dev  ## The test suite
 
 test-slow: $(VENV)/.dev  ## The fault tests and simulations that take minutes
 	$(BIN)/pytest -m slow $(ARGS)
+
+test-kernels: $(VENV)/.dev  ## The kernels as plain Python, and compiled with bounds checks
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest tests/kernels/test_every_stage.py $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/kernels/test_every_stage.py $(ARGS)
 
 test-deploy: $(VENV)/.dev  ## The files for Kubernetes, Prometheus and Grafana, against the real programs
 	$(BIN)/pytest -m slow tests/service/deploy $(ARGS)

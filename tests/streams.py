@@ -37,3 +37,17 @@ def mixed(rows, seed=0):
 def micro_f1(answers, truths):
     pairs = [(set(tags.labels), set(truth)) for tags, truth in zip(answers, truths, strict=True)]
     return 2 * sum(len(ours & theirs) for ours, theirs in pairs) / sum(len(a) + len(b) for a, b in pairs)
+
+
+def vague(rows, seed=0):
+    """Like `topical`, but with so few telling words that a model goes on making mistakes, and goes on improving."""
+    random = np.random.default_rng(seed)
+    weights = 1 / np.arange(2, 14)
+    texts, truths = [], []
+    for size in random.choice([1, 1, 2, 3], rows):
+        topics = random.choice(12, size, replace=False, p=weights / weights.sum())
+        hinted = [*topics, *topics, *topics, random.integers(12)]
+        words = [f"t{topic}w{int(200 ** random.random())}" for topic in hinted if random.random() < 0.8]
+        texts.append(" ".join(random.permutation(words + [f"c{word}" for word in random.zipf(1.5, 8) % 500])))
+        truths.append([f"label{topic}" for topic in topics])
+    return Batch(texts, None, truths)

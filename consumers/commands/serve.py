@@ -149,7 +149,8 @@ def _served_model(
 
 def _trained_fields(initial_model: Path | None) -> FieldSettings:
     """The fields that `streamml train` read for the initial model."""
-    return Usage.from_dict(Snapshot.read(initial_model).extra if initial_model else {}).settings()
+    usage = Snapshot.read(initial_model).get(Usage) if initial_model else None
+    return (usage or Usage()).settings()
 
 
 def _work(worker: Worker, stop: threading.Event) -> None:

@@ -223,7 +223,7 @@ class Tagger(base.MultiLabelClassifier):
         `min_labels`, `max_labels`, `top_k` and `min_precision` may be given anew, and `encoder` if it has moved.
         """
         snapshot = Snapshot.read(path)
-        model, usage = Model.restore(snapshot, path, **changes), Usage.from_dict(snapshot.extra)
+        model, usage = Model.restore(snapshot, path, **changes), snapshot.get(Usage) or Usage()
         model.embed([])  # a missing encoder shows now, and not at the first document
         settings = {name: value for name, value in vars(model.recipe).items() if name != "encoder_digest"}
         tagger = cls(ranker=list(settings.pop("rankers")), category_field=usage.categories or None)

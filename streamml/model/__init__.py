@@ -271,7 +271,7 @@ class Model:
             raise ModelFileError(f"{source} holds a model that {problem}: {error}") from error
         return model
 
-    def save(self, path: PathLike, *sections: Section | Any) -> None:
+    def save(self, path: PathLike, *sections: Section) -> None:
         self._view().put(*sections).write(path)
 
     @classmethod

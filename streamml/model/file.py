@@ -52,24 +52,11 @@ class Snapshot:
 
     def put(self, *sections: Section) -> Self:
         for section in sections:
-            self.sections |= section if isinstance(section, dict) else {section.section: section.as_dict()}
+            self.sections[section.section] = section.as_dict()
         return self
 
     def get(self, kind: type[SomeSection]) -> SomeSection | None:
         return kind.from_dict(self.sections[kind.section]) if kind.section in self.sections else None
-
-    @property
-    def extra(self) -> dict[str, Any]:
-        """The sections as one flat dictionary."""
-        flat = dict(self.sections)
-        for name in ("usage", "checkpoint", "live_accuracy"):
-            if isinstance(flat.get(name), dict):
-                flat |= flat.pop(name)
-        return flat
-
-    @extra.setter
-    def extra(self, flat: dict[str, Any]) -> None:
-        self.sections = flat
 
     def write(self, path: PathLike) -> None:
         """Replace a file, so that a crash leaves the old one or the new one, whole."""

@@ -36,7 +36,7 @@ def test_predict_reads_the_fields_that_were_trained_on(streamml, tickets, name, 
 
 def test_the_fields_are_saved_for_the_service(tickets):
     fields = {"id_field": "ref", "text_field": ["subject", "details"], "label_field": "queues"}
-    assert Snapshot.read("model").extra["fields"] == fields
+    assert Snapshot.read("model").sections["usage"]["fields"] == fields
 
 
 def test_another_kind_of_input_is_refused(streamml, tickets):

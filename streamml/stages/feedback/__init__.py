@@ -34,10 +34,15 @@ class Answer(NamedTuple):
     listing: Listing
 
     @property
+    def listed(self) -> list[int]:
+        """The first row's best labels."""
+        listed: list[int] = self.listing.labels[: self.listing.starts.item(1)].tolist()
+        return listed
+
+    @property
     def served(self) -> list[int]:
-        """The labels that were chosen for the first row."""
-        served: list[int] = self.listing.labels[: self.listing.chosen.item(0)].tolist()
-        return served
+        """Those of them that were chosen."""
+        return self.listed[: self.listing.chosen.item(0)]
 
 
 Run = Callable[[Chunk, Learners], Answer]
@@ -95,30 +100,36 @@ class Feedback(State):
         else:
             self.watch(row, run(row, _EVERYONE))
             if mark & NEW_LABEL:
-                self._replay(row, labels, run)
+                self._replay(row, labels, mark, run)
 
     def _teach_burst(self, row: Chunk, mark: int, run: Run) -> None:
         """The rankers learn it among past rows. Where bursts are much of the stream, tests teach the decision."""
         self._totals[_BURST_ROWS] += 1
         if mark & DEEP_IN_BURST and self._chance(tuning.HELD_OUT) and offer_directly(self._held_out, row, 0):
             return
-        run(row._replace(fair=False), Learners(WHOLE_SET, PARTIAL))
-        self._replay(row, _labels(row), run)
-        offer_directly(self._sample, row, 0)
         share = self._totals[_BURST_ROWS] / (self._totals[_BURST_ROWS] + self._evidence[evidence.TRUSTED])
+        run(row._replace(fair=False), Learners(WHOLE_SET, PARTIAL))
+        self._replay(row, _labels(row), mark, run, max(share, tuning.DEEPEST_SHARE) if mark & DEEP_IN_BURST else 1)
+        offer_directly(self._sample, row, 0)
         if self._held_out.size and self._sample.size and self._chance(tuning.TESTS * share):
             unseen = self._chance(share)
             test = (self._held_out if unseen else self._sample).draw(self._luck(), row, thinned=not unseen)
             run(test, Learners(NOTHING, WHOLE_SET, WHOLE_SET))
 
-    def _replay(self, row: Chunk, taught: list[int], run: Run) -> None:
-        """Teach the rankers past rows again, until those are not wrongly given the labels just taught."""
-        clear = 0
+    def _replay(self, row: Chunk, taught: list[int], mark: int, run: Run, share: float = 1) -> None:
+        """Teach the rankers past rows again, until those do not wrongly get the labels just taught.
+
+        A new label must not even be listed for them, since the decision is about to favour it.
+        """
+        clear, needed = 0, tuning.CLEAR_REPLAYS
+        if mark & NEW_LABEL:  # which has the highest id
+            taught, needed = sorted(taught)[-1:], tuning.CLEAR_OF_NEW_LABEL
         for replays in range(1, min(self._sample.size, tuning.MOST_REPLAYS) + 1):
             past = self._sample.draw(self._luck(), row)
-            claimed = set(run(past, Learners(WHOLE_SET)).served).intersection(taught)
+            answer = run(past, Learners(WHOLE_SET))
+            claimed = set(answer.listed if mark & NEW_LABEL else answer.served).intersection(taught)
             clear = 0 if claimed.difference(_labels(past)) else clear + 1
-            if replays >= tuning.REPLAYS and clear >= tuning.CLEAR_REPLAYS:
+            if replays >= tuning.REPLAYS / share**0.5 and clear >= needed:
                 return
 
     def _teach_correction(
@@ -127,15 +138,20 @@ class Feedback(State):
         if not add and not remove:
             return
         reviewers = self._reviewers
-        relevant, irrelevant = reviewers.complete(add, remove, answer.served, answer.margins[0, : row.known[0]])
+        served, margins = answer.served, answer.margins[0, : row.known[0]]
+        relevant, irrelevant = reviewers.complete(add, remove, served, margins)
         lesson = _relabelled(row, relevant, irrelevant or [])
         if irrelevant is None and not mark & BURST:
             run(lesson, _EVERYONE)
             self.cut.relax(1)
         else:
-            run(lesson, Learners(WHOLE_SET if irrelevant is None else PARTIAL, PARTIAL))
+            calibrates = not reviewers.add and not reviewers.late and self._chance(tuning.CALIBRATING_REMOVALS)
+            run(lesson, Learners(WHOLE_SET if irrelevant is None else PARTIAL, NOTHING, WHOLE_SET * calibrates))
+            if add:  # the decision must know how common the labels are, and above all that they are in use
+                likely = _relabelled(row, list({*add, *served}.difference(remove)), [])
+                run(likely._replace(fair=not mark & BURST), Learners(decision=PARTIAL))
         if mark & (BURST | NEW_LABEL) or reviewers.late:
-            self._replay(row, add, run)
+            self._replay(row, add, mark, run)
         if self._sample.size < tuning.SEED_ROWS and reviewers.add:
             offer_directly(self._sample, _relabelled(row, relevant, []), 0)
         if self._sample.size:

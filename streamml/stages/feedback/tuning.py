@@ -7,13 +7,14 @@ LONGEST_SHARE = 16  # a row is not kept if it would fill more than one part in t
 THINNED = 0.25  # the share of a sampled row's features that is left, to make it about as hard as an unseen row
 
 # Bursts
-SURPRISE = 12.0  # minus the logarithm of a run's chance, from which it is a burst
+SURPRISE = 15.0  # minus the logarithm of a run's chance, from which it is a burst
 FADE_EVERY = 16_384  # examples, at which the labels' counts are halved
 LONGEST_WAKE = 32  # rows for which a long burst is taken to go on after its last surprising row
 QUIET = 50  # examples without a new label, after which one is followed by replays
 OUTSIZE, OUTSIZE_FACTOR = 16, 8  # a set is a surprise if it has this many more labels than that many usual sets
-REPLAYS, MOST_REPLAYS = 3, 24  # past rows that follow each of its rows
-CLEAR_REPLAYS = 2  # they go on until so many in turn are not wrongly given that row's labels
+REPLAYS, MOST_REPLAYS = 3, 24  # past rows that follow each of its rows; at least the first, over the root of its share
+DEEPEST_SHARE = 0.1  # a long burst counts as at least this share of the stream, which bounds that
+CLEAR_REPLAYS, CLEAR_OF_NEW_LABEL = 2, 5  # replays go on until so many in turn do not wrongly get that row's labels
 HELD_OUT = 0.1  # the share of a long burst's rows that test the decision, and that the rankers never see
 TESTS = 0.5  # for each row, when the whole stream has been bursts
 
@@ -42,8 +43,9 @@ RUNNERS_UP = 16  # labels that a reviewer who adds has passed over
 SEED_ROWS = 64  # corrections fill the sample until it has this many rows
 
 # Holding the number of tags. A thinned row keeps its true labels more easily than an unseen one, which these offset.
-TAGS_UNDER_ADDING, TAGS_UNDER_REMOVING, TAGS_UNDER_BOTH = 1.0, 1.15, 0.9  # for each true label of a thinned row
+TAGS_UNDER_ADDING, TAGS_UNDER_REMOVING, TAGS_UNDER_BOTH = 0.92, 1.12, 0.9  # for each true label of a thinned row
 CUT_STEP = 0.01  # of the usual size of a listed margin, for each tag too few or too many
 LARGEST_LACK = 4.0  # so that one odd row moves the cut little
 CUT_MEMORY = 50  # examples over which a decision that learns takes the cut back
 CALIBRATING = 0.3  # the share of those thinned rows that the calibrator learns from
+CALIBRATING_REMOVALS = 0.15  # and of the removals themselves, whose tags are worse than usual as those are better

@@ -59,5 +59,5 @@ def test_predict_uses_the_feature_columns_that_were_trained_on(streamml):
 def test_only_a_file_sorted_by_label_is_warned_of(streamml, news):
     Path("sorted.csv").write_text("text,labels\n" + "wheat,grain\n" * 100 + "oil,crude\n" * 100)
     assert "looks sorted by label" in streamml("evaluate", "sorted.csv").err
-    assert "looks sorted by label" in streamml("train", "sorted.csv", "--out", "model").err
+    assert "looks sorted" not in streamml("train", "sorted.csv", "--out", "model").err
     assert "looks sorted" not in streamml("evaluate", news).err

@@ -1,9 +1,11 @@
 """What the two adapters do alike."""
 
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 from consumers.kafka.membership import BackgroundMembership, Member, OnChange
@@ -47,14 +49,16 @@ class Adapter(ABC):
         present = self.partitions(topic)
         if present is None:
             if self._is_managed():
-                self._create_topic(topic, partitions or BROKER_DEFAULT, replicas or BROKER_DEFAULT, config)
+                with _waiting_for_brokers("fenced"):
+                    self._create_topic(topic, partitions or BROKER_DEFAULT, replicas or BROKER_DEFAULT, config)
             else:
                 self._create_by_use(topic)
             self._await_partitions(topic, 1)
         elif partitions and partitions > present:
             if not self._is_managed():
                 raise KafkaError(f"cannot add partitions to {topic}: the broker takes no admin requests")
-            self._add_partitions(topic, partitions)
+            with _waiting_for_brokers("replication factor|fenced"):  # the topic's own, so they were there before
+                self._add_partitions(topic, partitions)
             self._await_partitions(topic, partitions)
         return present is None
 
@@ -146,6 +150,17 @@ class Adapter(ABC):
 
     @abstractmethod
     def _member(self, group: str, topic: str, on_change: OnChange) -> Member: ...
+
+
+@contextmanager
+def _waiting_for_brokers(words: str) -> Iterator[None]:
+    """Kafka has one code for too many replicas, whether brokers are restarting or absent. Only its words differ."""
+    try:
+        yield
+    except KafkaError as error:
+        if re.search(words, str(error)):
+            raise Unavailable(str(error)) from None
+        raise
 
 
 def needs_write(topic: str) -> str:

@@ -83,6 +83,21 @@ def test_a_partition_without_a_leader_holds_up_no_other(three_brokers, both):
         rig.finish()
 
 
+def test_the_journal_grows_once_a_stopped_broker_is_back(three_brokers, both):
+    """Kafka adds no partition with three replicas while one of three brokers is shut down."""
+    rigs = both()
+    for rig in rigs:
+        rig.start_work()[0].freeze()
+        rig.add_partition()
+    three_brokers.nodes[0].stop()
+    for rig in rigs:
+        rig.workers[0].thaw()
+        rig.await_log(rig.workers[0], "cannot add partitions")
+    three_brokers.mend()
+    for rig in rigs:
+        assert any(partition == 3 for partition, _ in rig.finish().documents)
+
+
 def test_an_unclean_election_stops_the_worker(three_brokers, both):
     """The new leader lacks records that were read, and has others at their offsets by the time the worker sees it."""
     rigs, (first, second, _) = both(partitions=1, feedback=False), three_brokers.nodes

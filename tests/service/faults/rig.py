@@ -165,7 +165,10 @@ class Rig:
         self.until(done, "the end of the documents")
 
     def add_partition(self):
-        self.cluster.create(self.names["documents_topic"], self.traffic.partitions + 1, {})
+        topic, count = self.names["documents_topic"], self.traffic.partitions + 1
+        self.until(
+            lambda: self.cluster.create(topic, count, {}) or self.cluster.partitions(topic) == count, "a partition"
+        )
         self.traffic.partitions += 1
 
     @contextmanager

@@ -68,7 +68,9 @@ def _add_names_and_priors(arrays: Arrays) -> Arrays:
     inputs = len(arrays["covariance"])
     added = {
         "priors": np.zeros((2, at.CONSTANT + inputs + at.PRESENCE - at.ESTIMATE)),
-        "totals": np.delete(arrays["totals"], range(at.ALARM, at.ALARM + 3)),  # they watched for sorted input
+        "totals": np.r_[
+            arrays["totals"][: at.PARTIALS], 0, arrays["totals"][-drift.SIZE :]
+        ],  # without the watch for runs
         "histories": np.pad(arrays["histories"], ((0, 0), (0, at.HISTORY - at.MENTIONS))),
     }
     for name, size in (("meaning", 0), ("name", at.YOUNG)):
@@ -156,7 +158,7 @@ def _decide(
             if chunk.fair and len(truth) and drift.collapsed(learned.totals[at.ALARM :], hits / len(truth)):
                 start_over(learned)
         if chunk.label_kinds[row] != NOTHING:
-            track_histories(learned, truth, chunk.label_kinds[row] == WHOLE_SET)
+            track_histories(learned, truth, chunk.label_kinds[row] == WHOLE_SET, chunk.fair)
         for label in work.matches.labels[:named]:
             work.matches.found[label, COVERAGE] = work.matches.found[label, STRENGTH] = 0
 

@@ -91,6 +91,7 @@ def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np
     """Fill the rest of each candidate's row of the table, but for the truth."""
     count, examples, pairs = len(candidates), learned.totals[at.EXAMPLES], learned.pairs
     weights = learned.meaning_weights if has_meaning else learned.weights
+    counted = examples + learned.totals[at.PARTIALS]
     crowd, floor = 0.0, table[count - 1, at.SCORES]
     for place in range(count):
         table[place, at.PRESENCE] = sigmoid(table[place, at.SCORES] + tuning.PRESENCE_SHIFT)
@@ -99,7 +100,7 @@ def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np
     for place in range(count):
         label, x, history = candidates[place], table[place], learned.histories[candidates[place]]
         score, seen, gap = x[at.SCORES], history[at.COUNT], examples - history[at.LAST]
-        novelty, share = novelty_of(learned, label), (seen + 1) / (max(examples, seen) + tuning.PRIOR_EXAMPLES)
+        novelty, share = novelty_of(learned, label), (seen + 1) / (max(counted, seen) + tuning.PRIOR_EXAMPLES)
         lately = history[at.LATELY] * math.exp(np.float32(-gap / tuning.RECENT))
         x[at.CONSTANT], x[at.CROWD] = 1, log_crowd
         x[at.OWN_PRESENCE], x[at.CROWD_SHARE] = x[at.PRESENCE], x[at.PRESENCE] / crowd
@@ -113,7 +114,7 @@ def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np
         # A label that came late and keeps coming has a weak score so far. Too few do that to learn the remedy from.
         usual_gap = (examples - history[at.FIRST]) / (seen + 1)
         span = (examples + tuning.MEMORY) * (tuning.YOUTH_GAP + usual_gap)
-        youth = novelty * history[at.FIRST] * tuning.YOUTH_GAP / span
+        youth = novelty * history[at.FIRST] * tuning.YOUTH_GAP / span if seen > 1 else 0.0
         lift = tuning.YOUTH_BOOST * youth * (score - floor)
         lift += pairs[pair_cell(pairs, label, label), at.WEIGHT] * x[at.PRESENCE]
         for other in range(min(tuning.NEIGHBOURS, count)):

@@ -75,11 +75,12 @@ def track_sets(totals: np.ndarray, truth: np.ndarray, table: np.ndarray) -> None
 
 
 @kernel
-def track_histories(learned: Learned, truth: np.ndarray, whole: bool) -> None:
-    """Count the relevant labels. Partial feedback is no fair sample of them, and only shows that a label is in use."""
+def track_histories(learned: Learned, truth: np.ndarray, whole: bool, fair: bool) -> None:
+    """Count the relevant labels. Those of a burst only show that they are in use, and not how common they are."""
     totals = learned.totals
+    totals[at.PARTIALS] += fair and not whole
     for label in truth:
-        if label < 0 or (not whole and learned.histories[label, at.COUNT] >= tuning.NOTED):
+        if label < 0 or not (whole or fair or learned.histories[label, at.COUNT] < tuning.MOST_UNFAIR):
             continue
         history, now = learned.histories[label], totals[at.EXAMPLES]
         if whole:

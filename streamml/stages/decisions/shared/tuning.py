@@ -39,6 +39,7 @@ USUAL_CHOICES = 50  # labels; among more, a new one is less likely
 ESTIMATE_FLOOR = 0.03  # added before the logarithm
 ESTIMATE_SCALE, LIKENESS_SCALE = 4.0, 5.0
 NAME_SHARPNESS, NAME_SHARE_SCALE = 15.0, 0.3  # for the softmax of the candidates' likeness to their names
+MOST_UNFAIR = 12  # a label's count, up to which rows that are no fair sample of the labels still add to it
 
 # The cut
 LOWEST_CUT, HIGHEST_CUT = 0.2, 0.5  # probabilities
@@ -51,4 +52,3 @@ FOREGONE = 0.01  # a smaller residual is not worth an update
 LEAST_CURVATURE, CURVATURE_PER_RESIDUAL = 0.01, 0.2  # floors, so that a surprise does not overshoot
 PAIR_STEP = 0.25  # AdaGrad's, for the table of label pairs
 MOST_PAIR_EVIDENCE = 1000.0  # so that those steps never die out
-NOTED = 8  # a label's examples up to which those of partial feedback count, too

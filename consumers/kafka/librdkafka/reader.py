@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from itertools import groupby
+from operator import methodcaller
 from typing import Any
 
 from confluent_kafka import Consumer, Message, TopicPartition
@@ -26,6 +27,8 @@ CONFIG = {
     "queued.max.messages.kbytes": 16 * 1024,
     "queued.min.messages": 20_000,
 }
+# The client may return with an exception set. Python stops checking for that in a direct call that it has optimised.
+_HEADERS = methodcaller("headers")
 
 
 class LibrdkafkaReader:
@@ -121,6 +124,6 @@ def _by_column(partition: Partition, messages: Sequence[Any]) -> Records:
 
 def _headers(message: Any) -> Headers:
     try:
-        return message.headers()
+        return _HEADERS(message)
     except (UnicodeDecodeError, SystemError):  # a name is not UTF-8, and the client then gives none of them
         return None

@@ -74,10 +74,10 @@ class Latin1(str):
 
 def test_a_header_name_that_is_not_utf8_does_not_stop_the_stream(broker, cluster, topic):
     with KafkaProducer(bootstrap_servers=broker.address) as producer:
-        for value, name in [(b"odd", Latin1("caf\xe9")), (b"next", "plain")]:
+        for value, name in [(b"odd", Latin1("caf\xe9")), (b"next", "plain")] * 100:
             producer.send(topic, value, headers=[(name, b"1")], partition=0)
     found = read_all(cluster, topic)
-    assert values_in(found) == [b"odd", b"next"]
+    assert values_in(found) == [b"odd", b"next"] * 100
     assert found[-1].headers[-1] == [("plain", b"1")]
     send(cluster, topic, [b"echo"], headers=found[0].headers[:1])  # as a prediction would
 

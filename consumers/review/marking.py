@@ -11,7 +11,7 @@ from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial, Truth
 from streamml.model.labels import LabelRules
 
-FIRST_PICKS = 50  # a model with fewer examples is unsure of everything, so it picks this many at once
+FIRST_PICKS = 20  # a model with fewer examples is unsure of everything, so it picks this many at once
 # Picking costs more than tagging, and no team could label the picks of a faster stream.
 READ_AT_ONCE, READ_A_SECOND = 10_000, 200
 

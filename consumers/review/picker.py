@@ -16,8 +16,9 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_]{2,100}")  # Chinese a
 _CHARACTERS_READ, _FEATURES_READ, _NAME_CHARACTERS = 2000, 500, 100
 _MOST_WORDS = 100_000  # in a table of counts
 _LENGTH_POWER = 0.75  # a long text teaches more than a short one, but not in proportion
-_RARITY_POWER = 0.75
+_RARITY_POWER = 1.25
 _COMPARED = 200  # a document is picked if it is among the best of so many before it
+_SLACK = 5  # picks by which it may run ahead of its rate
 _PENDING = 20  # the latest picks count as labelled, so that the next ones differ from them
 
 
@@ -45,7 +46,7 @@ class Picker:
         better = sum(other > worth for other in self._worths)
         self._worths.append(worth)
         self._picks_due += self._rate
-        if better >= self._picks_due * self._rate * len(self._worths):
+        if better >= (1 + self._picks_due / _SLACK) * self._rate * len(self._worths):
             return False
         self._picks_due -= 1
         self._pending.append(words)

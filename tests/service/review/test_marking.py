@@ -40,8 +40,8 @@ def test_a_document_with_its_whole_set_needs_no_reviewer():
 
 
 def test_an_empty_model_has_documents_to_label_at_once():
-    assert len(marks(Marker(0, 0.05), range(30), learned=0)) == 30
-    assert len(marks(Marker(0, 0.05), range(1000), learned=0)) <= FIRST_PICKS + 52
+    assert len(marks(Marker(0, 0.05), range(20), learned=0)) == 20
+    assert len(marks(Marker(0, 0.05), range(1000), learned=0)) <= FIRST_PICKS + 55
 
 
 def test_a_fast_stream_is_only_sampled(monkeypatch):

@@ -93,10 +93,7 @@ class Review:
                 break
         suggestions = await self._gateway.ask(partial(suggest, served_model, items)) if items else []
         return {
-            "documents": [
-                msgspec.structs.asdict(item.document) | {"expires": item.expires} | suggestion
-                for item, suggestion in zip(items, suggestions, strict=True)
-            ],
+            "documents": [_shown(item) | suggestion for item, suggestion in zip(items, suggestions, strict=True)],
             "lost": [(name, why) for name in request.holding if (why := self._why_lost(name, request.reviewer))],
             "waiting": len(self._client.queue),
             "labels_version": f"{served_model.model_id}-{len(served_model.model.labels)}",
@@ -179,6 +176,11 @@ class Review:
         if item := queue.get(name):
             return None if item.held_by(milliseconds(time)) in ("", reviewer) else "taken"
         return queue.why_closed(name)
+
+
+def _shown(item: Item) -> dict[str, Any]:
+    fields = "id", "review", "timestamp", "text", "features", "truncated"
+    return {name: getattr(item.document, name) for name in fields} | {"expires": item.expires}
 
 
 def _decode(body: bytes, kind: type[T]) -> T:

@@ -54,7 +54,7 @@ async function ask(path, body, { patience = PATIENCE_MS, keepalive = false } = {
     response = await fetch(path, options);
     answer = await response.json();
   } catch {
-    throw new Error("the worker does not answer");
+    throw new Error(response?.ok === false ? `the request failed with status ${response.status}` : "the worker does not answer");
   }
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;

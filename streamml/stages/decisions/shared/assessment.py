@@ -57,7 +57,11 @@ def describe_names(learned: Learned, matches: Matches, known: int, candidates: n
     for place in range(len(candidates)):
         label, x = candidates[place], table[place]
         coverage, novelty = matches.found[label, COVERAGE], novelty_of(learned, label)
-        x[at.YOUNG], x[at.YOUNG_CHOICES], x[at.YOUNG_RIVAL_NAME] = young, choices * novelty, young * (best - coverage)
+        x[at.YOUNG], x[at.YOUNG_CHOICES], x[at.YOUNG_RIVAL_NAME] = (
+            young,
+            choices * novelty * (1 - coverage),
+            young * (best - coverage),
+        )
         x[at.NAMED], x[at.NAME_NOVELTY] = coverage * coverage, coverage * novelty
         x[at.NAME_TRUST] = x[at.NAME_STRENGTH] = 0
         if coverage:
@@ -97,6 +101,7 @@ def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np
         table[place, at.PRESENCE] = sigmoid(table[place, at.SCORES] + tuning.PRESENCE_SHIFT)
         crowd, floor = crowd + table[place, at.PRESENCE], min(floor, table[place, at.SCORES])
     log_crowd, cut = math.log(np.float32(crowd)), _f1_cut(learned.totals) if aims_at_f1 else 0.0
+    bonus = _rarity_bonus(examples) if aims_at_f1 else 0.0
     for place in range(count):
         label, x, history = candidates[place], table[place], learned.histories[candidates[place]]
         score, seen, gap = x[at.SCORES], history[at.COUNT], examples - history[at.LAST]
@@ -126,7 +131,7 @@ def assess(learned: Learned, aims_at_f1: bool, has_meaning: bool, candidates: np
         if x[at.NAMED]:
             x[at.OFFSET] += rls.predict(learned.name_weights, 0, x[: at.YOUNG])
         x[at.ODDS] = x[at.OFFSET] + rls.predict(weights, 0, x[at.CONSTANT : end])
-        x[at.MARGIN] = x[at.ODDS] - cut + aims_at_f1 * tuning.RARITY_BONUS * novelty
+        x[at.MARGIN] = x[at.ODDS] - cut + bonus * novelty
         if not (seen or x[at.NAMED] or has_meaning):  # nothing at all speaks for it
             x[at.MARGIN] = min(x[at.MARGIN], -tuning.OTHERS_GAP)
 
@@ -149,6 +154,12 @@ def _f1_cut(totals: np.ndarray) -> float:
     """F1 is highest when a label is chosen from a probability of half the F1 itself. Return its log odds."""
     probability = min(max(totals[at.HITS] / max(totals[at.CLAIMS], 1e-9), tuning.LOWEST_CUT), tuning.HIGHEST_CUT)
     return math.log(np.float32(probability / (1 - probability)))
+
+
+@kernel
+def _rarity_bonus(examples: float) -> float:
+    """With few examples every label is rare. With none F1 is low, so a lower cut pays."""
+    return tuning.RARITY_BONUS * examples / (examples + tuning.RARITY_EXAMPLES) + tuning.FIRST_BONUS / (1 + examples)
 
 
 @kernel

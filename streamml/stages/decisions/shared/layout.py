@@ -25,7 +25,7 @@ class Learned(NamedTuple):
 
 # The totals. HITS and CLAIMS give the running F1, and the state of a `drift` alarm comes last.
 EXAMPLES, LABELS, SET_SIZE, HITS, CLAIMS, RELEVANT, IRRELEVANT, PARTIALS, ALARM = range(9)
-FIRST_TOTALS = np.array([0, 0, 1, 2, 8, 1, 1, 0, *[0] * drift.SIZE], np.float64)
+FIRST_TOTALS = np.array([0, 0, 1, 1.6, 8, 1, 1, 0, *[0] * drift.SIZE], np.float64)
 
 # A channel's mean score on relevant and on irrelevant candidates, and its mean distance from halfway between them.
 HIGH, LOW, SPREAD = range(3)

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from consumers.errors import Halt
 from consumers.formats.assembly import Formats
-from consumers.journal.first_model import first_manifest, first_model, initial_file
+from consumers.journal.first_model import first_manifest, first_model, initial_file, read_header
 from consumers.journal.manifest import Manifest
 from consumers.kafka.connect import connect
 from consumers.kafka.port import KafkaError, Unavailable
@@ -31,7 +31,6 @@ from consumers.worker.state_folder import StateFolder, unusable
 from consumers.worker.status import Status
 from streamml.errors import CapacityError
 from streamml.evaluation.saved import TrainedLabels
-from streamml.model.file import Snapshot
 from streamml.settings.groups import FieldSettings
 from streamml.wire.documents import Parser
 from streamml.wire.usage import Usage
@@ -104,7 +103,7 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     parser = Parser(settings, _trained_fields(initial_model))
     formats = stack.enter_context(closing(Formats(settings, parser, time)))
     monitor = stack.enter_context(closing(StoredMonitor(folder.path, auditing=settings.review_rates[0] > 0)))
-    if initial_model and (trained := Snapshot.read(initial_model).get(TrainedLabels)):
+    if initial_model and (trained := read_header(initial_model).snapshot.get(TrainedLabels)):
         monitor.expect(trained)
     served_model = _served_model(settings, parser, manifest, monitor)
     if saved and saved.id != manifest.id:
@@ -149,7 +148,7 @@ def _served_model(
 
 def _trained_fields(initial_model: Path | None) -> FieldSettings:
     """The fields that `streamml train` read for the initial model."""
-    usage = Snapshot.read(initial_model).get(Usage) if initial_model else None
+    usage = read_header(initial_model).snapshot.get(Usage) if initial_model else None
     return (usage or Usage()).settings()
 
 

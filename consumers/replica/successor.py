@@ -17,7 +17,7 @@ from streamml.errors import UserError
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_SLICE, _LONGEST_SLICE = 0.01, 0.1  # seconds of learning in a round; an entry is never split
+_SHORTEST_SLICE, _LONGEST_SLICE = 0.01, 2.0  # seconds of learning in a round; an entry is never split
 _BOUNDS_SECONDS = 1.0
 _ABANDONED_SECONDS = 60  # without a notice, before the seal
 _UNFINISHED_SECONDS = 120  # without any progress, after it
@@ -116,6 +116,7 @@ class Successor:
             followers = [follower.fork(manifest.id) for follower in self._present.followers]
             self.replica = Replica(self.topic, manifest, self._reader, model.result(), followers)
             self.replica.survey(self.bounds)
+            self._paused_at = self._clock.monotonic()
 
     def _learn(self, replica: Replica) -> None:
         """For about as long as the rest of the round took, so that a busy worker catches up too."""

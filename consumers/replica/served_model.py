@@ -19,7 +19,7 @@ from streamml.evaluation.saved import SavedAccuracy
 from streamml.model import Model, warm_up
 from streamml.model.file import Snapshot
 from streamml.wire.documents import Document, Id, Parser, batch_of
-from streamml.wire.predictions import Sources, encode_messages, prediction_message, prediction_messages
+from streamml.wire.predictions import Sources, add_sources, encode_messages, prediction_message, prediction_messages
 
 
 class ServedModel:
@@ -95,10 +95,11 @@ class ServedModel:
         rows = documents.rows
         sources = Sources(*partition, rows.offsets)
         with self.lock:
-            if self._explain:
-                messages = self._tag_and_explain(rows, documents.ids, sources)
+            if self._explain and any(truth is not None for truth in rows.truths):
+                messages = add_sources(self._explain_and_learn(rows, documents.ids), sources)
             else:
-                messages = prediction_messages(self._model.run(rows.batch()), documents.ids, sources)
+                predictions = self._model.run(rows.batch(), explain=self._explain)
+                messages = prediction_messages(predictions, documents.ids, sources)
             self._sign(messages)
             audited = self.marker.mark(rows, messages)
             self._note_learned(rows)
@@ -123,14 +124,9 @@ class ServedModel:
         )  # outside the lock
         with self.lock:
             batch.vectors = (rows if model is self._model else embed(self._model, rows)).batch().vectors
-            predictions = self._model.run(batch)
+            predictions = self._model.run(batch, explain=explain)
             messages = prediction_messages(predictions, [document.id for document in documents])
             self._sign(messages)
-            for row, (document, message) in enumerate(zip(documents, messages, strict=True) if explain else ()):
-                vector = batch.vectors[row] if batch.vectors else b""
-                message["explanations"] = self._model.explain(
-                    document.text, document.features, message["labels"], vector
-                )
         return messages
 
     def predict_one(self, document: Document) -> dict[str, Any]:
@@ -162,17 +158,16 @@ class ServedModel:
         self.marker.note_examples(rows, self.rules)
         self._monitor.note_learned(rows, self._model.learned, self.rules)
 
-    def _tag_and_explain(self, rows: DocumentColumns, ids: Sequence[Id], sources: Sources) -> list[dict[str, Any]]:
+    def _explain_and_learn(self, rows: DocumentColumns, ids: Sequence[Id]) -> list[dict[str, Any]]:
         """Row by row, because an explanation must come from the weights that made the score."""
-        messages = []
+        messages, model = [], self._model
         vectors = rows.batch().vectors or [b""] * len(rows)
-        for text, features, truth, vector, name, offset in zip(
-            rows.texts, rows.features, rows.truths, vectors, ids, sources.offsets, strict=True
+        for text, features, truth, vector, name in zip(
+            rows.texts, rows.features, rows.truths, vectors, ids, strict=True
         ):
-            batch = Batch.of([text], [features], [truth], [vector])
-            [tags] = predictions = self._model.run(batch.unlabelled())
-            explanation = self._model.explain(text, features, tags.labels, vector)
-            messages += prediction_messages(predictions, [name], sources._replace(offsets=[offset]), [explanation])
+            tags, explanation = model.tag_and_explain_one(text, features, vector)
+            messages.append(message := prediction_message(tags, name, model.learned))
+            message["explanations"] = explanation
             if truth is not None:
-                self._model.learn(batch)
+                model.learn_one(text, features, truth, vector)
         return messages

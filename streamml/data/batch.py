@@ -57,6 +57,9 @@ class Numbers:
     def name(self, column: int) -> str:
         return str(column) if self.names is None else self.names[column]
 
+    def name_at(self, entry: int) -> str:
+        return self.name(self.columns.item(entry))
+
     def row(self, index: int) -> dict[str, float]:
         """One row by name."""
         span = slice(self.starts[index], self.starts[index + 1])

@@ -6,6 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+Reason = tuple[str, float]
+"""A word, two words or a number's name, with what it adds to a score."""
+
+Explanation = dict[str, list[Reason]]
+"""Each label's reasons, largest first. For a row with an embedding they follow the shares of its meaning and words."""
+
 
 class Tags(NamedTuple):
     """One document's answer."""
@@ -31,6 +37,7 @@ class Predictions:
     learned: np.ndarray  # int64: examples the model had learned when it tagged the row
     known: np.ndarray  # int32: labels the model had met when it tagged the row
     ranking: np.ndarray | None = None  # on request, float32: ranking[r, :known[r]] orders all labels, best highest
+    explanations: list[Explanation] | None = None  # on request: for the chosen labels
 
     def __len__(self) -> int:
         return len(self.chosen)

@@ -6,7 +6,7 @@ from typing import Any, Self
 from river import base
 
 from streamml.data.batch import Features
-from streamml.data.predictions import Predictions, Tags
+from streamml.data.predictions import Explanation, Predictions, Tags
 from streamml.estimator.coercion import (
     Categories,
     DocumentLike,
@@ -18,7 +18,6 @@ from streamml.estimator.coercion import (
     to_truth,
 )
 from streamml.model import Model
-from streamml.model.explanation import Explanation
 from streamml.model.file import PathLike, Snapshot
 from streamml.recipe import DEFAULT_DECISION, DEFAULT_RANKER, Recipe, decision_named, rankers_named
 from streamml.stages.contract import Decision, Objective, Ranker
@@ -176,9 +175,10 @@ class Tagger(base.MultiLabelClassifier):
 
     def explain_one(self, x: DocumentLike, labels: str | Iterable[str] | None = None) -> Explanation:
         """The words or features that count most for each chosen label, or for each of the given ones."""
-        wanted = self.tag_one(x).labels if labels is None else [labels] if isinstance(labels, str) else list(labels)
         text, features, vector = self._split(x)
-        return self._model.explain(text, features, wanted, vector)
+        if labels is None:
+            return self._model.tag_and_explain_one(text, features, vector)[1]
+        return self._model.explain(text, features, [labels] if isinstance(labels, str) else list(labels), vector)
 
     def learn_many(self, X: Any, y: Any, partial: bool = False) -> None:
         """Learn rows in order. `X` holds documents, or is a matrix; `y` holds their labels, or is a 0/1 matrix."""

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from streamml.data.batch import Batch, Features, Numbers, Partial, Truth
-from streamml.data.predictions import Predictions, Tags
+from streamml.data.predictions import Explanation, Predictions, Tags
 from streamml.errors import ModelFileError
 from streamml.model.aliases import renamed
-from streamml.model.explanation import Explanation, explain
+from streamml.model.explanation import Explainer
 from streamml.model.file import PathLike, Section, Snapshot, fingerprint
 from streamml.model.labels import LabelIds, LabelRules, Targets
 from streamml.model.migrations import migrate_stage
@@ -47,6 +47,7 @@ class Model:
         if stored_labels is not None and stored_labels[: len(declared)] != declared:
             raise ValueError("the labels of a trained model's taxonomy can be renamed, but not merged or retired")
         self._ids = LabelIds(stored_labels or declared, self.rules, pipeline.check_room)
+        self._explainer = Explainer(pipeline)
         self._keys, self._mark = Keys(), np.empty(1, np.uint8)
         self._next_warning: float = 0
         if pipeline.embedder and stored_labels is None:
@@ -82,8 +83,13 @@ class Model:
         """The labels met so far, oldest first."""
         return self._ids.aliases.labels if self._ids.aliases else self._ids.names
 
-    def run(self, batch: Batch, *, ranking: bool = False) -> Predictions:
-        """Tag every row, and learn each one that has a truth just after tagging it. On an error nothing changes."""
+    def run(self, batch: Batch, *, ranking: bool = False, explain: bool = False) -> Predictions:
+        """Tag every row, and learn each one that has a truth just after tagging it. On an error nothing changes.
+
+        Only unlabelled rows can be explained, since learning changes the weights that made a chunk's scores.
+        """
+        assert not explain or all(truth is None for truth in batch.truths)
+        explanations: list[Explanation] = []
         pipeline, (columns, vectors, targets) = self._pipeline, self._prepare(batch)
         orders = np.empty((len(batch), len(self._ids.names)), np.float32) if ranking else None
         starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
@@ -101,11 +107,25 @@ class Model:
             if orders is not None:
                 known = chunk.known[-2]
                 orders[rows, :known] = pipeline.margins[:, :known]
+            if explain:
+                explanations += self._explain_chosen(chunk, batch.numbers)
             pipeline.finish(chunk, mark, alone)
         self._warn_of_precision()
         answers = starts, np.concatenate(labels), np.concatenate(probabilities), chosen
         predictions = Predictions(self._ids.names, *answers, learned[:-1], targets.known[:-1], orders)
-        return self._ids.aliases.outward(predictions) if self._ids.aliases else predictions
+        if self._ids.aliases:
+            predictions = self._ids.aliases.outward(predictions)
+        predictions.explanations = explanations if explain else None
+        return predictions
+
+    def _explain_chosen(self, chunk: Chunk, numbers: Numbers | None) -> list[Explanation]:
+        starts, listed, _, counts, *_ = self._pipeline.listing
+        reasons, labels = iter(self._explainer.chosen(chunk, numbers)), listed[: starts.item(-1)].tolist()
+        chosen = [labels[start : start + count] for start, count in zip(starts.tolist(), counts.tolist(), strict=False)]
+        if aliases := self._ids.aliases:
+            return [aliases.outward_reasons(own, [next(reasons) for _ in own]) for own in chosen]
+        name = self._ids.names.__getitem__
+        return [dict(zip(map(name, own), reasons, strict=False)) for own in chosen]
 
     def learn(self, batch: Batch, *, again: bool = False) -> None:
         """Learn each row that has a truth. Rows that come `again` are known to the rankers, and so do not calibrate."""
@@ -127,8 +147,21 @@ class Model:
         if self._ids.aliases:
             return self.run(Batch.of([text], [features], [None], [vector]))[0]
         self._pipeline.run(self._load_one(text, features, vector))
-        starts, labels, probabilities, chosen, *_ = self._pipeline.listing
-        return Tags.of(self._ids.names, labels[: starts[1]], probabilities[: starts[1]], chosen[0])
+        return self._tags()
+
+    def tag_and_explain_one(self, text: str, features: Features | None, vector: bytes) -> tuple[Tags, Explanation]:
+        """What `run` answers and explains for a batch of one row, sooner."""
+        if self._ids.aliases:
+            predictions = self.run(Batch.of([text], [features], [None], [vector]), explain=True)
+            return predictions[0], (predictions.explanations or [])[0]
+        self._pipeline.run(row := self._load_one(text, features, vector))
+        tags = self._tags()
+        return tags, dict(zip(tags.labels, self._explainer.chosen(row, self._numbers), strict=True))
+
+    def _tags(self) -> Tags:
+        starts, labels, probabilities, chosen, _, _ = self._pipeline.listing
+        listed = starts.item(1)
+        return Tags.of(self._ids.names, labels[:listed], probabilities[:listed], chosen.item(0))
 
     def choose_one(self, text: str, features: Features | None, vector: bytes = b"") -> list[int]:
         """The ids of one row's chosen labels."""
@@ -148,8 +181,10 @@ class Model:
 
     def explain(self, text: str, features: Features | None, labels: Sequence[str], vector: bytes = b"") -> Explanation:
         """For each label, the words or features that add most to its score, with what each adds."""
-        chunk, ids = self._load_one(text, features, vector), {label: self._ids.get(label) for label in labels}
-        return explain(self._pipeline, chunk, text, features, ids)
+        self._pipeline.run(row := self._load_one(text, features, vector))
+        met = {label: index for label in labels if (index := self._ids.get(label)) is not None}
+        reasons = self._explainer.reasons(row, self._numbers, np.array([list(met.values())], np.int32))
+        return {label: [] for label in labels} | dict(zip(met, reasons, strict=True))
 
     def refit(self, batches: Iterable[Batch]) -> None:
         """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
@@ -187,7 +222,8 @@ class Model:
 
     def _load_one(self, text: str, features: Features | None, vector: bytes, truth: Truth = None) -> Chunk:
         pipeline, names = self._pipeline, self._ids.names
-        columns = None if features is None else self._columns(Numbers.from_rows([features]))
+        self._numbers = None if features is None else Numbers.from_rows([features])
+        columns = None if features is None else self._columns(self._numbers)
         vectors = self._vectors((text,), (vector,)) if pipeline.embedder else NO_VECTORS
         targets = self._ids.encode_one(truth)
         if pipeline.embedder or pipeline.introduced < len(names):

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamml.data.batch import Partial
-from streamml.data.predictions import Predictions
+from streamml.data.predictions import Explanation, Predictions, Reason
 
 FinalName = Callable[[str], str | None]
 
@@ -68,6 +68,14 @@ class Aliases:
             inner.known - self._hidden,
         )
         return outer if inner.ranking is None else replace(outer, ranking=self.best(inner.ranking))
+
+    def outward_reasons(self, labels: Sequence[int], reasons: Sequence[list[Reason]]) -> Explanation:
+        """The explanation of inner labels, given likeliest first."""
+        explanation: Explanation = {}
+        for label, own in zip(self._outer_ids()[labels].tolist(), reasons, strict=True):
+            if label >= 0:
+                explanation.setdefault(self.labels[label], own)
+        return explanation
 
     def best(self, scores: np.ndarray) -> np.ndarray:
         """Each label's highest score, where the last axis goes by inner id."""

@@ -42,7 +42,7 @@ class Pipeline:
         self.start_decision()
         self.calibrator = Calibrator(self.decision.odds_at_cut)
         self.calibrating = True  # not while the rankers have seen the rows before
-        self._rows = self._width = 0
+        self._rows = self._most_rows = self._width = 0
         self._targets: Targets | None = None
 
     def _context(self, share: float) -> Context:
@@ -98,18 +98,20 @@ class Pipeline:
         return self._chunk
 
     def _reshape(self, rows: int, width: int) -> None:
-        self._rows, self._width, self._targets = rows, width, None
+        if rows > self._most_rows or width != self._width:
+            self._most_rows, self._width = rows, width
+            self._room, self._longest = aligned(self.channels + 1, rows * width), Listing.with_room(rows, width)
+            self._room.fill(0)
+            self._choice = self._rules and Choice.with_room(self._rules, width)
+        self._rows, self._targets = rows, None
         self._starts, self._has_text = np.empty(rows + 1, np.int64), np.empty(rows, bool)
-        self.scores = aligned(self.channels, rows, width)
-        self.margins = aligned(rows, width)
-        self.listing = Listing.with_room(rows, width)
-        self.margins.fill(0)
+        planes = self._room.ravel()[: (self.channels + 1) * rows * width].reshape(-1, rows, width)
+        self.scores, self.margins, self.listing = planes[:-1], planes[-1], self._longest.first(rows)
         self._answer = Answer(self.scores, self.margins, self.listing)
         self._planes, first = [], 0
         for ranker, channels in zip(self._all_rankers, self._channels, strict=True):
             self._planes.append((ranker, self.scores[first : first + channels]))
             first += channels
-        self._choice = self._rules and Choice.with_room(self._rules, width)
 
     def run(self, chunk: Chunk) -> None:
         """Tag the loaded chunk, and let every stage learn from it."""

@@ -44,6 +44,10 @@ class Listing(NamedTuple):
         answers = np.empty(rows * width, np.int32), np.empty(rows * width), np.empty(rows, np.int32)
         return cls(np.empty(rows + 1, np.int64), *answers, selection_scratch(width), np.empty((_KNOTS, 3)))
 
+    def first(self, rows: int) -> Self:
+        """The same room, for fewer rows."""
+        return self._replace(starts=self.starts[: rows + 1], chosen=self.chosen[:rows])
+
 
 def _add_levels(arrays: Arrays) -> Arrays:
     """Revision 1 counted only at the knots. Each one's counts go to the lowest level that they can have come from."""
@@ -71,7 +75,7 @@ class Calibrator(State):
     def probabilities(self, margins: np.ndarray) -> np.ndarray:
         """The probabilities of all of one row's labels."""
         probabilities = np.empty(len(margins))
-        _convert(self.learned, margins, np.argsort(-margins), probabilities)
+        _convert(self.learned, margins, (-margins).argsort(), probabilities)
         return probabilities
 
     def can_keep(self, precision: float) -> bool:

@@ -65,9 +65,12 @@ class State(ABC):
     def check_room(self, labels: int) -> None:  # noqa: B027
         """Raise `CapacityError`, changing nothing, if this many labels cannot fit."""
 
-    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray | None:
-        """A linear stage's float32[keys, labels] weights, from which explanations are made."""
-        return None
+    def add_weights(self, chunk: Chunk, labels: np.ndarray, weights: np.ndarray) -> bool:
+        """For explanations, a linear stage adds its weights for the chunk that it has just scored, and returns True.
+
+        `labels` is int32[rows, slots], with -1 in a slot that a row leaves empty. `weights` is float32[slots, entries].
+        """
+        return False
 
     @abstractmethod
     def arrays(self) -> Arrays:

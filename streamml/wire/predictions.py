@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from streamml.data.predictions import Predictions, Tags
-from streamml.model.explanation import Explanation
 from streamml.wire.documents import Id
 
 _encode = msgspec.json.Encoder().encode  # orjson stops at 64 bits, and an id need not
@@ -23,10 +22,7 @@ class Sources(NamedTuple):
 
 
 def prediction_messages(
-    predictions: Predictions,
-    ids: Sequence[Id | None],
-    sources: Sources | None = None,
-    explanations: Sequence[Explanation] | None = None,
+    predictions: Predictions, ids: Sequence[Id | None], sources: Sources | None = None
 ) -> list[dict[str, Any]]:
     """One message for each row."""
     names = list(map(predictions.names.__getitem__, predictions.labels.tolist()))
@@ -37,13 +33,16 @@ def prediction_messages(
         {"id": name, "labels": names[start : start + chosen], "scores": dict(islice(scores, size)), "learned": learned}
         for name, start, size, chosen, learned in rows
     ]
-    if sources is not None:
-        topic, partition, offsets = sources
-        for message, offset in zip(messages, offsets, strict=True):
-            message["source"] = {"topic": topic, "partition": partition, "offset": offset}
-    if explanations is not None:
-        for message, explanation in zip(messages, explanations, strict=True):
+    if predictions.explanations is not None:
+        for message, explanation in zip(messages, predictions.explanations, strict=True):
             message["explanations"] = explanation
+    return add_sources(messages, sources) if sources else messages
+
+
+def add_sources(messages: list[dict[str, Any]], sources: Sources) -> list[dict[str, Any]]:
+    topic, partition, offsets = sources
+    for message, offset in zip(messages, offsets, strict=True):
+        message["source"] = {"topic": topic, "partition": partition, "offset": offset}
     return messages
 
 
@@ -58,9 +57,6 @@ def encode_messages(messages: Sequence[dict[str, Any]]) -> list[bytes]:
 
 
 def encode_predictions(
-    predictions: Predictions,
-    ids: Sequence[Id | None],
-    sources: Sources | None = None,
-    explanations: Sequence[Explanation] | None = None,
+    predictions: Predictions, ids: Sequence[Id | None], sources: Sources | None = None
 ) -> list[bytes]:
-    return encode_messages(prediction_messages(predictions, ids, sources, explanations))
+    return encode_messages(prediction_messages(predictions, ids, sources))

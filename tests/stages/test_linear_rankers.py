@@ -88,15 +88,21 @@ def test_a_full_store_forgets_rare_features_and_keeps_common_ones():
     scores = scores_of(state, rows, 50)
     assert sum(array.nbytes for array in state.arrays().values()) < budget
     assert scores[-1000:].argmax(1).tolist() == [truth[0] for _, _, truth in rows[-1000:]]
-    assert not state.weights(chunk_of(rows[:1], 50).keys[1:], rows[0][2]).any()
-    assert state.weights(chunk_of(rows[:1], 50).keys[:1], rows[0][2]).all()
+    [weights] = weights_of(state, rows[0], 50, rows[0][2])
+    assert weights[0] and not weights[1:].any()
+
+
+def weights_of(state, row, known, labels):
+    weights = np.zeros((len(labels), len(row[0])), np.float32)
+    assert state.add_weights(chunk_of([row], known), np.array([labels], np.int32), weights)
+    return weights
 
 
 def test_among_very_many_labels_a_common_feature_keeps_only_its_largest_weights():
     rows = [([0, 1 + label], [0.5, 0.8], [label]) for label in range(3000)] * 2
     state = AROW().start(Context(1 << 26, 0, "f1", 1))
     assert scores_of(state, rows, 3000)[3000:].argmax(1).tolist() == list(range(3000))
-    assert 0 < np.count_nonzero(state.weights(chunk_of(rows[:1], 3000).keys[:1], range(3000))) <= 128
+    assert 0 < np.count_nonzero(weights_of(state, rows[0], 3000, range(3000))[:, 0]) <= 128
 
 
 def test_one_row_too_large_for_the_store_does_not_stop_it():

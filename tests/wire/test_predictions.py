@@ -46,7 +46,8 @@ def test_every_probability_is_written_exactly():
 
 def test_source_and_explanations():
     predictions = predictions_of(["wheat", "grain"], [({1: 0.93, 0: 0.31}, 1)], 5120)
-    [message] = encode_predictions(predictions, ["a1"], Sources("documents", 0, [77]), [{"grain": [("rye", 0.1235)]}])
+    predictions.explanations = [{"grain": [("rye", 0.1235)]}]
+    [message] = encode_predictions(predictions, ["a1"], Sources("documents", 0, [77]))
     assert json.loads(message) == {
         "id": "a1",
         "labels": ["grain"],

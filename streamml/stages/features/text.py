@@ -54,13 +54,14 @@ def _kinds(size: int) -> np.ndarray:
 def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
     """The texts, normalised and joined for `tokenise`, and a table of the kinds of character they can hold."""
     size, parts = 128, []
-    for whole in texts:
-        text = whole[:_MOST_CHARACTERS]
+    for text in texts:
+        if len(text) > _MOST_CHARACTERS:
+            text = text[:_MOST_CHARACTERS]
         if text.isascii():  # the kernel folds the case of these
             parts.append(text.encode())
         else:
             size = _TABLE_SIZE
-            parts.append(unicodedata.normalize("NFKD", text)[:_MOST_CHARACTERS].casefold().encode(errors="replace"))
+            parts.append(unicodedata.normalize("NFKD", text)[:_MOST_CHARACTERS].casefold().encode("utf-8", "replace"))
     parts.append(_PADDING)
     return b"\xff".join(parts), _kinds(size)
 
@@ -157,27 +158,3 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
         tokens[count, WORD], tokens[count, STEM] = mix(hashed), mix(_term(stem, 0))
         tokens[count, START], tokens[count, END] = first, end
         count += np.uint64(1)
-
-
-@kernel
-def _locate_keys(tokens: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> None:
-    """Put in `spans` the first bytes behind each of the sorted keys."""
-    for place in range(len(tokens) - 1, -1, -1):
-        token, previous = tokens[place], tokens[max(place - 1, 0)]
-        paired = pair(previous[STEM] if place else START_OF_TEXT, token[STEM])
-        for key, start in ((paired, previous[START]), (token[STEM], token[START]), (token[WORD], token[START])):
-            index, end = 0, len(keys)
-            while index < end:  # a binary search; NumPy's takes seconds to compile
-                middle = (index + end) // 2
-                index, end = (middle + 1, end) if keys[middle] < key else (index, middle)
-            if index < len(keys) and keys[index] == key:
-                spans[index, 0], spans[index, 1] = start, token[END]
-
-
-def spell_keys(text: str, keys: np.ndarray) -> dict[int, str]:
-    """The words behind those of the keys that a text has. A stem is spelt as its first word."""
-    data, kinds = encode([text])
-    tokens, keys, spans = np.empty((len(data), 4), np.uint32), np.unique(keys), np.zeros((len(keys), 2), np.int64)
-    _locate_keys(tokens[: tokenise(data, kinds, 0, tokens)[0]], keys, spans)
-    found = ((key, data[start:end].decode()) for key, (start, end) in zip(keys.tolist(), spans.tolist(), strict=False))
-    return {key: unicodedata.normalize("NFC", " ".join(words.split())) for key, words in found if words}

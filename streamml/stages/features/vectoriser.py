@@ -13,6 +13,9 @@ from streamml.stages.features.entries import Entries
 NumberColumns = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Row starts, keys and values."""
 
+Source = tuple[bytes, np.ndarray, NumberColumns]
+"""What a chunk was made from: the two results of `text.encode`, and the numbers."""
+
 
 class _Statistics(NamedTuple):
     word_table: np.ndarray
@@ -45,6 +48,7 @@ class Vectoriser(State):
     ) -> Entries:
         """Fill `starts` and `has_text`; return the chunk's entries, good until the next call."""
         data, kinds = text.encode(texts)
+        self.source: Source = data, kinds, columns
         most = 2 * len(data) + len(columns[2])
         if most > len(self._entries.keys):
             self._entries = Entries.with_room(2 * most)

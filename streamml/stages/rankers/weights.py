@@ -4,7 +4,6 @@ Each feature owns one block. It lists only the labels that the feature has weigh
 is a good share of all labels, when it becomes a dense row.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -87,10 +86,9 @@ class LinearState(RankerState):
         if labels > self.most_labels:
             raise CapacityError(f"the weights of {labels:,} labels do not fit the memory budget: raise --memory-mb")
 
-    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
-        weights = np.zeros((len(keys), len(labels)), np.float32)
-        _read(self._blocks.store(0), keys, np.array(labels, np.int32), np.empty(len(keys), np.int64), weights)
-        return weights
+    def add_weights(self, chunk: Chunk, labels: np.ndarray, weights: np.ndarray, salt: int = 0) -> bool:
+        _read(self._blocks.store(0), self._work, chunk, salt, labels, weights)
+        return True
 
     def arrays(self) -> Arrays:
         return self._blocks.arrays()
@@ -220,14 +218,22 @@ def _dense_cell(block: int, size: int, label: int) -> int:
 
 @direct
 @kernel
-def _read(store: WeightStore, keys: np.ndarray, labels: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> None:
-    find(store, keys, blocks)
-    for entry in range(len(keys)):
-        block, size, listed = _header(store.pool, blocks[entry])
-        for index, label in enumerate(labels):
-            dense = listed == _DENSE
-            cell = _dense_cell(block, size, label) if dense else _listed_cell(store.pool, block, size, listed, label)
-            weights[entry, index] = store.cells[cell]
+def _read(store: WeightStore, work: Work, chunk: Chunk, salt: int, labels: np.ndarray, weights: np.ndarray) -> None:
+    for row in range(len(labels)):
+        start, end = chunk.starts[row], chunk.starts[row + 1]
+        length = load(chunk.keys[start:end], chunk.values[start:end], 0.0, salt, work)
+        find(store, work.keys[:length], work.blocks)
+        lists, rows = _sort_by_kind(store.pool, work, length)
+        for slot in range(labels.shape[1]):
+            label, own = labels[row, slot], weights[slot, start:end]
+            if label < 0:
+                continue
+            for entry in work.kinds[0, :lists]:
+                block, size, listed = _header(store.pool, work.blocks[entry])
+                own[entry] += store.cells[_listed_cell(store.pool, block, size, listed, label)]
+            for entry in work.kinds[1, :rows]:
+                block, size, _ = _header(store.pool, work.blocks[entry])
+                own[entry] += store.cells[_dense_cell(block, size, label)]
 
 
 @kernel

@@ -37,7 +37,7 @@ from streamml.stages.decisions.shared.learning import (
     track_mentions,
     track_sets,
 )
-from streamml.stages.decisions.shared.names import COVERAGE, STRENGTH, Cues, Matches, add_cues, cue_weights, match
+from streamml.stages.decisions.shared.names import COVERAGE, STRENGTH, Cues, Matches, add_cues, add_weights, match
 from streamml.stages.decisions.shared.priors import prior_weights
 from streamml.stages.rankers import meaning
 
@@ -116,8 +116,9 @@ class _Operator(DecisionState):
             self._work = _Work(best, table, gain, selection_scratch(width), Matches.with_room(width))
         _decide(self._learned, self._cues, self._work, self._aims_at_f1, chunk, scores, margins)
 
-    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
-        return cue_weights(self._cues, keys, labels) / np.sqrt(self._learned.histories[labels, at.COUNT] + 1)
+    def add_weights(self, chunk: Chunk, labels: np.ndarray, weights: np.ndarray) -> bool:
+        add_weights(self._cues, self._learned.histories, chunk, labels, weights)
+        return True
 
     def arrays(self) -> Arrays:
         return self._learned._asdict() | {"histories": self._learned.histories[: int(self._learned.totals[at.LABELS])]}

@@ -12,7 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamml.kernels.jit import direct, kernel, signed
+from streamml.stages.contract import Chunk
 from streamml.stages.decisions.shared import tuning
+from streamml.stages.decisions.shared.layout import COUNT
 from streamml.stages.features import text
 from streamml.stages.features.text import END, START, STEM, WORD
 
@@ -199,16 +201,13 @@ def match(cues: Cues, keys: np.ndarray, values: np.ndarray, known: int, matches:
     return count
 
 
-def cue_weights(cues: Cues, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
-    """float32[keys, labels]"""
-    weights = np.zeros((len(keys), len(labels)), np.float32)
-    _gather(cues, keys, np.array(labels, np.int64), weights)
-    return weights
-
-
 @direct
 @kernel
-def _gather(cues: Cues, keys: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
-    for entry, column in np.ndindex(weights.shape):
-        cue = _find(cues, keys[entry], labels[column])[0]
-        weights[entry, column] = cues.weights[cue] if cue else 0
+def add_weights(cues: Cues, histories: np.ndarray, chunk: Chunk, labels: np.ndarray, weights: np.ndarray) -> None:
+    """As in `State.add_weights`. A name counts for less as its label gets examples."""
+    for row in range(len(labels)):
+        for entry in range(chunk.starts[row], chunk.starts[row + 1]):
+            for slot in range(labels.shape[1] if cues.heads[_slot(cues, chunk.keys[entry])] else 0):
+                cue = _find(cues, chunk.keys[entry], labels[row, slot])[0]
+                if cue:
+                    weights[slot, entry] += cues.weights[cue] / math.sqrt(histories[labels[row, slot], COUNT] + 1)

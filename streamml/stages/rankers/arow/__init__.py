@@ -1,6 +1,5 @@
 """The default ranker: a prototype for each label, as in MMP, moved by second-order steps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -56,9 +55,8 @@ class _Weights(LinearState):
         store, work = self.prepare(chunk, scores, extra=1 + tuning.HINTS, copies=2)
         _rank(store, work, self._scratch, self._record, chunk, scores)
 
-    def weights(self, keys: np.ndarray, labels: Sequence[int]) -> np.ndarray:
-        state = self._record.trial
-        return super().weights(keys ^ np.uint32(trial.salt(state, trial.leader(state))), labels)
+    def add_weights(self, chunk: Chunk, labels: np.ndarray, weights: np.ndarray, salt: int = 0) -> bool:
+        return super().add_weights(chunk, labels, weights, _served_salt(self._record.trial))
 
     def arrays(self) -> Arrays:
         state, examples, labels = self._record
@@ -89,6 +87,12 @@ def _rank(store: WeightStore, work: Work, scratch: Scratch, record: _Record, chu
         if chunk.fair and chunk.label_kinds[row] == WHOLE_SET and len(truth):
             new_hits = share_among_best(new[:known], truth) if trial.under_way(state) else 0.0
             trial.judge(state, share_among_best(old[:known], truth), new_hits, record.examples, known)
+
+
+@direct
+@kernel
+def _served_salt(state: np.ndarray) -> int:
+    return trial.salt(state, trial.leader(state))
 
 
 @kernel

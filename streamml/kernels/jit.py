@@ -11,6 +11,7 @@ from numba.core import cgutils, config, event
 from numba.extending import intrinsic
 
 from streamml.kernels.cache import SourceCache
+from streamml.kernels.compiler import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,11 +33,14 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
+_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "_nrt": False}
+
+
 def _compile(function: Function, **flags: Any) -> Function:
-    defaults: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": False, "_nrt": False}
-    compiled: Any = njit(function, **defaults | flags)
-    if compiled is not function:  # it is under NUMBA_DISABLE_JIT
-        compiled._cache = SourceCache(function)
+    if vars(config)["DISABLE_JIT"]:
+        return function
+    compiled = Kernel(function, _FLAGS | flags)
+    compiled._cache = SourceCache(function)
     return cast(Function, compiled)
 
 
@@ -55,7 +59,9 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def _summing_kernel(function: Function) -> Function:
-    return _compile(function, fastmath={"reassoc", "contract"})
+    """It is optimised by itself, so that it adds in the same order wherever it is called."""
+    flags: dict[str, Any] = _FLAGS | {"fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
+    return cast(Function, njit(function, **flags))
 
 
 @_summing_kernel

@@ -8,8 +8,8 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from xxhash import xxh3_128_hexdigest
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (streamml[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_PATIENCE = 30  # seconds to wait for another process's result
 
 
 def folder() -> Path:
@@ -61,6 +62,21 @@ class SourceCache(caching.NullCache):
         return (
             folder() / f"{self._name}-{xxh3_128_hexdigest(repr([self._sources, arguments, compiler_state]).encode())}"
         )
+
+    def holds(self, signature: Any, codegen: Any) -> bool:
+        return os.path.isfile(self._path(signature, codegen))  # noqa: PTH113 (never raises)
+
+    @contextmanager
+    def claimed(self, signature: Any, codegen: Any) -> Iterator[None]:
+        """Wait for any other process that is compiling this signature, and make later ones wait."""
+        from filelock import FileLock  # only a first run needs it
+
+        path = self._path(signature, codegen)
+        with ExitStack() as held:
+            with suppress(OSError, NotImplementedError):  # a timeout, or no folder to lock in: compile regardless
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                held.enter_context(FileLock(f"{path}.lock", timeout=_PATIENCE))
+            yield
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()

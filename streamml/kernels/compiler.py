@@ -6,6 +6,8 @@ that Python calls gathers those parts, and they are optimised together, once.
 """
 
 import gc
+import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +18,7 @@ from numba.core import codegen, compiler, dispatcher, registry, sigutils, typed_
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 
+from streamml.kernels.cache import SourceCache
 from streamml.kernels.lowering import ShortLowering
 
 # Numba's other passes serve what kernels do without: closures, comprehensions, `with` and tests for None.
@@ -28,6 +31,34 @@ _ANALYSIS = (
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
 )
+_QUIET_SECONDS = 2  # between two reports of progress
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """Says why a first run is slow, and how far it has come."""
+
+    def __init__(self) -> None:
+        self.on_start: Callable[[], object] | None = None  # called before the next kernel that must be compiled
+        self._done, self._reported = 0, 0.0
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        if not self._reported:
+            log.warning("Compiling the kernels for this machine, once. This takes several seconds.")
+            self._reported = time.monotonic()
+        elif time.monotonic() > self._reported + _QUIET_SECONDS:
+            log.info("Still compiling: %d kernels are done", self._done)
+            self._reported = time.monotonic()
+        start, self.on_start = self.on_start, None
+        if start:
+            start()
+        yield
+        self._done += 1
+
+
+progress = Progress()
 
 
 class _Part(codegen.JITCodeLibrary):
@@ -104,15 +135,23 @@ def _economies() -> Iterator[None]:
 
 
 class Kernel(registry.CPUDispatcher):
+    """A function that Python and other kernels can call."""
+
     def __init__(self, function: Callable[..., Any], flags: dict[str, Any]) -> None:
         flags = flags | {"nopython": True, "no_cfunc_wrapper": True}
         super().__init__(function, {}, flags, _pipeline(_Whole))
+        self._cache = SourceCache(function)
         self._part_compiler = dispatcher._FunctionCompiler(function, self.targetdescr, flags, {}, _pipeline(_Part))
         self._parts: dict[tuple[Any, ...], Any] = {}
 
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock, _economies():
-            return super().compile(signature)
+        """Numba asks this when Python calls with new types."""
+        key = signature, self.targetctx.codegen()
+        with global_compiler_lock:
+            if self._cache.holds(*key):
+                return super().compile(signature)
+            with progress.compiling(), self._cache.claimed(*key), _economies():
+                return super().compile(signature)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Numba asks this when it meets a call in another function."""

@@ -1,47 +1,23 @@
 """How kernels are compiled: the one place that sets Numba's flags."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import njit, typeof, types
-from numba.core import cgutils, config, event
+from numba.core import cgutils, config
 from numba.extending import intrinsic
 
-from streamml.kernels.cache import SourceCache
 from streamml.kernels.compiler import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class _Notice(event.Listener):
-    """Says once why the first run is slow. Loading a kernel from the cache raises no event."""
-
-    given = False
-
-    def on_start(self, compiling: event.Event) -> None:
-        if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("streamml."):
-            self.given = True
-            logging.getLogger(__name__).warning("Compiling the kernels for this machine, once: up to a minute.")
-
-    def on_end(self, compiling: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
-
 
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "_nrt": False}
 
 
 def _compile(function: Function, **flags: Any) -> Function:
-    if vars(config)["DISABLE_JIT"]:
-        return function
-    compiled = Kernel(function, _FLAGS | flags)
-    compiled._cache = SourceCache(function)
-    return cast(Function, compiled)
+    return function if vars(config)["DISABLE_JIT"] else cast(Function, Kernel(function, _FLAGS | flags))
 
 
 def kernel(function: Function) -> Function:

@@ -13,8 +13,8 @@ from streamml.cli.commands.settings import EvaluateSettings
 from streamml.data.predictions import Predictions
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation, Mistakes
-from streamml.model import warm_up
 from streamml.model.atomic_write import replacing
+from streamml.model.precompile import use_second_core
 from streamml.recipe import Recipe
 from streamml.report import render_page, render_table
 from streamml.wire.predictions import encode_predictions
@@ -33,7 +33,7 @@ def run(settings: EvaluateSettings) -> None:
         messages = files.enter_context(replacing(settings.predictions)) if settings.predictions else None
         mistakes = Mistakes() if settings.report else None
         with_ids = _with_ids(test or data, messages, mistakes) if messages or mistakes else None
-        warm_up(model.recipe)
+        use_second_core(model.recipe)
         evaluation = Evaluation(model, window=settings.window, on_predictions=with_ids, mistakes=mistakes)
         results = _measure(evaluation, model.recipe, data, test, settings)
         if settings.report:

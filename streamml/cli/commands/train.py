@@ -9,8 +9,9 @@ from streamml.data.batch import Batch
 from streamml.errors import UserError
 from streamml.evaluation import train
 from streamml.evaluation.saved import TrainedLabels
-from streamml.model import Model, warm_up
+from streamml.model import Model
 from streamml.model.atomic_write import is_stream
+from streamml.model.precompile import use_second_core
 from streamml.readers import Usage
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ def run(settings: TrainSettings) -> None:
     if settings.file:
         with open_input(settings.file, settings) as data:
             data.check_readable_again(settings)
-            warm_up(recipe)
+            use_second_core(recipe)
             train(model, data, passes=settings.passes, refit=settings.refit, on_batch=count_labels)
         usage = data.dataset.usage
     if not model.labels:

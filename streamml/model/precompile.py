@@ -1,12 +1,12 @@
 """Shortens a first run: while a model's first stages compile, a second process compiles its last into the cache."""
 
-import atexit
 import json
 import os
-import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from subprocess import DEVNULL, Popen
 
 import numpy as np
 
@@ -21,24 +21,26 @@ from streamml.stages.feedback import Answer
 from streamml.taxonomy import Taxonomy
 
 
-def use_second_core(recipe: Recipe) -> None:
-    """Start the second process if, and when, this one finds that it has to compile."""
-    progress.on_start = partial(_start, recipe)
+@contextmanager
+def second_core(recipe: Recipe) -> Iterator[None]:
+    """Start the second process if this one has to compile inside the block, and end it with the block."""
+    with ExitStack() as ending:
+        progress.on_start = partial(_start, recipe, ending)
+        try:
+            yield
+        finally:
+            progress.on_start = None
 
 
-def _start(recipe: Recipe) -> None:
+def _start(recipe: Recipe, ending: ExitStack) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     stages = Recipe(recipe.rankers, recipe.decision).as_dict()
     with suppress(OSError):  # whatever becomes of it, this process compiles what it does not find
         cache.folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         if cores > 1 and os.access(cache.folder(), os.W_OK):
-            command, nowhere = [sys.executable, "-Pm", __name__, json.dumps(stages)], subprocess.DEVNULL
-            atexit.register(_stop, subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere))
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    process.wait()
+            command = [sys.executable, "-Pm", __name__, json.dumps(stages)]
+            process = ending.enter_context(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+            ending.callback(process.kill)
 
 
 def compile_last_stages(recipe: Recipe) -> None:

@@ -14,7 +14,7 @@ from streamml.data.predictions import Predictions
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation, Mistakes
 from streamml.model.atomic_write import replacing
-from streamml.model.precompile import use_second_core
+from streamml.model.precompile import second_core
 from streamml.recipe import Recipe
 from streamml.report import render_page, render_table
 from streamml.wire.predictions import encode_predictions
@@ -27,13 +27,13 @@ def run(settings: EvaluateSettings) -> None:
     if settings.file == settings.test == STDIN:
         raise UserError("FILE and --test cannot both be standard input")
     with ExitStack() as files:
+        files.enter_context(second_core(model.recipe))
         data = files.enter_context(open_input(settings.file, settings, label_names=model.labels, trained=trained))
         data.check_readable_again(settings)
         test = files.enter_context(open_input(settings.test, settings, like=data)) if settings.test else None
         messages = files.enter_context(replacing(settings.predictions)) if settings.predictions else None
         mistakes = Mistakes() if settings.report else None
         with_ids = _with_ids(test or data, messages, mistakes) if messages or mistakes else None
-        use_second_core(model.recipe)
         evaluation = Evaluation(model, window=settings.window, on_predictions=with_ids, mistakes=mistakes)
         results = _measure(evaluation, model.recipe, data, test, settings)
         if settings.report:

@@ -11,7 +11,7 @@ from streamml.evaluation import train
 from streamml.evaluation.saved import TrainedLabels
 from streamml.model import Model
 from streamml.model.atomic_write import is_stream
-from streamml.model.precompile import use_second_core
+from streamml.model.precompile import second_core
 from streamml.readers import Usage
 
 log = logging.getLogger(__name__)
@@ -28,9 +28,8 @@ def run(settings: TrainSettings) -> None:
         labels.add(map(model.rules.apply, batch.truths))
 
     if settings.file:
-        with open_input(settings.file, settings) as data:
+        with second_core(recipe), open_input(settings.file, settings) as data:
             data.check_readable_again(settings)
-            use_second_core(recipe)
             train(model, data, passes=settings.passes, refit=settings.refit, on_batch=count_labels)
         usage = data.dataset.usage
     if not model.labels:

@@ -142,7 +142,8 @@ def _served_model(
         marker=Marker(*settings.review_rates),
         monitor=monitor,
     )
-    served_model.warm_up()
+    with second_core(served_model.model.recipe):
+        served_model.warm_up()
     return served_model
 
 

@@ -61,31 +61,45 @@ class Progress:
 progress = Progress()
 
 
-class _Part(codegen.JITCodeLibrary):
-    """One function's code, as Numba wrote it."""
-
+class _Library(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        pass
+        """Not one by one."""
+
+    def _with_callees(self, module: Any) -> Any:
+        libraries = [self]
+        for library in libraries:
+            if isinstance(library, _Library):
+                libraries += [each for each in dict.fromkeys(library._linking_libraries) if each not in libraries]
+        for library in libraries:
+            if isinstance(library, _Part) and library is not self:
+                module.link_in(library._final_module, preserve=True)
+        for library in libraries:
+            if not isinstance(library, _Library):  # Numba's own come last, since only what is called so far is taken
+                module.link_in(library._get_module_for_linking(), preserve=True)
+        return module
+
+
+class _Part(_Library):
+    """One function's code, as Numba wrote it."""
 
     def finalize(self) -> None:
         self._finalized = True
 
+    def _get_module_for_linking(self) -> Any:
+        """For a caller that Numba compiles in its own way."""
+        module = self._with_callees(self._final_module.clone())
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = llvm.Linkage.linkonce_odr
+        return module
 
-class _Whole(_Part):
+
+class _Whole(_Library):
     """A function and all that it calls, of which only the wrapper for Python is seen from outside."""
 
     def finalize(self) -> None:
-        module, libraries = self._final_module, [self]
-        own_variables = {variable.name for variable in module.global_variables}
-        for library in libraries:
-            if isinstance(library, _Part):
-                libraries += [each for each in dict.fromkeys(library._linking_libraries) if each not in libraries]
-        for library in libraries[1:]:
-            if isinstance(library, _Part):
-                module.link_in(library._final_module, preserve=True)
-        for library in libraries:
-            if not isinstance(library, _Part):  # Numba's own come last, since only what is called so far is taken
-                module.link_in(library._get_module_for_linking(), preserve=True)
+        own_variables = {variable.name for variable in self._final_module.global_variables}
+        module = self._with_callees(self._final_module)
         for function in module.functions:
             if not function.is_declaration and not function.name.startswith("_ZN7cpython"):
                 function.linkage = llvm.Linkage.internal
@@ -97,7 +111,7 @@ class _Whole(_Part):
         self._finalize_final_module()
 
 
-def _pipeline(library: type[_Part]) -> type[compiler.CompilerBase]:
+def _pipeline(library: type[_Library]) -> type[compiler.CompilerBase]:
     class Pipeline(compiler.CompilerBase):
         def define_pipelines(self) -> list[PassManager]:
             state, passes = self.state, PassManager("kernel")

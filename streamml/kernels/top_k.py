@@ -6,6 +6,8 @@ from numba.extending import register_jitable
 from streamml.kernels.jit import kernel, signed
 from streamml.kernels.simd import LANES, at_least_bits, count_bits, greater_bits, keep_larger, lowest_bit
 
+_LONG, _SIDE_BY_SIDE = 128, 8  # so many scores for each group are first folded onto so many
+
 
 @register_jitable
 def selection_scratch(most: int) -> np.ndarray:
@@ -27,12 +29,25 @@ def _rank(values: np.ndarray, count: int, place: int) -> int:
 
 
 @kernel
+def _maxima(scores: np.ndarray, maxima: np.ndarray) -> np.ndarray:
+    """Fold the scores onto a few. With several lanes' worth of those, no step waits for the one before."""
+    for group in range(len(maxima)):
+        maxima[group] = scores[group]
+    for start in range(len(maxima), len(scores) - len(maxima) + 1, len(maxima)):
+        for group in range(0, len(maxima), LANES):
+            keep_larger(maxima, group, scores, start + group)
+    return maxima
+
+
+@kernel
 def _bar(scores: np.ndarray, size: int, maxima: np.ndarray) -> np.float32:
     """A score that at least `size` reach, and few more: it is the size-th best of some groups' maxima."""
     groups = (size + size // 2 + LANES - 1) // LANES * LANES
     bar = np.float32(-np.inf)
     if len(scores) <= 2 * groups:
         return bar
+    if len(scores) > _LONG * groups:
+        scores = _maxima(scores, maxima[: _SIDE_BY_SIDE * groups])
     for group in range(groups):
         maxima[group] = scores[group]
     for group in range(0, groups, LANES):

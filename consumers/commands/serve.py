@@ -31,6 +31,7 @@ from consumers.worker.state_folder import StateFolder, unusable
 from consumers.worker.status import Status
 from streamml.errors import CapacityError
 from streamml.evaluation.saved import TrainedLabels
+from streamml.model.precompile import second_core
 from streamml.settings.groups import FieldSettings
 from streamml.wire.documents import Parser
 from streamml.wire.usage import Usage

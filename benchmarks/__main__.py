@@ -14,6 +14,7 @@ from benchmarks import (
     adaptation,
     changing,
     encoders,
+    explaining,
     feedback,
     figures,
     first_labels,
@@ -36,7 +37,7 @@ from benchmarks.tables import Table
 
 Part = Callable[[Bench], Iterable[Table]]
 SECTIONS: dict[str, list[Part]] = {
-    "speed": [speed.batch, speed.single, speed.command, speed.papers],
+    "speed": [speed.batch, speed.single, speed.command, speed.papers, explaining.explanations],
     "quality": [
         *(quality.text, quality.vectors, quality.scarce, quality.rivers, quality.parts),
         *(adaptation.new_label, adaptation.recovery),
@@ -53,6 +54,7 @@ SECTIONS: dict[str, list[Part]] = {
         service.workers,
         service.http,
         watching.watching,
+        explaining.explained_stream,
     ],
     "changing": [changing.rebuilding, changing.joining],
     "figures": [figures.comparing, figures.evidence, figures.monitoring, figures.alarms],

@@ -48,7 +48,7 @@ def batch(bench: Bench) -> Iterator[Table]:
         tuned.add(stream.name, each(ours.cpu), each(best.cpu), each(best.wall), *speed_up(ratios[-1], 2))
         f1 = f"{peer.search([FASTEST])[FASTEST].micro_f1:.3f}"
         plain.add(stream.name, each(ours.cpu), each(fastest.cpu), f1, *speed_up(plain_ratios[-1]))
-    _add_mean(tuned, ratios, 3)
+    _add_mean(tuned, ratios, 4)
     _add_mean(plain, plain_ratios, None)
     yield from (tuned, plain)
 
@@ -113,7 +113,7 @@ def command(bench: Bench) -> Iterator[Table]:
         each = partial(microseconds, rows=len(stream))
         ratios.append(theirs.cpu / ours.cpu)
         table.add(stream.name, each(ours.cpu), each(theirs.cpu), *speed_up(ratios[-1]))
-    _add_mean(table, ratios, 2)
+    _add_mean(table, ratios, 3)
     yield table
 
 

@@ -162,11 +162,13 @@ class Tagger(base.MultiLabelClassifier):
 
     def tag_one(self, x: DocumentLike) -> Tags:
         """The chosen labels, and the probabilities of those and of the best few others."""
-        return self._model.tag_one(*self._split(x))
+        text, features, vector = self._split(x)
+        return self._model.tag_one(text, features, vector)
 
     def predict_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: bool}` for every label."""
-        return self._choices(map(self._model.labels.__getitem__, self._model.choose_one(*self._split(x))))
+        text, features, vector = self._split(x)
+        return self._choices(self._model.choose_one(text, features, vector))
 
     def predict_proba_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: {False: q, True: p}}` for every label."""
@@ -190,7 +192,12 @@ class Tagger(base.MultiLabelClassifier):
 
     def predict_many(self, X: Any) -> Any:
         """A list of what `predict_one` answers; a Series for a DataFrame."""
-        choices = [self._choices(tags.labels) for tags in self.tag_many(X)]
+        predictions = self.tag_many(X)
+        listed, rows = (
+            predictions.labels.tolist(),
+            zip(predictions.starts.tolist(), predictions.chosen.tolist(), strict=False),
+        )
+        choices = [self._choices(listed[start : start + chosen]) for start, chosen in rows]
         if not is_frame(X):
             return choices
         import pandas
@@ -204,12 +211,13 @@ class Tagger(base.MultiLabelClassifier):
             x = self._categories(x)
         return split_vector(x, self.embedding_field) if self.embedding_field else (*split_document(x), b"")
 
-    def _choices(self, chosen: Iterable[str]) -> Choices:
-        if len(self._none_chosen) != len(self._model.labels):
-            self._none_chosen = dict.fromkeys(self._model.labels, False)
+    def _choices(self, chosen: Iterable[int]) -> Choices:
+        labels = self._model.labels
+        if len(self._none_chosen) != len(labels):
+            self._none_chosen = dict.fromkeys(labels, False)
         choices = Choices(self._none_chosen)
         for label in chosen:
-            choices[label] = True
+            choices[labels[label]] = True
         return choices
 
     def save(self, path: PathLike) -> None:

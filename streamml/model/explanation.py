@@ -42,11 +42,14 @@ class Explainer:
             if ranker.add_weights(chunk, labels, weights):
                 break
         pipeline.decision.add_weights(chunk, labels, weights)
-        reasons = self._finder.find(pipeline.vectoriser.source, chunk, labels, weights, numbers and numbers.name_at)
+        name = numbers.name_at if numbers else None
+        reasons = self._finder.find(pipeline.vectoriser.source, chunk, labels, weights, name)
         if chunk.vectors.size:
             rows, slots = np.nonzero(labels >= 0)
             shares = self._shares_of_meaning(chunk)[rows, labels[rows, slots]].round(2).tolist()
-            for own, share, embedded in zip(reasons, shares, chunk.vectors.any(1)[rows].tolist(), strict=True):
+            for own, share, embedded in zip(
+                reasons, shares, np.count_nonzero(chunk.vectors, 1)[rows].tolist(), strict=True
+            ):
                 if embedded:
                     own[:0] = (MEANING, share), (WORDS, round(1 - share, 2))
         return reasons

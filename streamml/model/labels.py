@@ -107,6 +107,10 @@ class LabelIds:
     def encode_one(self, truth: Truth) -> Targets:
         """What `encode` gives for one row, in arrays that the next call reuses."""
         before = len(self.names)
+        if truth is None:
+            kinds, starts, _, known = self._one_by_item
+            kinds[0], starts[1], known[0], known[1] = NOTHING, 0, before, before
+            return self._one
         labels: list[int] = []
         kind = self._encode(truth, labels)
         if len(labels) > len(self._one.labels):

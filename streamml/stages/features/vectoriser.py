@@ -37,6 +37,7 @@ class Vectoriser(State):
             np.zeros(numbers.TOTALS),
         )
         self._entries = Entries.with_room(1 << 12)
+        self._texts: Sequence[str] | None = None
 
     def vectorise(
         self,
@@ -47,7 +48,9 @@ class Vectoriser(State):
         has_text: np.ndarray,
     ) -> Entries:
         """Fill `starts` and `has_text`; return the chunk's entries, good until the next call."""
-        data, kinds = text.encode(texts)
+        if texts != self._texts:  # a text is often tagged and then learned
+            self._texts, self._encoded = texts, text.encode(texts)
+        data, kinds = self._encoded
         self.source: Source = data, kinds, columns
         most = 2 * len(data) + len(columns[2])
         if most > len(self._entries.keys):

@@ -38,8 +38,9 @@ class Pipeline:
         self._all_rankers: list[RankerState] = [*self.rankers, self.meaning] if self.meaning else self.rankers
         bounds = recipe.min_labels or 0, recipe.max_labels, recipe.top_k or 0, recipe.min_precision
         self._rules = Rules.of(taxonomy, *bounds) if taxonomy.has_rules or any(bounds) else None
-        self.feedback = Feedback(replace(self._context(0), budget=int(recipe.memory_mb * 2**20 * _FEEDBACK_SHARE)))
         self.start_decision()
+        context = replace(self._context(0), budget=int(recipe.memory_mb * 2**20 * _FEEDBACK_SHARE))
+        self.feedback = Feedback(context, decision_learns=bool(self.decision.arrays()))
         self.calibrator = Calibrator(self.decision.odds_at_cut)
         self.calibrating = True  # not while the rankers have seen the rows before
         self._rows = self._most_rows = self._width = 0
@@ -138,10 +139,11 @@ class Pipeline:
             self.feedback.review()
 
     def _run_row(self, row: Chunk, learners: Learners) -> Answer:
-        shown = {kind: row._replace(label_kinds=_KINDS[kind]) for kind in set(learners)}
+        shown = {kind: row._replace(label_kinds=_KINDS[kind]) for kind in {NOTHING, *learners[:3]}}
         self.scores.fill(0)
         for ranker, planes in self._planes:
-            ranker.rank(shown[learners.rankers], planes)
+            skips = learners.replay and not ranker.needs_replays
+            ranker.rank(shown[NOTHING if skips else learners.rankers], planes)
         self._decide(shown[learners.decision], shown[learners.calibrator])
         return self._answer
 

@@ -83,6 +83,8 @@ class State(ABC):
 
 
 class RankerState(State):
+    needs_replays = True  # whether it favours what it learned last, so that past rows must follow a burst
+
     @abstractmethod
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
         """Fill `scores`, zeroed float32[channels, rows, width >= known[-1]], and learn."""

@@ -26,6 +26,7 @@ class Learners(NamedTuple):
     rankers: int = NOTHING
     decision: int = NOTHING
     calibrator: int = NOTHING
+    replay: bool = False  # then the rankers that need no replays are shown NOTHING
 
 
 class Answer(NamedTuple):
@@ -53,7 +54,8 @@ _WARY, _REVIEWED, _BURST_ROWS, _DRAWS, _TOTALS = range(5)
 
 
 class Feedback(State):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, decision_learns: bool) -> None:
+        self._held_out_share = tuning.HELD_OUT * decision_learns
         self._aims_at_f1, budget = context.objective == "f1", context.budget
         self._runs, self._evidence = runs.start(budget // 16), np.zeros(evidence.SIZE)
         self._sample = Sample.with_room(tuning.SAMPLE_ROWS, budget * 11 // 16)
@@ -105,10 +107,11 @@ class Feedback(State):
     def _teach_burst(self, row: Chunk, mark: int, run: Run) -> None:
         """The rankers learn it among past rows. Where bursts are much of the stream, tests teach the decision."""
         self._totals[_BURST_ROWS] += 1
-        if mark & DEEP_IN_BURST and self._chance(tuning.HELD_OUT) and offer_directly(self._held_out, row, 0):
+        if mark & DEEP_IN_BURST and self._chance(self._held_out_share) and offer_directly(self._held_out, row, 0):
             return
         share = self._totals[_BURST_ROWS] / (self._totals[_BURST_ROWS] + self._evidence[evidence.TRUSTED])
-        run(row._replace(fair=False), Learners(WHOLE_SET, PARTIAL))
+        run(row._replace(fair=False), Learners(WHOLE_SET))
+        run(row._replace(fair=bool(share > tuning.MOSTLY_BURSTS)), Learners(decision=PARTIAL))
         self._replay(row, _labels(row), mark, run, max(share, tuning.DEEPEST_SHARE) if mark & DEEP_IN_BURST else 1)
         offer_directly(self._sample, row, 0)
         if self._held_out.size and self._sample.size and self._chance(tuning.TESTS * share):
@@ -126,7 +129,7 @@ class Feedback(State):
             taught, needed = sorted(taught)[-1:], tuning.CLEAR_OF_NEW_LABEL
         for replays in range(1, min(self._sample.size, tuning.MOST_REPLAYS) + 1):
             past = self._sample.draw(self._luck(), row)
-            answer = run(past, Learners(WHOLE_SET))
+            answer = run(past, Learners(WHOLE_SET, replay=True))
             claimed = set(answer.listed if mark & NEW_LABEL else answer.served).intersection(taught)
             clear = 0 if claimed.difference(_labels(past)) else clear + 1
             if replays >= tuning.REPLAYS / share**0.5 and clear >= needed:
@@ -142,7 +145,9 @@ class Feedback(State):
         relevant, irrelevant = reviewers.complete(add, remove, served, margins)
         lesson = _relabelled(row, relevant, irrelevant or [])
         if irrelevant is None and not mark & BURST:
-            run(lesson, _EVERYONE)
+            # Where most answers are right and never come back, the wrong ones would make the scores too timid.
+            all_right = float(answer.listing.probabilities[: len(served)].prod()) if served else 0.0
+            run(lesson, Learners(WHOLE_SET, WHOLE_SET, WHOLE_SET * self._chance(1 - all_right)))
             self.cut.relax(1)
         else:
             calibrates = not reviewers.add and not reviewers.late and self._chance(tuning.CALIBRATING_REMOVALS)

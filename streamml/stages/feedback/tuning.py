@@ -16,6 +16,7 @@ REPLAYS, MOST_REPLAYS = 3, 24  # past rows that follow each of its rows; at leas
 DEEPEST_SHARE = 0.1  # a long burst counts as at least this share of the stream, which bounds that
 CLEAR_REPLAYS, CLEAR_OF_NEW_LABEL = 2, 5  # replays go on until so many in turn do not wrongly get that row's labels
 HELD_OUT = 0.1  # the share of a long burst's rows that test the decision, and that the rankers never see
+MOSTLY_BURSTS = 0.5  # the share of the stream from which bursts do tell how common the labels are
 TESTS = 0.5  # for each row, when the whole stream has been bursts
 
 # The evidence is acted on at reviews: at regular places, and whenever the sets swell.

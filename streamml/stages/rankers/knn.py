@@ -54,6 +54,8 @@ class NearestNeighbours(Ranker):
 
 
 class _NeighboursState(RankerState):
+    needs_replays = False
+
     def __init__(self, settings: NearestNeighbours, budget: int) -> None:
         window = min(settings.window, budget // 256)
         ring = 1 << int(math.log2(min(max(window * _POSTINGS_PER_ROW, 1 << 16), budget // 21, 1 << 28)))

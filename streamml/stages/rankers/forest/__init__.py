@@ -49,6 +49,8 @@ class DenseTrees(RandomDecisionTrees):
 
 
 class _ForestState(RankerState):
+    needs_replays = False
+
     def __init__(self, settings: RandomDecisionTrees, context: Context) -> None:
         self._dense_only, self._seed = settings.dense_only, context.seed
         self._progress = np.array([0, settings.trees, 0, 0, 0])

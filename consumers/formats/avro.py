@@ -7,10 +7,10 @@ from typing import Any
 import fastavro
 import orjson
 
-from consumers.formats.registry import Schema
+from consumers.formats.registry import RegisteredSchema
 
 
-def reader(schema: Schema) -> Callable[[bytes], Any]:
+def reader(schema: RegisteredSchema) -> Callable[[bytes], Any]:
     named: dict[str, Any] = {}
     for text in schema.imports.values():
         fastavro.parse_schema(_without_times(orjson.loads(text)), named)

@@ -18,7 +18,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 from google.protobuf.message import DecodeError
 from grpc_tools import protoc
 
-from consumers.formats.registry import Schema
+from consumers.formats.registry import RegisteredSchema
 
 _MAIN = "the-registered-schema.proto"
 # A registry knows these imports by heart, so schemas do not list them as references.
@@ -30,7 +30,7 @@ _BUILT_IN = {
 }
 
 
-def reader(schema: Schema) -> Callable[[bytes], Any]:
+def reader(schema: RegisteredSchema) -> Callable[[bytes], Any]:
     pool = descriptor_pool.DescriptorPool()
     for file in _descriptors(schema):
         pool.Add(file)
@@ -97,7 +97,7 @@ def _single(field: FieldDescriptor, value: Any) -> Any:
     return value
 
 
-def _descriptors(schema: Schema) -> list[FileDescriptorProto]:
+def _descriptors(schema: RegisteredSchema) -> list[FileDescriptorProto]:
     """Of the schema and all that it imports, each after its own imports."""
     files, sources = dict(_built_in()), {}
     for name, text in [*schema.imports.items(), (_MAIN, schema.text)]:

@@ -21,7 +21,7 @@ class NotRegistered(Exception):
     """The registry answered, and has no such schema."""
 
 
-class Schema(NamedTuple):
+class RegisteredSchema(NamedTuple):
     kind: str  # AVRO, PROTOBUF or JSON
     text: str
     references: list[dict[str, Any]]  # as the registry lists them
@@ -46,11 +46,13 @@ class Registry:
         )
         self._http = urllib3.PoolManager(headers=headers, ssl_context=tls, timeout=_TIMEOUT, retries=False)
 
-    def schema(self, number: int) -> Schema:
+    def schema(self, number: int) -> RegisteredSchema:
         """Raises `NotRegistered`."""
         answer = self._call(f"/schemas/ids/{number}", "schema")
         imports = dict(self._imports(answer, set()))
-        return Schema(answer.get("schemaType") or "AVRO", answer["schema"], answer.get("references") or [], imports)
+        return RegisteredSchema(
+            answer.get("schemaType") or "AVRO", answer["schema"], answer.get("references") or [], imports
+        )
 
     def has_subject(self, subject: str) -> bool:
         try:

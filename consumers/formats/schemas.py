@@ -6,7 +6,7 @@ from typing import Any
 from consumers.clock import Clock
 from consumers.formats import avro, protobuf
 from consumers.formats.framing import HEADER_BYTES, LONG_BYTES, is_framed, schema_id
-from consumers.formats.registry import NotRegistered, Registry, Schema
+from consumers.formats.registry import NotRegistered, RegisteredSchema, Registry
 from consumers.kafka.port import Records
 from streamml.wire.values import MAX_BYTES, InvalidRecord
 
@@ -19,7 +19,7 @@ class Schemas:
 
     def __init__(self, registry: Registry, clock: Clock) -> None:
         self.registry, self._clock = registry, clock
-        self.known: dict[bytes, Schema] = {}  # by header
+        self.known: dict[bytes, RegisteredSchema] = {}  # by header
         self._readers: dict[bytes, Callable[[bytes], Any]] = {}
         self._problems: dict[bytes, str] = {}
         self._framed_keys: dict[str, bool] = {}  # by topic
@@ -80,7 +80,7 @@ def _unknown(start: bytes) -> str:
     return f"the schema registry has no schema {schema_id(start)}, or lacks one that it refers to"
 
 
-def _reader(schema: Schema) -> Callable[[bytes], Any]:
+def _reader(schema: RegisteredSchema) -> Callable[[bytes], Any]:
     if schema.kind == "AVRO":
         return avro.reader(schema)
     if schema.kind == "PROTOBUF":

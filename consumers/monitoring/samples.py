@@ -17,7 +17,7 @@ _ALERT_DOCUMENTS = 1000  # scored after a fall, by when the rolling figures show
 _RECOVERY_DOCUMENTS, _RECOVERY_SLACK = 200, 0.03
 
 
-class Sample:
+class SampleAccuracy:
     def __init__(self, name: str, saved: Mapping[str, Any], alerts: Alerts) -> None:
         self.name, self._alerts = name, alerts
         self.accuracy = Accuracy.from_dict(saved["accuracy"]) if "accuracy" in saved else Accuracy()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from consumers.monitoring.alerts import Alerts
-from consumers.monitoring.samples import Sample
+from consumers.monitoring.samples import SampleAccuracy
 from streamml.data.batch import Partial, Truth
 from streamml.evaluation.saved import SAMPLE_TITLES
 
@@ -35,7 +35,9 @@ class _Scored(NamedTuple):
 
 class Scoring:
     def __init__(self, saved: Mapping[str, Any], alerts: Alerts) -> None:
-        self.samples = {name: Sample(name, saved.get("samples", {}).get(name, {}), alerts) for name in SAMPLE_TITLES}
+        self.samples = {
+            name: SampleAccuracy(name, saved.get("samples", {}).get(name, {}), alerts) for name in SAMPLE_TITLES
+        }
         self.audit_marks: int = saved.get("audit_marks", 0)
         self._feedback_only: int = saved.get("feedback_only", 0)
         self._latest: dict[Hashable, _Scored] = {}
@@ -79,7 +81,7 @@ class Scoring:
         if len(self._latest) > 2 * _AMENDABLE:
             self._latest = dict(list(self._latest.items())[-_AMENDABLE:])
 
-    def headline(self, *, auditing: bool) -> Sample:
+    def headline(self, *, auditing: bool) -> SampleAccuracy:
         """The least biased sample that is in use."""
         audit, labelled, feedback = self.samples.values()
         if auditing and audit.accuracy.documents >= _ENOUGH:

@@ -18,7 +18,7 @@ from streamml.evaluation.label_sets import LabelIndex, LabelSets, with_room
 from streamml.evaluation.mistakes import Mistakes
 from streamml.evaluation.ranking import RankingQuality
 from streamml.evaluation.reliability import Reliability
-from streamml.evaluation.reviewers import Reviewers
+from streamml.evaluation.reviewers import SimulatedReviewers
 from streamml.evaluation.steps import Step, prequential_steps
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Evaluation:
 
     def test(self, batches: Iterable[Batch]) -> None:
         """Tag and score without learning."""
-        self._run((Step.of(batch, tagged=True, learned=False) for batch in batches), Reviewers(self._model))
+        self._run((Step.of(batch, tagged=True, learned=False) for batch in batches), SimulatedReviewers(self._model))
 
     def results(self) -> dict[str, Any]:
         """Every figure, as JSON values."""
@@ -178,8 +178,8 @@ class Evaluation:
 
     def _plan(
         self, batches: Iterable[Batch], delay: int = 0, feedback: str = "whole", feedback_rate: float = 1, warm: int = 0
-    ) -> tuple[Iterator[Step], Reviewers]:
-        reviewers = Reviewers(self._model, feedback, feedback_rate)
+    ) -> tuple[Iterator[Step], SimulatedReviewers]:
+        reviewers = SimulatedReviewers(self._model, feedback, feedback_rate)
         return prequential_steps(batches, delay=delay, warm=warm, apart=reviewers.need_answers), reviewers
 
     def _true_sets(self, batch: Batch) -> tuple[LabelSets, np.ndarray]:
@@ -201,12 +201,12 @@ class Evaluation:
             yield
         self._seconds += perf_counter() - started - sum(compiling)
 
-    def _run(self, steps: Iterable[Step], reviewers: Reviewers) -> None:
+    def _run(self, steps: Iterable[Step], reviewers: SimulatedReviewers) -> None:
         with self._timed():
             for step in steps:
                 self._take(step, reviewers)
 
-    def _take(self, step: Step, reviewers: Reviewers) -> None:
+    def _take(self, step: Step, reviewers: SimulatedReviewers) -> None:
         true, whole = self._true_sets(step.batch)
         scored, learned = whole & step.tagged & (not step.warm), whole & step.learned
         at_once = max(_SCORES_AT_ONCE // (len(self._index) + 1), 1)

@@ -31,7 +31,7 @@ REVIEWS: dict[str, Review] = {
 }
 
 
-class Reviewers:
+class SimulatedReviewers:
     """Stand between a protocol and a model. They look at a random share of the rows, the same in every run."""
 
     def __init__(self, model: "Model", feedback: str = "whole", rate: float = 1.0) -> None:

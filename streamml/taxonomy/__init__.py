@@ -1,7 +1,7 @@
 """The labels that a user declares, with their descriptions, parents and groups."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -79,14 +79,21 @@ class Taxonomy:
         return names
 
     def renamed(self, final_name: Callable[[str], str | None]) -> "Taxonomy":
-        """Under a label map. A merged label takes the place of its target, and a dropped one leaves its children."""
+        """Under a label map, in the same order, which a trained model's ids depend on.
+
+        A merged label gives way to its target, and a dropped one leaves its children. A group that is left with one
+        label ends, or every document would get that label.
+        """
+        unchanged = {label.name for label in self.labels if final_name(label.name) == label.name}
         labels: dict[str, Label] = {}
-        for label in sorted(self.labels, key=lambda label: final_name(label.name) != label.name):
-            if name := final_name(label.name):
+        for label in self.labels:
+            name = final_name(label.name)
+            if name and (name == label.name or name not in unchanged):
                 above = map(final_name, self.lineage(label.name))
                 parent = next((other for other in above if other and other != name), "")
                 labels.setdefault(name, label._replace(name=name, parent=parent))
-        return Taxonomy(labels.values())
+        sizes = Counter(label.one_of for label in labels.values())
+        return Taxonomy(label if sizes[label.one_of] > 1 else label._replace(one_of="") for label in labels.values())
 
     def _check_groups(self) -> None:
         """Refuse a member of a group that could never be chosen."""

@@ -4,7 +4,10 @@ import pandas as pd
 import pytest
 
 from streamml import Partial, Tagger, UserError
+from streamml.data.batch import Batch
+from streamml.model import Model
 from streamml.model.labels import LabelRules
+from streamml.recipe import Recipe
 from streamml.taxonomy import Label, to_labels
 
 TABLE = """name,description,parent,one_of
@@ -115,6 +118,21 @@ def test_examples_imply_what_the_taxonomy_says():
 def test_a_label_map_renames_the_taxonomy_too():
     assert LabelRules({"billing": "money"}, None, LABELS).apply(["refund"]) == ["refund", "money"]
     assert sorted(Tagger(taxonomy=LABELS, label_map={"billing": None}).labels) == ["délivery", "refund"]
+
+
+@pytest.mark.parametrize("old", [label.name for label in LABELS])
+def test_any_label_of_a_trained_models_taxonomy_can_be_renamed(old):
+    trained = Model(Recipe.named(memory_mb=16, taxonomy=LABELS))
+    rows = Batch.of(["Money back", "Late parcels"], [None, None], [None, None])
+    snapshot = trained.snapshot()
+    snapshot.description["recipe"]["label_map"] = {old: "new"}
+    expected = [["new" if label == old else label for label in tags.labels] for tags in trained.run(rows)]
+    assert [tags.labels for tags in Model.restore(snapshot).run(rows)] == expected
+
+
+@pytest.mark.parametrize("dropped", [{"label_map": {"délivery": None}}, {"allowed_labels": ["billing", "refund"]}])
+def test_the_last_label_of_a_group_is_not_forced_on_every_document(dropped):
+    assert Tagger(taxonomy=LABELS, **dropped).tag_one("Late parcels").labels == []
 
 
 def test_names_and_descriptions_tag_before_any_example():

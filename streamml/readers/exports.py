@@ -24,6 +24,13 @@ def recognise(records: Iterable[Record]) -> tuple[str, Reshape] | None:
     return None
 
 
+def is_own(record: Record) -> bool:
+    """Whether `streamml export` wrote it."""
+    source = record.get("source")
+    has_place = isinstance(source, dict) and source.keys() == {"topic", "partition", "offset"}
+    return has_place and record.keys() >= {"id", "text", "time"}
+
+
 def _prodigy(record: Record) -> Record:
     """A yes or no to one label says nothing about the others, and a choice counts only if it was accepted."""
     answer = record.get("answer")

@@ -25,6 +25,7 @@ _PATH_SETTINGS = (
     "category_field",
     "feature_columns",
 )
+_RENAMED_BY_EXPORT = ("id_field", "text_field", "features_field", "feature_columns", "label_field", "label_columns")
 
 
 class RecordReader(TableReader):
@@ -43,6 +44,8 @@ class RecordReader(TableReader):
         self._values: dict[str, list[Any]] = {}
         for record in records:
             self._gather(record)
+        if records and all(map(exports.is_own, records)):
+            self._use_own_fields()
         conclusive = bool(self._values) and (self.source.size is not None or len(sample) >= _ENOUGH_ROWS)
         fields = listing(self._values, 30)
         self._add_named(records, conclusive)
@@ -67,7 +70,7 @@ class RecordReader(TableReader):
     def are_changes(self, records: Sequence[Any]) -> bool:
         """Debezium's envelope is known by sight, unless a path leads into it. Flattened rows need the setting."""
         settings = self.options.settings
-        if settings.envelope:
+        if settings.envelope and not any(map(exports.is_own, records)):
             return True
         paths = [*_paths_in(settings), *_paths_in(self.options.trained.settings())]
         if any(path.startswith(("after.", "payload.")) for path in paths):
@@ -95,6 +98,16 @@ class RecordReader(TableReader):
         tool, self.reshape = export
         self.title += f" from {tool}"
         return [reshaped for record in records if (reshaped := self.reshape(record)) is not None]
+
+    def _use_own_fields(self) -> None:
+        """A group's settings describe its topic. Its export has plain names, and its categories among the features."""
+        settings = self.options.settings
+        absent = [key for key in _RENAMED_BY_EXPORT if not self._values.keys() >= set(_paths_in(settings, [key]))]
+        plain = {key: FieldSettings.model_fields[key].default for key in absent}
+        self.options = replace(self.options, settings=settings.model_copy(update=plain))
+        for name in settings.category_field:
+            self._values.setdefault(name, [])
+        self.title += " from streamml export"
 
     def _settings(self) -> FieldSettings:
         """The settings that name every field in use."""
@@ -139,8 +152,8 @@ class RecordReader(TableReader):
                 return
 
 
-def _paths_in(settings: FieldSettings) -> list[str]:
-    values = [getattr(settings, key) for key in _PATH_SETTINGS]
+def _paths_in(settings: FieldSettings, keys: Sequence[str] = _PATH_SETTINGS) -> list[str]:
+    values = [getattr(settings, key) for key in keys]
     return [path for value in values for path in ([value] if isinstance(value, str) else value or ())]
 
 

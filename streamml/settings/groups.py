@@ -6,9 +6,9 @@ that it needs. `--help` imports this module, so it imports nothing heavy.
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 if TYPE_CHECKING:
     from streamml.recipe import Recipe
@@ -193,6 +193,14 @@ class FieldSettings(EmbeddingSettings):
     envelope: Literal["debezium"] | None = Field(
         None, description="The records are Debezium's change events, and the fields are the columns of their table."
     )
+
+    @model_validator(mode="after")
+    def _labels_are_no_input(self) -> Self:
+        for key in ("text_field", "category_field", "feature_columns"):
+            if both := {self.label_field, *self.label_columns}.intersection(getattr(self, key)):
+                flag = key.replace("_", "-")
+                raise ValueError(f"--{flag} names {both.pop()!r}, which holds the labels that are to be predicted")
+        return self
 
 
 class FileSettings(FieldSettings):

@@ -85,7 +85,10 @@ class Parser:
         self.text_paths = fields.text_field or tuple(dict.fromkeys([*trained.text_field, "text"]))
         self.features_paths = _paths(fields.features_field, "features", trained.features_field)
         self.embeddings = EmbeddingReader(fields.embedding_field or trained.embedding_field, adopts_width=in_file)
-        self._label_field = _paths(fields.label_field, "labels", trained.label_field)
+        categories = merged_names(trained.category_field, fields.category_field)
+        inputs = {*self.text_paths, *categories, *fields.feature_columns}  # a row must not be tagged by its own labels
+        label_field = _paths(fields.label_field, "labels", trained.label_field)
+        self._label_field = tuple(path for path in label_field if path == fields.label_field or path not in inputs)
         self._label_columns = fields.label_columns
         self._corrections = ("add", "remove") if in_file else ()
         self._labels = LabelReader(fields, trained)
@@ -94,7 +97,6 @@ class Parser:
         # A bag of words may have a column called "text", which must not be looked for in a record.
         taken = {path.casefold() for path in (*self.id_paths, *self.text_paths, *self.label_paths)}
         numbers = fields.feature_columns or [name for name in trained.feature_columns if name.casefold() not in taken]
-        categories = merged_names(trained.category_field, fields.category_field)
         self._numbers_are_named = bool(fields.feature_columns)
         self._columns = FeatureColumns(
             numbers, categories, words_are_categories=self._numbers_are_named and not in_file
@@ -109,7 +111,7 @@ class Parser:
         self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths, *self.embeddings.paths)
         self.paths = (*self.id_paths, *self.content_paths, *self.label_paths)  # all that it reads
 
-        is_plain = not (categories or fields.feature_columns or self._label_columns)
+        is_plain = self._label_field and not (categories or fields.feature_columns or self._label_columns)
         plain_paths = self.id_paths, self.text_paths, self.features_paths, self._label_field
         self._decode_plain = _plain_decoder(plain_paths, self._corrections) if is_plain else None
 
@@ -169,7 +171,7 @@ class Parser:
                 return self._labels.read_columns({name: find(record, (name,)) for name in self._label_columns})
             except InvalidRecord as error:
                 raise InvalidRecord(f"one of {listing(self._label_columns, 6)} {error}") from None
-        return self._truth(value, paths[0])
+        return self._truth(value, paths[0]) if paths else None
 
     def _corrections_in(self, record: dict[str, Any]) -> Partial | None:
         return corrections(self._truth(record.get("add"), "add"), self._truth(record.get("remove"), "remove"))

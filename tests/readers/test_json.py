@@ -19,6 +19,22 @@ def test_a_test_file_follows_its_training_file(read):
     assert read("test.jsonl", '{"title": "More", "text": "Oil", "labels": ["a"]}', like=read.dataset)[0].text == "Oil"
 
 
+def test_an_export_is_read_under_the_settings_of_its_group(read):
+    line = (
+        '{"id": "a1", "text": "Oil", "features": {"plan=pro": 1.0}, "labels": ["a"], "time": "2026-03-01T09:00",'
+        ' "source": {"topic": "documents", "partition": 0, "offset": 7}}'
+    )
+    fields = {"id_field": "key", "text_field": ("title", "body"), "label_field": "tags", "category_field": ("plan",)}
+    assert read("export.jsonl", line, envelope="debezium", **fields) == [("a1", "Oil", {"plan=pro": 1}, ["a"])]
+    assert read.dataset.usage.categories == ["plan"]
+
+
+@pytest.mark.parametrize("fields", [{"text_field": ("text", "labels")}, {"category_field": ("labels",)}])
+def test_a_row_is_never_tagged_by_its_own_labels(read, fields):
+    with pytest.raises(UserError, match="has no labels"):
+        read("a.jsonl", OIL, **fields)
+
+
 def test_labels_may_begin_after_the_first_rows(read):
     assert read("a.jsonl", '{"text": "Oil"}\n' * 2000 + OIL)[-1].truth == ["a"]
 

@@ -176,3 +176,9 @@ def test_json_and_its_decoded_value_are_read_alike(fields):
 )
 def test_a_separator_admits_a_bare_number_and_labels_in_brackets(sent, labels):
     assert Parser(FieldSettings(label_separator=",")).document(encode(text="a", labels=sent)).labels == labels
+
+
+def test_a_category_called_labels_is_not_taken_for_the_labels():
+    parser = Parser(trained=FieldSettings(label_field="queue", category_field=("labels",)))
+    document = parser.document(encode(text="Oil", labels=["bug"], queue=["a"]))
+    assert (document.features, document.labels) == ({"labels=bug": 1}, ["a"])

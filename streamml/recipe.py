@@ -8,6 +8,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self, get_args
 
+import numpy as np
+
 from streamml.encoders.files import STATIC, locate
 from streamml.errors import UserError
 from streamml.stages import registry
@@ -49,6 +51,9 @@ class Recipe:
     min_precision: float | None = None
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # as a grid of settings from NumPy or pandas gives
+                object.__setattr__(self, name, value.item())
         if not self.rankers or not all(isinstance(ranker, Ranker) for ranker in self.rankers):
             raise UserError(f"expected one or more rankers, such as MMP(), not {self.rankers!r}")
         if not isinstance(self.decision, Decision):

@@ -130,13 +130,19 @@ def read_settings(command: Command, arguments: Sequence[str]) -> Any:
     options = options_of(command.settings)
     parsed, extra = _parser(command, options).parse_known_intermixed_args(arguments)
     if unknown := [word.partition("=")[0] for word in extra if word.startswith("--")]:
-        known = ["--config", *(option.flag for option in options if not option.positional)]
-        raise UserError(f"{command.name} has no flag {unknown[0]}{suggestion(unknown[0], known)}")
+        flag = unknown[0]
+        owners = [name for name, settings in _catalogue().items() if flag in _flags(settings)]
+        hint = f"; it is for {', '.join(owners)}" if owners else suggestion(flag, _flags(command.settings))
+        raise UserError(f"{command.name} has no flag {flag}{hint}")
     if extra:
         raise UserError(f"{command.name} does not expect the argument {extra[0]}")
     flags = {key: value for key, value in vars(parsed).items() if value is not None}
     config = flags.pop("config", None) or os.environ.get(CONFIG_VARIABLE)
     return resolve(command.settings, command.name, flags, os.environ, Path(config) if config else None, _catalogue)
+
+
+def _flags(settings: type[Settings]) -> list[str]:
+    return ["--config", *(option.flag for option in options_of(settings) if not option.positional)]
 
 
 def _catalogue() -> dict[str, type[Settings]]:

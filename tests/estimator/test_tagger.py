@@ -134,3 +134,8 @@ def test_a_first_compile_is_announced_and_a_cached_one_is_not(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     runs = [subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True) for _ in range(2)]
     assert [(run.returncode, run.stderr.count(b"Compiling")) for run in runs] == [(0, 1), (0, 0)]
+
+
+def test_settings_may_be_numpy_numbers():
+    given = Tagger(seed=np.int64(3), max_labels=np.int32(2), min_precision=np.float32(0.5))
+    assert given.fingerprint() == Tagger(seed=3, max_labels=2, min_precision=0.5).fingerprint()

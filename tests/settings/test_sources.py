@@ -112,6 +112,8 @@ def test_variables_that_are_not_mistakes(monkeypatch, variable):
         ("evalute x", "unknown command evalute; did you mean evaluate?"),
         ("evaluate", "required: FILE"),
         ("evaluate x y", "does not expect the argument y"),
+        ("train x --model y", "train has no flag --model; it is for evaluate, compare"),
+        ("evaluate x --label-field a --category-field a", "--category-field names 'a', which holds the labels"),
         ("evaluate x --dela 3", "has no flag --dela; did you mean --delay?"),
         ("evaluate x --delay soon", "--delay: should be a valid integer"),
         ("evaluate x --delay -1", "--delay: should be greater than or equal to 0"),

@@ -10,6 +10,8 @@ from benchmarks.tables import Table, verdict
 from benchmarks.timing import STREAMML, Cost, alternate, run_python
 from benchmarks.vowpal import FASTEST, vowpal_on
 
+FIRST_EVALUATE, FIRST_DEMO = 8, 20  # seconds, with an empty kernel cache: a third of what 0.1.0 took
+
 
 def memory(bench: Bench) -> Iterator[Table]:
     """The memory budget covers the model. The process also holds Python, NumPy and Numba's compiler, which a ten-row
@@ -43,6 +45,9 @@ def start_up(bench: Bench) -> Iterator[Table]:
     table.add("a ten-row `evaluate`", *_seconds(few), f"{theirs:.2f}", 2, outcome)
     path, empty = rows.write(bench.scratch / "first.jsonl"), mkdtemp(dir=bench.scratch)
     first, output = run_python(*STREAMML, "evaluate", path, NUMBA_CACHE_DIR=empty)
-    met = first.wall < 45 and "compiling" in output.lower()
-    table.add("the first, which compiles", *_seconds(first), "", "45, announced", verdict(met))
+    met = first.wall < FIRST_EVALUATE and "compiling" in output.lower()
+    table.add("the first, which compiles", *_seconds(first), "", f"{FIRST_EVALUATE}, announced", verdict(met))
+    demo, output = run_python(*STREAMML, "demo", path, NUMBA_CACHE_DIR=mkdtemp(dir=bench.scratch))
+    met = demo.wall < FIRST_DEMO and "compiling" in output.lower()
+    table.add("the first ten-row `demo`, to its end", *_seconds(demo), "", f"{FIRST_DEMO}, announced", verdict(met))
     yield table

@@ -1,17 +1,20 @@
 """Cost against the number of labels and the length of documents, on generated streams."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from benchmarks.bench import Bench
 from benchmarks.data import Stream
 from benchmarks.generated import Generator
 from benchmarks.ours import BUDGET_MB, batch_job, chosen, evaluate_job
 from benchmarks.scoring import score
-from benchmarks.tables import Table, microseconds, verdict
-from benchmarks.timing import Cost, alternate
+from benchmarks.tables import Table, microseconds, speed_up, verdict
+from benchmarks.timing import Cost, alternate, call_cost
 from benchmarks.vowpal import FASTEST, Vowpal
+from streamml import Tagger
 
 LABEL_COUNTS, ROWS = (10, 100, 1000, 10_000), 30_000
+MOST_LABELS, THEIR_ROWS, THEIR_TARGET = 100_000, 110_000, 3
 LENGTHS, WORDS_IN_ALL = (5, 50, 500, 5000, 50_000), 2_000_000
 MOST_GROWTH = 12  # for ten times the size, with room for noise
 TREE_GRID = tuple(  # 26 bits are the same 1 GB as the default budget
@@ -56,11 +59,29 @@ def labels(bench: Bench) -> Iterator[Table]:
     yield _against_tree(bench, title, stream, costs, (f1, best.micro_f1))
 
 
-def _against_tree(bench: Bench, title: str, stream: Stream, costs: dict[str, Cost], f1: tuple[float, float]) -> Table:
+def most_labels(bench: Bench) -> Iterator[Table]:
+    """The same kind of stream with 100,000 labels, each of which occurs in its 110,000 documents. VW gets the better
+    of two label-tree settings, and each side is timed once.
+    """
+    stream = Generator(MOST_LABELS).rows(THEIR_ROWS)
+    peer = Vowpal(replace(bench, runs=1), stream)
+    setting, best = next(iter(peer.search([each for each in TREE_GRID if each.endswith(" 0.1")]).items()))
+    tagger, answers = Tagger(), []
+    Tagger().tag_many(stream.texts[:20], stream.truths[:20])
+    ours = call_cost(lambda: answers.append(tagger.tag_many(stream.texts, stream.truths)))
+    f1 = score([tags.labels for tags in answers[0]], stream.truths).micro_f1, best.micro_f1
+    title = f"{MOST_LABELS:,} labels against VW's `{setting}`"
+    yield _against_tree(bench, title, stream, {"ours": ours, "VW": peer.job(setting)()}, f1, THEIR_TARGET)
+
+
+def _against_tree(
+    bench: Bench, title: str, stream: Stream, costs: dict[str, Cost], f1: tuple[float, float], ratio: float = 1
+) -> Table:
     table = Table(title, ("measure", "streamml", "VW", "target", ""))
     ours, theirs = costs.values()
-    times = microseconds(ours.cpu, ROWS), microseconds(theirs.cpu, ROWS)
-    table.add("CPU µs a document", *times, "faster", verdict(ours.cpu < theirs.cpu, peer_wins=ours.cpu > theirs.cpu))
+    times = microseconds(ours.cpu, len(stream)), microseconds(theirs.cpu, len(stream))
+    reached, target, outcome = speed_up(theirs.cpu / ours.cpu, ratio)
+    table.add("CPU µs a document", *times, f"{target} as fast; it is {reached}", outcome)
     table.add("micro-F1", *(f"{x:.3f}" for x in f1), "no lower", verdict(f1[0] >= f1[1], peer_wins=f1[0] < f1[1]))
     empty, peak = (evaluate_job(bench, rows)().megabytes for rows in (stream[:10], stream))
     met, target = peak - empty <= BUDGET_MB, f"{BUDGET_MB:,} above the {empty:.0f} of a ten-row run"

@@ -7,13 +7,15 @@ from streamml.cli.commands.models import saved_model
 from streamml.cli.commands.outputs import write_lines
 from streamml.cli.commands.settings import PredictSettings
 from streamml.model import warm_up
+from streamml.model.precompile import second_core
 from streamml.wire.predictions import encode_predictions
 
 
 def run(settings: PredictSettings) -> None:
     model, trained = saved_model(settings.model, settings)
     with open_input(settings.file, settings, labelled=False, label_names=model.labels, trained=trained) as data:
-        warm_up(model.recipe)
+        with second_core(model.recipe):
+            warm_up(model.recipe)
         for batch, ids in data.blocks(progress=not sys.stdout.isatty()):
             batch.vectors = model.embed(batch.texts, batch.vectors)
             predictions = model.run(batch.unlabelled(), explain=settings.explain)

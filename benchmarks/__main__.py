@@ -61,7 +61,7 @@ SECTIONS: dict[str, list[Part]] = {
     "formats": [formats.formats],
     "reading": [reading.files, reading.records],
     "review": [review.picks, review.queue],
-    "scale": [scale.labels, scale.lengths, footprint.memory, footprint.start_up],
+    "scale": [scale.labels, scale.most_labels, scale.lengths, footprint.memory, footprint.start_up],
     "soak": [soak.soak, changing.joining_ten_million],
 }
 PARTS = {part.__name__: part for parts in SECTIONS.values() for part in parts}

@@ -124,7 +124,7 @@ def papers(bench: Bench) -> Iterator[Table]:
     )
     stream = load_stream("reuters")
     peer = vowpal_on(bench, stream)
-    targets = {("mmp", "tcrs"): 1, ("mmp", "lorm"): 1, ("mmp,rdt", "tcrs"): 0.5, ("mmp,rdt", "lorm"): 0.5}
+    targets = {("mmp", "tcrs"): 2, ("mmp", "lorm"): 2, ("mmp,rdt", "tcrs"): 2, ("mmp,rdt", "lorm"): 2}
     jobs = {
         f"{ranker} with {decision}": batch_job(stream, ranker=ranker, decision=decision) for ranker, decision in targets
     }

@@ -23,8 +23,8 @@ from streamml.stages.features.vectoriser import NumberColumns
 from streamml.stages.feedback.runs import REVIEW
 from streamml.taxonomy import Label
 
-# A chunk is as large as stays in the processor's cache.
-_CHUNK_ROWS = 128
+# A chunk is as large as stays in the processor's cache, but has enough rows to share the cost of the calls.
+_CHUNK_ROWS, _FEWEST_ROWS = 128, 8
 _CHUNK_SCORES = 1 << 17
 _CHUNK_CHARACTERS = 1 << 18
 _NO_NUMBERS = np.zeros(_CHUNK_ROWS + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float64)
@@ -230,7 +230,7 @@ class Model:
             self._admit(vectors, targets)
         if self.recipe.min_precision and truth is None:
             self._warn_of_precision()
-        return pipeline.load((text,), columns or _NO_NUMBERS, targets, len(names), vectors)
+        return pipeline.load((text,), columns or _NO_NUMBERS, targets, _with_spare(len(names)), vectors)
 
     def _chunks(
         self,
@@ -240,8 +240,8 @@ class Model:
         vectors: np.ndarray,
         marks: np.ndarray,
     ) -> Iterator[tuple[slice, Chunk]]:
-        most = max(1, min(_CHUNK_ROWS, _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self._ids.names) + 1))))
-        first = 0
+        fitting = _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self._ids.names) + 1))
+        first, most = 0, max(_FEWEST_ROWS, min(_CHUNK_ROWS, fitting))
         while first < len(all_texts):
             ahead = slice(first, first + most)
             stops = marks[ahead] | targets.kinds[ahead] if self._pipeline.feedback.wary else marks[ahead]
@@ -258,10 +258,8 @@ class Model:
                 span = slice(starts[rows.start], starts[rows.stop])
                 own_columns = starts[bounds], keys[span], values[span]
             own_targets = Targets(targets.kinds[rows], targets.starts[bounds], targets.labels, targets.known[bounds])
-            yield (
-                rows,
-                self._pipeline.load(texts, own_columns, own_targets, targets.known.item(rows.stop), vectors[rows]),
-            )
+            room = _with_spare(targets.known.item(rows.stop))
+            yield rows, self._pipeline.load(texts, own_columns, own_targets, room, vectors[rows])
             first = rows.stop
 
     @property
@@ -316,6 +314,12 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).restore, (self._view(),)
+
+
+def _with_spare(labels: int) -> int:
+    """Round up by at most a sixteenth. Stages make their scratch anew for each width, so widths must not be many."""
+    step = 1 << max(labels.bit_length() - 5, 0)
+    return labels | step - 1
 
 
 def _rows_together(marks: np.ndarray) -> int:

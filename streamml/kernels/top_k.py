@@ -95,6 +95,8 @@ def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> No
             best[rank] = labels[place]
     label = 0
     while count < len(best):  # the rest stand at the bar, or are not numbers
+        while label + 2 * LANES <= len(scores) and not at_least_bits(scores, label, bar):
+            label += LANES  # a fixed step, so that the next load need not wait for this one
         bits = 1 if label + LANES > len(scores) else at_least_bits(scores, label, bar)
         label += min(lowest_bit(bits), LANES)
         if bits:

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba.core import codegen, compiler, dispatcher, registry, sigutils, typed_passes, types, typing, untyped_passes
+from numba.core import codegen, compiler, registry, sigutils, typed_passes, types, typing, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 
@@ -138,12 +138,12 @@ def _economies() -> Iterator[None]:
             return resolve(function, context, arguments, keywords)
         return remembered(function, context, tuple(arguments))
 
-    types.Function.get_call_type = get_call_type
+    types.Function.get_call_type = get_call_type  # type: ignore[method-assign, assignment]
     gc.disable()
     try:
         yield
     finally:
-        types.Function.get_call_type = resolve
+        types.Function.get_call_type = resolve  # type: ignore[method-assign]
         if collecting:
             gc.enable()
 
@@ -151,11 +151,15 @@ def _economies() -> Iterator[None]:
 class Kernel(registry.CPUDispatcher):
     """A function that Python and other kernels can call."""
 
+    __name__: str
+    targetctx: Any
+    _compiler: Any
+
     def __init__(self, function: Callable[..., Any], flags: dict[str, Any]) -> None:
         flags = flags | {"nopython": True, "no_cfunc_wrapper": True}
         super().__init__(function, {}, flags, _pipeline(_Whole))
         self._cache = SourceCache(function)
-        self._part_compiler = dispatcher._FunctionCompiler(function, self.targetdescr, flags, {}, _pipeline(_Part))
+        self._part_compiler = type(self._compiler)(function, self.targetdescr, flags, {}, _pipeline(_Part))
         self._parts: dict[tuple[Any, ...], Any] = {}
 
     def compile(self, signature: Any) -> Any:

@@ -19,7 +19,7 @@ _HITS, _WEIGHT, _CURVE = range(3)
 _PRIOR_WEIGHT = 1.0
 _REFIT_EVERY = 16
 _DECAY = 1 - _REFIT_EVERY / 4000  # a memory of about 4,000 examples
-_PRIOR_MISSES = 1.0  # so that a few hits in a row prove nothing
+_FEWEST_MISSES = 3  # that a precision must allow among the labels that vouch for it: the rule of three
 
 
 class Calibration(NamedTuple):
@@ -131,11 +131,12 @@ def count_above(margins: np.ndarray, cut: float) -> int:
 
 @kernel
 def cut_for(learned: Calibration, precision: float) -> float:
-    """The lowest margin, from zero up, above which labels have kept a precision. Infinite if there is none."""
-    hits, weight, lowest = 0.0, _PRIOR_MISSES, _LEVELS
+    """The lowest margin, from zero up, above which enough labels have kept a precision. Infinite if there is none."""
+    hits, weight, lowest = 0.0, 0.0, _LEVELS
     for level in range(_LEVELS - 1, -1, -1):
         hits, weight = hits + learned.levels[_HITS, level], weight + learned.levels[_WEIGHT, level]
-        if learned.levels[_WEIGHT, level] and hits >= precision * weight:
+        enough = (1 - precision) * weight >= _FEWEST_MISSES
+        if enough and learned.levels[_WEIGHT, level] and hits >= precision * weight:
             lowest = level
     return (lowest / (_LEVELS - lowest)) ** 2 if lowest < _LEVELS else math.inf
 

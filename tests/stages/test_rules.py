@@ -125,6 +125,26 @@ def test_a_precision_is_kept_by_a_model_that_was_trained_without_it(tmp_path):
     assert usual < 0.9 and precision > 0.93 and hits > usual_hits / 2
 
 
+@pytest.mark.parametrize(
+    ("hits", "misses", "kept"), [(59, 0, False), (61, 0, True), (96, 4, True), (94, 6, False), (951, 49, True)]
+)
+def test_a_precision_needs_enough_labels_and_no_more_than_its_share_of_hits(hits, misses, kept):
+    calibrator = Calibrator()
+    calibrator.learned.levels[:, 100] = hits, hits + misses
+    assert calibrator.can_keep(0.95) == kept
+
+
+@pytest.mark.parametrize("rule", [{"min_precision": 0.9}, {"max_labels": 3}])
+def test_labels_that_a_rule_holds_back_do_not_make_whole_sets_look_like_additions(rule):
+    """Labels that come together are all right more often than the product of their probabilities says."""
+    texts, topics = noisy(3000, wrong=0)
+    truths = [[f"{topic}{part}" for topic in own for part in "abcd"] for own in topics]
+    plain, ruled = Tagger(), Tagger(**rule)
+    for tagger in (plain, ruled):
+        tagger.learn_many(texts, truths)
+    assert all(plain.predict_proba_one(text) == ruled.predict_proba_one(text) for text in texts[:20])
+
+
 def test_a_precision_out_of_reach_chooses_nothing_and_says_so_once(caplog):
     (texts, truths), tagger = noisy(1200, wrong=0.5), Tagger(min_precision=0.99)
     assert not any(tags.labels for tags in [*tagger.tag_many(texts, truths), tagger.tag_one(texts[0])])

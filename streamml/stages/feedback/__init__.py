@@ -75,7 +75,7 @@ class Feedback(State):
 
     def watch(self, chunk: Chunk, answer: Answer) -> None:
         """Take ordinary rows that every stage has just learned."""
-        evidence.weigh_rows(self._evidence, self._sample, chunk, answer.scores, answer.listing, True)
+        evidence.weigh_rows(self._evidence, self._sample, chunk, *answer, True)
 
     def review(self) -> None:
         """Act on the evidence. That is done only after marked rows, so that it never matters where chunks end."""
@@ -91,11 +91,11 @@ class Feedback(State):
             add, remove = [label for label in labels if label >= 0], [~label for label in labels if label < 0]
             self._teach_correction(row, add, remove, mark, answer, run)
         elif not labels and (mark & EMPTY_RUN or evidence.empties_are_false(state)):
-            evidence.weigh_rows(state, self._sample, row, answer.scores, answer.listing, False)
+            evidence.weigh_rows(state, self._sample, row, *answer, False)
             if mark & EMPTY_RUN and not evidence.run_of_empties_is_false(state):
                 self._teach_burst(row, mark, run)
         elif evidence.additions_in_disguise(state) and (len(labels) > len(served) or labels == sorted(served)):
-            evidence.weigh_rows(state, self._sample, row, answer.scores, answer.listing, False)
+            evidence.weigh_rows(state, self._sample, row, *answer, False)
             self._teach_correction(row, [label for label in labels if label not in served], [], mark, answer, run)
         elif mark & BURST:
             self._teach_burst(row, mark, run)

@@ -11,7 +11,7 @@ import numpy as np
 from streamml.kernels.jit import direct, kernel
 from streamml.kernels.top_k import among
 from streamml.stages import drift
-from streamml.stages.calibration import Listing
+from streamml.stages.calibration import Listing, count_above
 from streamml.stages.contract import WHOLE_SET, Chunk
 from streamml.stages.feedback import sample as samples
 from streamml.stages.feedback import tuning
@@ -45,7 +45,13 @@ def tags_per_label(state: np.ndarray) -> float:
 @direct
 @kernel
 def weigh_rows(
-    state: np.ndarray, sample: Sample, chunk: Chunk, scores: np.ndarray, listing: Listing, trusted: bool
+    state: np.ndarray,
+    sample: Sample,
+    chunk: Chunk,
+    scores: np.ndarray,
+    margins: np.ndarray,
+    listing: Listing,
+    trusted: bool,
 ) -> None:
     """Compare each whole set with its row's answer. `trusted` rows are also offered to the sample."""
     for row in range(len(chunk.label_kinds)):
@@ -53,15 +59,16 @@ def weigh_rows(
             continue
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         listed = listing.labels[listing.starts[row] : listing.starts[row + 1]]
-        served = listed[: listing.chosen[row]]
+        served, kept = _served_and_kept(margins[row, : chunk.known[row]], listed, listing.chosen[row], truth)
         if len(listed):
             _weigh_emptiness(state, scores[0, row, listed[0]], len(truth) == 0)
         if len(truth):
-            _weigh_disguise(state, truth, served, listing.probabilities[listing.starts[row] :])
+            probabilities = listing.probabilities[listing.starts[row] : listing.starts[row + 1]]
+            _weigh_disguise(state, len(truth), served, kept, probabilities[:served])
         if not trusted:
             continue
         state[TRUSTED] += 1
-        state[_SERVED] += len(served) - state[_SERVED] / tuning.RECENT
+        state[_SERVED] += served - state[_SERVED] / tuning.RECENT
         state[_TRUE] += len(truth) - state[_TRUE] / tuning.RECENT
         if len(truth):
             hits = _shared(listed[: len(truth)], truth) / min(len(truth), max(len(listed), 1))
@@ -69,6 +76,20 @@ def weigh_rows(
                 samples.clear(sample)
         if state[_DISGUISE] < tuning.DISGUISE / 2:
             samples.offer(sample, chunk, row)
+
+
+@kernel
+def _served_and_kept(margins: np.ndarray, listed: np.ndarray, chosen: int, truth: np.ndarray) -> tuple[int, int]:
+    """How many tags were served, and how many of those a set has.
+
+    Labels that a rule held back count as served: beside only the surest tags, honest sets look like additions.
+    """
+    if chosen == len(listed) or margins[listed[chosen]] <= 0:
+        return chosen, _shared(listed[:chosen], truth)
+    served, kept = count_above(margins, 0.0), 0
+    for label in truth:
+        kept += label < len(margins) and margins[label] > 0
+    return served, kept
 
 
 @kernel
@@ -108,14 +129,14 @@ def _rank(score: float, ring: np.ndarray) -> float:
 
 
 @kernel
-def _weigh_disguise(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilities: np.ndarray) -> None:
+def _weigh_disguise(state: np.ndarray, size: int, served: int, kept: int, probabilities: np.ndarray) -> None:
     """A CUSUM test. An honest set keeps every served tag only as often as their probabilities say."""
-    if _shared(served, truth) < len(served):
-        if len(truth) <= len(served) or state[_DISGUISE] <= tuning.DISGUISE:  # late additions do drop tags, but swell
+    if kept < served:
+        if size <= served or state[_DISGUISE] <= tuning.DISGUISE:  # late additions do drop tags, but swell
             state[_DISGUISE] = max(state[_DISGUISE] + math.log(tuning.STALE_DROPS), 0.0)
-    elif len(truth) > len(served):
+    elif size > served:
         all_right = 1.0
-        for place in range(len(served)):
-            all_right *= probabilities[place]
+        for probability in probabilities:
+            all_right *= probability
         ratio = (1 - tuning.STALE_DROPS * (1 - all_right)) / max(all_right, tuning.STALE_DROPS)
         state[_DISGUISE] = min(state[_DISGUISE] + math.log(ratio), tuning.MOST_DISGUISE)

@@ -1,6 +1,9 @@
 """What explanations and every label's probability cost, beside tagging alone."""
 
+import gc
+import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -9,8 +12,9 @@ from benchmarks.data import Stream
 from benchmarks.rig import new_rig
 from benchmarks.service import BACKLOG, reuters_documents, warm_up
 from benchmarks.tables import RATIO, Table, microseconds, verdict
-from benchmarks.timing import STREAMML, Cost, alternate, call_cost, less, run_python
+from benchmarks.timing import Cost, alternate, call_cost, less
 from streamml import Tagger
+from streamml.cli.app import main
 
 MOST_RATIO = 3
 SINGLE_ROWS = 2000
@@ -29,11 +33,22 @@ def _call_each(call: Callable[[str], object], texts: Sequence[str]) -> None:
 
 
 def _predict(*arguments: object) -> Cost:
-    return run_python(*STREAMML, "predict", *arguments)[0]
+    """In this process, since the noise of a start-up is larger than the whole time of a short stream."""
+
+    def command() -> None:
+        if main(["predict", "--log-level", "warning", *map(str, arguments)]):
+            raise RuntimeError("streamml predict failed")
+
+    thresholds = gc.get_threshold()  # which the command changes
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        cost = call_cost(command)
+    gc.set_threshold(*thresholds)
+    return cost
 
 
 def _command_costs(bench: Bench, model: Path, stream: Stream) -> tuple[Cost, Cost]:
     few, whole = stream[:10].write(bench.scratch / "few.jsonl"), stream.write(bench.scratch / "whole.jsonl")
+    _predict(model, few, "--explain")
     jobs = {
         f"{path} {flags}": partial(_predict, model, path, *flags)
         for flags in (["--explain"], [])

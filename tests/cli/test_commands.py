@@ -75,7 +75,8 @@ def test_inspect(streamml, news, model):
     assert facts["fingerprint"] in streamml("inspect", model).out
     streamml("train", news, "--out", model, "--passes", 2, "--label-map", "crude=oil,trade=")
     facts = streamml("inspect", model, "--json").json()
-    assert (facts["learned"], set(facts["labels"])) == (540, {"grain", "oil"})
+    retired = news.read_text().count('"labels": ["trade"]')  # a set of which nothing is left teaches nothing
+    assert (facts["learned"], set(facts["labels"])) == (2 * (270 - retired), {"grain", "oil"})
 
 
 def test_a_state_folder_serves_as_a_model(streamml, news, model):

@@ -148,10 +148,11 @@ def _decide(
             if has_meaning:
                 describe_meaning(learned, scores, row, candidates, work.table)
             assess(learned, aims_at_f1, has_meaning, candidates, work.table)
-            if count == len(own) or work.table[count - 1, at.MARGIN] <= 0:
+            seen_once = learned.histories[candidates[-1], at.COUNT] == 1  # one record can bring a thousand such
+            if count == len(own) or work.table[count - 1, at.MARGIN] <= 0 or seen_once:
                 fill_margins(candidates, work.table, own)
                 break
-            count = min(2 * count, len(own))  # the list must never cap the set
+            count = min(2 * count, len(own))  # so that the list does not cap the set
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         if chunk.label_kinds[row] == WHOLE_SET:  # partial feedback is a biased sample
             track_mentions(learned, work.matches, named, truth)

@@ -54,9 +54,21 @@ def test_one_sided_feedback_beats_none(feedback):
     assert_sound(reviewed(feedback), reviewed(feedback_rate=0)["micro_f1"])
 
 
-@pytest.mark.parametrize(("feedback", "gain"), [("corrections", 0.05), ("additions", 0.0), ("removals", -0.05)])
+@pytest.mark.parametrize(
+    ("feedback", "gain"), [("corrections", 0.05), ("additions", 0.0), ("additions-as-sets", 0.0), ("removals", -0.05)]
+)
 def test_feedback_may_come_a_thousand_documents_late(feedback, gain):
     assert reviewed(feedback, rows=4000, delay=1000)["micro_f1"] > reviewed(feedback_rate=0)["micro_f1"] + gain
+
+
+def test_sets_that_really_grow_are_not_taken_for_additions():
+    def grown(rows):
+        truths = [[f"{label}{level}" for label in truth[:1] for level in ("", "a", "b", "c")] for truth in rows.truths]
+        return rows.with_truths(truths)
+
+    first = part(0, 2000)
+    model = trained(first.with_truths([truth[:1] for truth in first.truths]), grown(part(2000, 4000)))
+    assert skill(model, grown(CLEAN)) > skill(trained(grown(part(2000, 4000))), grown(CLEAN)) - 0.03
 
 
 @pytest.mark.parametrize("feedback", ["corrections", "additions", "removals"])

@@ -86,7 +86,7 @@ class Feedback(State):
 
     def teach(self, row: Chunk, mark: int, answer: Answer, run: Run) -> None:
         """Teach a row that has been tagged alone, and that nothing has learned yet."""
-        state, labels, served = self._evidence, _labels(row), answer.served
+        state, labels = self._evidence, _labels(row)
         if mark & CORRECTION:
             add, remove = [label for label in labels if label >= 0], [~label for label in labels if label < 0]
             self._teach_correction(row, add, remove, mark, answer, run)
@@ -94,15 +94,23 @@ class Feedback(State):
             evidence.weigh_rows(state, self._sample, row, *answer, False)
             if mark & EMPTY_RUN and not evidence.run_of_empties_is_false(state):
                 self._teach_burst(row, mark, run)
-        elif evidence.additions_in_disguise(state) and (len(labels) > len(served) or labels == sorted(served)):
+        elif labels and evidence.additions_in_disguise(state):
             evidence.weigh_rows(state, self._sample, row, *answer, False)
-            self._teach_correction(row, [label for label in labels if label not in served], [], mark, answer, run)
+            self._teach_disguised(row, mark, answer, run)
         elif mark & BURST:
             self._teach_burst(row, mark, run)
         else:
             self.watch(row, run(row, _EVERYONE))
             if mark & NEW_LABEL:
                 self._replay(row, labels, mark, run)
+
+    def _teach_disguised(self, row: Chunk, mark: int, answer: Answer, run: Run) -> None:
+        """Teach a set as additions. One too small to hold old tags is true, but no fair sample of the stream."""
+        labels, served = _labels(row), answer.served
+        if len(labels) > min(len(served), evidence.usual_size(self._evidence)) or labels == sorted(served):
+            self._teach_correction(row, [label for label in labels if label not in served], [], mark, answer, run)
+        else:
+            run(row._replace(fair=False), Learners(WHOLE_SET))
 
     def _teach_burst(self, row: Chunk, mark: int, run: Run) -> None:
         """The rankers learn it among past rows. Where bursts are much of the stream, tests teach the decision."""

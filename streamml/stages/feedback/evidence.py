@@ -1,7 +1,7 @@
 """What the model's own answers say about the whole sets that it is sent. The state is float64[SIZE], all zero at first.
 
 False empty sets fall on rows that score as well as labelled ones do, and true ones do not. Additions sent as whole
-sets keep the served tags, even those that are probably wrong.
+sets keep the served tags, even those that are probably wrong, and so are larger than usual.
 """
 
 import math
@@ -17,7 +17,8 @@ from streamml.stages.feedback import sample as samples
 from streamml.stages.feedback import tuning
 from streamml.stages.feedback.sample import Sample
 
-TRUSTED, _SERVED, _TRUE, _DISGUISE, _EMPTY_SHARE, _COMPARED, _LEAD, _RUN, _RUN_RANKS, _ALARM = range(10)
+TRUSTED, _SERVED, _TRUE, _DISGUISE, _SIZED, _USUAL_SIZE = range(6)
+_EMPTY_SHARE, _COMPARED, _LEAD, _RUN, _RUN_RANKS, _ALARM = range(6, 12)
 _LABELLED = _ALARM + drift.SIZE  # a ring of such rows' best scores, after its count
 _EMPTY = _LABELLED + 1 + tuning.RANKED_ROWS
 SIZE = _EMPTY + 1 + tuning.RANKED_ROWS
@@ -25,6 +26,11 @@ SIZE = _EMPTY + 1 + tuning.RANKED_ROWS
 
 def additions_in_disguise(state: np.ndarray) -> bool:
     return bool(state[_DISGUISE] > tuning.DISGUISE)
+
+
+def usual_size(state: np.ndarray) -> float:
+    """Of the sets that had labels and were above suspicion."""
+    return float(state[_USUAL_SIZE])
 
 
 def empties_are_false(state: np.ndarray) -> bool:
@@ -76,6 +82,9 @@ def weigh_rows(
                 samples.clear(sample)
         if state[_DISGUISE] < tuning.DISGUISE / 2:
             samples.offer(sample, chunk, row)
+            if len(truth) and not _overgrown(state, len(truth) - served):
+                state[_SIZED] = min(state[_SIZED] + 1, tuning.RECENT)
+                state[_USUAL_SIZE] += (len(truth) - state[_USUAL_SIZE]) / state[_SIZED]
 
 
 @kernel
@@ -129,14 +138,30 @@ def _rank(score: float, ring: np.ndarray) -> float:
 
 
 @kernel
+def _overgrown(state: np.ndarray, added: int) -> bool:
+    """Whether a set adds more labels than the documents have had to add."""
+    return bool(state[_SIZED] > tuning.FEWEST_SIZED and added > tuning.MOST_ADDED * state[_USUAL_SIZE])
+
+
+@kernel
 def _weigh_disguise(state: np.ndarray, size: int, served: int, kept: int, probabilities: np.ndarray) -> None:
-    """A CUSUM test. An honest set keeps every served tag only as often as their probabilities say."""
-    if kept < served:
-        if size <= served or state[_DISGUISE] <= tuning.DISGUISE:  # late additions do drop tags, but swell
-            state[_DISGUISE] = max(state[_DISGUISE] + math.log(tuning.STALE_DROPS), 0.0)
+    """A CUSUM test. An honest set keeps every served tag only as often as their probabilities say.
+
+    Late additions kept the tags of an older model, so they drop some of the present ones. Their size gives them away.
+    """
+    recognised, sized, ratio = state[_DISGUISE] > tuning.DISGUISE, state[_SIZED] > tuning.FEWEST_SIZED, 1.0
+    if _overgrown(state, size - served):
+        ratio = tuning.OVERGROWN
+    elif kept < served:
+        ratio = tuning.LATE_DROPS if recognised and size > 1 else tuning.STALE_DROPS
     elif size > served:
         all_right = 1.0
         for probability in probabilities:
             all_right *= probability
         ratio = (1 - tuning.STALE_DROPS * (1 - all_right)) / max(all_right, tuning.STALE_DROPS)
-        state[_DISGUISE] = min(state[_DISGUISE] + math.log(ratio), tuning.MOST_DISGUISE)
+        adds_one = size - served == 1
+        if served and sized and adds_one and not recognised:  # size must not keep it so: sets may grow for good
+            ratio *= min(size / state[_USUAL_SIZE], tuning.MOST_SWOLLEN)
+    state[_DISGUISE] = min(max(state[_DISGUISE] + math.log(ratio), 0.0), tuning.MOST_DISGUISE)
+    if not recognised and state[_DISGUISE] > tuning.DISGUISE:
+        state[_DISGUISE] += tuning.HEAD_START

@@ -34,7 +34,13 @@ RUN_PRIOR = 10  # and starts as if it had this many rows of rank one half
 
 # Additions sent as whole sets
 DISGUISE, MOST_DISGUISE = 8.0, 24.0  # log odds at which sets are taken for those, and at which the evidence stops
+HEAD_START = 8.0  # added on recognition, since each set that is then learned whole hides the next ones better
 STALE_DROPS = 0.15  # the share of wrong tags that such sets still drop, since the model has changed since it answered
+LATE_DROPS = 0.7  # the same once they are recognised, for a set with room for an old tag: it may be very late
+FEWEST_SIZED = 50  # sets, before their usual size is evidence
+MOST_SWOLLEN = 2.0  # the most that one set's size multiplies the odds
+MOST_ADDED = 2.75  # usual sizes; reviewers seldom add more to one document
+OVERGROWN = 0.4  # multiplies the odds for a set that adds more, as sets do when they have really grown
 
 # Corrections
 HABIT_MEMORY = 48  # corrections

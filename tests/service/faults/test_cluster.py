@@ -1,6 +1,7 @@
 """The guarantees on three brokers with three replicas."""
 
 import random
+import re
 from contextlib import ExitStack, closing
 
 import pytest
@@ -83,8 +84,8 @@ def test_a_partition_without_a_leader_holds_up_no_other(three_brokers, both):
         rig.finish()
 
 
-def test_the_journal_grows_once_a_stopped_broker_is_back(three_brokers, both):
-    """Kafka adds no partition with three replicas while one of three brokers is shut down."""
+def test_the_journal_grows_although_a_broker_is_stopped(three_brokers, both):
+    """Kafka may refuse a partition with three replicas until the third broker is back. The worker then waits."""
     rigs = both()
     for rig in rigs:
         rig.start_work()[0].freeze()
@@ -92,7 +93,10 @@ def test_the_journal_grows_once_a_stopped_broker_is_back(three_brokers, both):
     three_brokers.nodes[0].stop()
     for rig in rigs:
         rig.workers[0].thaw()
-        rig.await_log(rig.workers[0], "cannot add partitions")
+        rig.until(
+            lambda rig=rig: re.search("cannot add partitions|now has 4", rig.workers[0].log.partition("Took over")[2]),
+            "its attempt",
+        )
     three_brokers.mend()
     for rig in rigs:
         assert any(partition == 3 for partition, _ in rig.finish().documents)

@@ -18,6 +18,7 @@ def test_the_summary_lists_each_miss_and_each_win_of_a_peer():
 
 def test_a_part_replaces_only_its_own_figures_and_brings_its_method(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "PAGE", tmp_path / "tables.md")
+    monkeypatch.setattr(page, "machine", lambda: "")  # it asks for the version of a peer that tests do not install
     page.PAGE.touch()
     for name, tables in (("batch", "earlier"), ("soak", "kept"), ("batch", "later")):
         page.write(SECTIONS, name, tables)

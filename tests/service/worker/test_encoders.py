@@ -18,7 +18,6 @@ def encoded(monkeypatch):
     """How often each text was handed to an encoder, whether or not it remembered that text."""
     counts, encode = Counter(), TransformerEncoder.encode
     monkeypatch.setattr(TransformerEncoder, "encode", lambda self, texts: counts.update(texts) or encode(self, texts))
-    monkeypatch.setattr("consumers.journal.rewrite._QUIET_SECONDS", 0)
     return counts
 
 

@@ -15,7 +15,7 @@ from tests.test_docs import KAFKA_PORT, PORT, ROOT, end_group, examples, free_po
 from tests.waiting import eventually
 
 TUTORIAL = ROOT / "docs" / "guide" / "tutorial.md"
-ANSWERS = 150
+ANSWERS = 400
 WAIT_FOR_REVIEWER = "touch served; until [ -e reviewed ]; do sleep 0.2; done"
 
 
@@ -46,7 +46,7 @@ def test_reviewing_makes_a_good_model_and_a_rename_answers_every_document(page, 
         "--delay 1000": "--delay 1000 --json > before.json",
         "sleep 3": f"{WAIT_FOR_REVIEWER}; sleep 6",
         "--feedback-rate 0": "--feedback-rate 0 --json > after.json",
-        "--rate 60": "--rate 15",  # so that the traffic outlasts the rebuild on a busy machine too
+        "--rate 60": "--rate 30",  # so that the traffic outlasts the rebuild on a busy machine too
     }.items():
         assert script.count(old) == 1
         script = script.replace(old, new)

@@ -94,6 +94,7 @@ def _joining(title: str, counts: Sequence[int]) -> Table:
                 started = time.perf_counter()
                 [port] = rig.serve(client, patience=120 + count / 5000)
                 seconds = time.perf_counter() - started
+                time.sleep(1.5)  # a worker reads its model's figures at most once a second
                 if metric(port, "learned_examples") != count:
                     raise rig.failure("the worker has not learned the whole journal")
                 peak = f"{rig.peak_megabytes():,.0f}"

@@ -45,7 +45,8 @@ def render(sections: Mapping[str, Sequence[Callable[..., object]]], figures: Map
     """The whole page: for each part that has figures, its docstring as the method, and then its tables."""
     body = []
     for section, parts in sections.items():
-        body.append(f"## {section.capitalize()}")
+        if any(part.__name__ in figures for part in parts):
+            body.append(f"## {section.capitalize()}")
         for part in parts:
             if (name := part.__name__) in figures:
                 body += [f"### `{name}`", getdoc(part), f"<!-- {name} -->", figures[name], f"<!-- /{name} -->"]

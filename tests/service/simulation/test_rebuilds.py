@@ -9,18 +9,9 @@ from consumers.errors import Halt
 from consumers.journal.rewrite import Rewrite
 from consumers.kafka.port import Partition
 from tests.service.simulation.machine import Crash, Machine, RecordingModel
-from tests.service.simulation.world import JOURNAL, World
+from tests.service.simulation.world import JOURNAL
 
 SLOW_SECONDS = 100
-
-
-@pytest.fixture
-def world():
-    """After a whole schedule, with two workers."""
-    world = World(0)
-    world.machines = [Machine(world), Machine(world)]
-    world.run()
-    return world
 
 
 def crash(*_):

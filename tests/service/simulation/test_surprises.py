@@ -1,22 +1,9 @@
 """What a real cluster does now and then, and a worker must take in its stride."""
 
-import pytest
-
 from consumers.kafka.port import Partition
 from tests.service.simulation.kafka import Connection
-from tests.service.simulation.machine import Machine
-from tests.service.simulation.world import World
 
 DOCUMENTS, FEEDBACK = Partition("documents", 0), Partition("feedback", 0)
-
-
-@pytest.fixture
-def world():
-    """After a whole schedule, with two workers."""
-    world = World(0)
-    world.machines = [Machine(world), Machine(world)]
-    world.run()
-    return world
 
 
 def test_a_prediction_is_scored_after_its_partition_has_moved(world):

@@ -11,7 +11,7 @@ from consumers.formats.framing import is_framed, without_registry
 from consumers.formats.keys import id_of_key, id_of_value
 from consumers.kafka.port import TOO_LARGE, Headers
 from streamml.wire.changes import is_envelope, without_schema
-from streamml.wire.documents import Document, FeedbackRecord, Id, Parser
+from streamml.wire.documents import Document, FeedbackMessage, Id, Parser
 from streamml.wire.values import MAX_BYTES, InvalidRecord, load_json
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class ValueReader:
         value = self.content(data, headers, text=self._text)
         return self._parse(value, self.parser.document, self.parser.document_of)
 
-    def feedback(self, data: bytes, headers: Headers) -> FeedbackRecord:
+    def feedback(self, data: bytes, headers: Headers) -> FeedbackMessage:
         return self._parse(self.content(data, headers), self.parser.feedback, self.parser.feedback_of)[0]
 
     def key(self, topic: str, key: bytes | None) -> Id | None:

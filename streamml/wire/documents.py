@@ -48,7 +48,7 @@ class Document(NamedTuple):
     vector: bytes = b""  # its embedding, packed
 
 
-class FeedbackRecord(NamedTuple):
+class FeedbackMessage(NamedTuple):
     id: Id | None  # None: the record's key must serve
     truth: Sequence[str] | Partial
 
@@ -70,7 +70,7 @@ class Parser:
     >>> parser.document(b'{"id": 7, "title": "Oil", "story": {"body": "Prices fell"}, "labels": ["crude"]}')
     Document(id=7, text='Oil\\nPrices fell', features=None, labels=['crude'], vector=b'')
     >>> parser.feedback_of({"id": "7", "add": ["markets"]})
-    FeedbackRecord(id='7', truth=Partial(add=['markets'], remove=[]))
+    FeedbackMessage(id='7', truth=Partial(add=['markets'], remove=[]))
     """
 
     def __init__(
@@ -144,10 +144,10 @@ class Parser:
             raise InvalidRecord(f"{EMPTY}: no text in {texts} and no numbers in {numbers}")
         return _new(Document, (identifier, text, features or None, truth, vector))
 
-    def feedback(self, value: bytes | str) -> FeedbackRecord:
+    def feedback(self, value: bytes | str) -> FeedbackMessage:
         return self.feedback_of(load_json(value))
 
-    def feedback_of(self, record: Any) -> FeedbackRecord:
+    def feedback_of(self, record: Any) -> FeedbackMessage:
         """Feedback is often written by another program than the documents, so the plain names always work."""
         identifier = _id_in(record, (*self.id_paths, "id"))
         labels, partial = self._labels_in(record, (*self._label_field, "labels")), self._corrections_in(record)
@@ -155,7 +155,7 @@ class Parser:
             raise InvalidRecord("feedback holds the whole set of labels, or add and remove, but not both")
         if (truth := partial or labels) is None:
             raise InvalidRecord("feedback says nothing: it needs labels, add or remove")
-        return FeedbackRecord(identifier, truth)
+        return FeedbackMessage(identifier, truth)
 
     def _features_in(self, record: dict[str, Any]) -> FeatureValues | None:
         features = features_in(record, self.features_paths)

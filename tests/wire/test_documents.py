@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from streamml.data.batch import Partial
 from streamml.settings.groups import FieldSettings
-from streamml.wire.documents import Document, FeedbackRecord, InvalidRecord, Parser, id_key
+from streamml.wire.documents import Document, FeedbackMessage, InvalidRecord, Parser, id_key
 from streamml.wire.values import MAX_NESTING
 
 PARSER = Parser()
@@ -122,9 +122,9 @@ def test_fields_may_each_hold_a_number_a_category_or_a_label():
 
 
 def test_feedback_is_a_whole_set_or_partial():
-    assert PARSER.feedback(encode(id="a", labels=[])) == FeedbackRecord("a", [])
-    assert PARSER.feedback(encode(id=1, add=["x"], remove=["y"])) == FeedbackRecord(1, Partial(["x"], ["y"]))
-    assert PARSER.feedback(encode(remove=["y"], labels=None)) == FeedbackRecord(None, Partial([], ["y"]))
+    assert PARSER.feedback(encode(id="a", labels=[])) == FeedbackMessage("a", [])
+    assert PARSER.feedback(encode(id=1, add=["x"], remove=["y"])) == FeedbackMessage(1, Partial(["x"], ["y"]))
+    assert PARSER.feedback(encode(remove=["y"], labels=None)) == FeedbackMessage(None, Partial([], ["y"]))
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ OBJECTS = st.dictionaries(st.sampled_from(["id", "text", "features", "labels", "
 
 @given(st.binary(max_size=30) | OBJECTS.map(lambda fields: encode(**fields)))
 def test_any_value_gives_a_record_or_a_one_line_reason(value):
-    for parse, kind in ((PARSER.document, Document), (PARSER.feedback, FeedbackRecord)):
+    for parse, kind in ((PARSER.document, Document), (PARSER.feedback, FeedbackMessage)):
         try:
             assert isinstance(parse(value), kind)
         except InvalidRecord as refusal:

@@ -1,6 +1,7 @@
 """The `streamml` command: finds the subcommand, fills in its settings, and turns a user's mistake into one line."""
 
 import argparse
+import atexit
 import errno
 import gc
 import os
@@ -107,6 +108,7 @@ def _dispatch(arguments: list[str]) -> int | None:
     settings = read_settings(command, rest)
     configure_logging(settings if isinstance(settings, LogSettings) else LogSettings())
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or Python ends by walking all of Numba's objects, several times
     return resolve_name(command.run)(settings)
 
 

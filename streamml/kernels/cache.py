@@ -17,6 +17,7 @@ from uuid import uuid4
 
 import numba
 from numba.core import caching, compiler, config, serialize, sigutils
+from numba.core.runtime import rtsys
 from xxhash import xxh3_128_hexdigest
 
 _ROOT = Path(__file__).parents[2]
@@ -79,7 +80,7 @@ class SourceCache(caching.NullCache):
             yield
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # Numba also loads all that it needs to compile, which takes a third of a start
         try:
             stored = self._path(signature, context.codegen()).read_bytes()
         except OSError:

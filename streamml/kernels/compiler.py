@@ -49,7 +49,7 @@ class Progress:
             log.warning("Compiling the kernels for this machine, once. This takes several seconds.")
             self._reported = time.monotonic()
         elif time.monotonic() > self._reported + _QUIET_SECONDS:
-            log.info("Still compiling: %d kernels are done", self._done)
+            log.info("Still compiling, at kernel %d", self._done + 1)
             self._reported = time.monotonic()
         start, self.on_start = self.on_start, None
         if start:

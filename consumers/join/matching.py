@@ -5,10 +5,13 @@ pairs whose later half it passed, so no pair is found twice, by this owner or th
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
+
+import orjson
 
 from consumers.join.labels import new_example
 from consumers.join.store import DEAD_LETTER_OWNER, JoinStore, StoredBlock
@@ -129,10 +132,12 @@ class Matcher:
         self, owner: int, floor: int, record: FeedbackRecord, block: Callable[[int], StoredBlock]
     ) -> tuple[StoredBlock, int] | None:
         assert record.id is not None
+        named = _named_place(record.value)
         for number in self.store.blocks_with(owner, record.id, floor, record.timestamp - self.window_ms):
             rows = block(number).rows
             for row in [row for row, name in enumerate(rows.ids) if name == record.id]:
-                if rows.offsets[row] >= floor and abs(rows.timestamps[row] - record.timestamp) <= self.window_ms:
+                offset, apart = rows.offsets[row], abs(rows.timestamps[row] - record.timestamp)
+                if offset >= floor and apart <= self.window_ms and named in (None, (owner, offset)):
                     return block(number), row
         return None
 
@@ -147,3 +152,12 @@ class Matcher:
                 if (stored.rows.timestamps[row], other) < ours:
                     return True
         return False
+
+
+def _named_place(feedback: bytes) -> tuple[int, int] | None:
+    """The partition and offset by which feedback picks one of the documents that share its id."""
+    if b'"prediction_source"' in feedback:
+        with suppress(ValueError, LookupError, TypeError):
+            source = orjson.loads(feedback)["prediction_source"]
+            return source["partition"], source["offset"]
+    return None

@@ -34,9 +34,6 @@ class Join(Protocol):
     def add_documents(self, owner: int, progress: Progress, rows: DocumentColumns, served: Sequence[bytes]) -> Joined:
         """Take documents that were just tagged, and pair them with the feedback that came first."""
 
-    def has_document(self, owner: int, name: str, timestamp: int) -> bool:
-        """Whether a document with this id is waiting, from within the window before this time."""
-
     def add_feedback(self, feedback: Sequence[FeedbackRecord]) -> None:
         """Keep feedback until every partition has met it."""
 
@@ -65,7 +62,7 @@ class NoJoin:
     """With `--join-window 0` no feedback is read, and no document waits."""
 
     start_feedback = restore_documents = expect_documents = add_feedback = note_positions = maintain = _always(None)
-    is_restoring = has_document = has_unmet_feedback = _always(False)
+    is_restoring = has_unmet_feedback = _always(False)
     advance = outcomes = _always(())
     waiting_documents = _always(0)
 

@@ -71,10 +71,6 @@ class WindowedJoin(Join):
         self._store.add_documents(owner, rows, served)
         return self._matcher.meet_documents(owner, progress, rows)
 
-    def has_document(self, owner: int, name: str, timestamp: int) -> bool:
-        self._store.index()
-        return bool(list(self._store.blocks_with(owner, name, 0, timestamp - self._matcher.window_ms)))
-
     def add_feedback(self, feedback: Sequence[FeedbackRecord]) -> None:
         self._store.add_feedback(feedback)
 

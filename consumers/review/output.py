@@ -1,6 +1,6 @@
 """What a worker writes to the review topic as it tags and learns. It is acknowledged before the batch is committed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -9,22 +9,19 @@ from consumers.kafka.port import Outgoing
 from consumers.review.records import Note, ReviewDocument, document_records, note_records
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial
-from streamml.wire.documents import id_key
+from streamml.wire.documents import MAX_ID_LENGTH, id_key
 
 _MARK = b'"review":"'  # a label of this name has a number or a list after it, and quotes in a string are escaped
 
 
-def marked_records(
-    topic: str, rows: DocumentColumns, messages: Sequence[bytes], came_before: Callable[[str, int], bool]
-) -> Iterator[Outgoing]:
-    """Feedback joins the first document with its id. A later one is left out, or its labels would go to that text."""
+def marked_records(topic: str, rows: DocumentColumns, messages: Sequence[bytes]) -> Iterator[Outgoing]:
+    """An id that came from a key may be longer than an answer can name, and its record too large to write."""
     marked = []
     for row in [row for row, message in enumerate(messages) if _MARK in message]:
-        name, timestamp = rows.ids[row], rows.timestamps[row]
-        if rows.ids.index(name) == row and not came_before(name, timestamp):
+        if len(name := rows.ids[row]) <= MAX_ID_LENGTH:
             served = msgspec.json.decode(messages[row])
-            content = rows.texts[row], served["labels"], rows.features[row]
-            marked.append(ReviewDocument(name, served["review"], timestamp, *content))
+            content = rows.texts[row], served["labels"], served["source"], rows.features[row]
+            marked.append(ReviewDocument(name, served["review"], rows.timestamps[row], *content))
             if rows.vectors and rows.vector_sources:
                 marked[-1].vector, marked[-1].vector_source = rows.vectors[row] or b"", rows.vector_sources[row]
     if marked:

@@ -38,7 +38,7 @@ class ReviewQueue:
         self._time_to_answer = min(window_ms // 10, HOLD_MS)
         self._items: dict[Reason, OrderedDict[str, Item]] = {reason: OrderedDict() for reason in get_args(Reason)}
         self._sizes = dict.fromkeys(self._items, 0)
-        self._closed: OrderedDict[str, str] = OrderedDict()
+        self._closed: OrderedDict[str, tuple[str, int]] = OrderedDict()  # why, and when
 
     def __len__(self) -> int:
         return sum(map(len, self._items.values()))
@@ -48,17 +48,16 @@ class ReviewQueue:
 
     def why_closed(self, name: str) -> str | None:
         """`answered`, `erased` or `expired`. None for one that waits, that made way for newer ones, or is unknown."""
-        return self._closed.get(name)
+        return self._closed[name][0] if name in self._closed else None
 
     def apply(self, time: int, record: ReviewDocument | Note) -> None:
         """Of two reviewers who ask for a document, the one whose note comes first in the topic holds it."""
         item = self.get(record.id)
         if isinstance(record, ReviewDocument):
-            # After a crash a document may be written twice. Once it has expired, its id may be another's.
-            if not item and self.why_closed(record.id) in (None, "expired"):
+            if self._is_new(record, item):
                 self._add(Item(record, record.timestamp + self._window_ms), time)
         elif record.closes:
-            self._close(record.id, record.action)
+            self._close(record.id, record.action, time)
         elif item:
             if record.action == "skipped":
                 item.skipped_by.add(record.reviewer)
@@ -68,7 +67,7 @@ class ReviewQueue:
     def expire(self, now: int) -> None:
         for items in self._items.values():
             for item in [item for item in items.values() if item.expires <= now]:
-                self._close(item.document.id, "expired")
+                self._close(item.document.id, "expired", now)
 
     def held(self, reviewer: str, now: int) -> list[Item]:
         everything = (item for items in self._items.values() for item in items.values())
@@ -80,7 +79,18 @@ class ReviewQueue:
             if not item.held_by(now) and reviewer not in item.skipped_by and now + self._time_to_answer < item.expires:
                 yield item
 
+    def _is_new(self, document: ReviewDocument, waiting: Item | None) -> bool:
+        """After a crash a document may be written twice. But its id may also come again, with another text."""
+        if waiting:
+            return document.timestamp >= waiting.document.timestamp and document.source != waiting.document.source
+        why, when = self._closed.get(document.id, ("expired", 0))
+        return why == "expired" or (why == "answered" and document.timestamp > when)
+
     def _add(self, item: Item, time: int) -> None:
+        self._closed.pop(item.document.id, None)
+        if earlier := self.get(item.document.id):
+            self._remove(earlier)
+            item.holder, item.held_until = earlier.holder, earlier.held_until
         reason = item.document.review
         items = self._items[reason]
         items[item.document.id] = item
@@ -88,11 +98,11 @@ class ReviewQueue:
         while len(items) > self._capacity or self._sizes[reason] > CAPACITY_CHARACTERS:
             self._remove(next((old for old in items.values() if not old.held_by(time)), item))
 
-    def _close(self, name: str, why: str) -> None:
+    def _close(self, name: str, why: str, time: int) -> None:
         if item := self.get(name):
             self._remove(item)
         if self.why_closed(name) != "erased":
-            self._closed[name] = why
+            self._closed[name] = why, time
         if len(self._closed) > _CLOSED_REMEMBERED:
             self._closed.popitem(last=False)
 

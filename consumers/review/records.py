@@ -27,6 +27,7 @@ class ReviewDocument(msgspec.Struct, omit_defaults=True):
     timestamp: int  # the document's own, in milliseconds since the epoch
     text: str
     labels: list[str]  # as they were served
+    source: dict[str, str | int] | None = None  # the prediction's, which tells it from others with its id
     features: Any = None  # numbers, by name or as a list
     vector: bytes = b""  # its embedding, so that it is not encoded again
     vector_source: str | None = None

@@ -51,6 +51,7 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
     id: _Id
     labels: list[str]
     expires: int  # as the document was given out, because the queue forgets one that is answered
+    source: dict[str, str | int] | None = None
 
 
 class Review:
@@ -102,7 +103,7 @@ class Review:
     async def answer(self, body: bytes) -> dict[str, Any]:
         """Returns once the feedback topic has the whole set."""
         answer, served_model = _decode(body, _Answer), self._served_model()
-        feedback = msgspec.json.encode({"id": answer.id, "labels": answer.labels})
+        feedback = msgspec.json.encode({"id": answer.id, "labels": answer.labels, "prediction_source": answer.source})
         served_model.parser.feedback(feedback)  # what would be a dead letter is refused here
         if unknown := [label for label in answer.labels if not served_model.rules.apply([label])]:
             raise Refusal(400, f"the model does not take the label {listing(unknown)}")
@@ -179,7 +180,7 @@ class Review:
 
 
 def _shown(item: Item) -> dict[str, Any]:
-    fields = "id", "review", "timestamp", "text", "features", "truncated"
+    fields = "id", "review", "timestamp", "source", "text", "features", "truncated"
     return {name: getattr(item.document, name) for name in fields} | {"expires": item.expires}
 
 

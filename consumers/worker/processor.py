@@ -4,7 +4,6 @@ import logging
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from consumers.clock import Clock
 from consumers.join.matching import Joined
@@ -122,8 +121,7 @@ class Processor:
             ]
         rows = documents.rows
         if self.review_topic:
-            came_before = partial(self.join.has_document, documents.records.partition.number)
-            for marked in marked_records(self.review_topic, rows, messages, came_before):
+            for marked in marked_records(self.review_topic, rows, messages):
                 batch.deliveries.append(Delivery(self.writer, marked, held=held))
                 batch.entry.review_topic = self.review_topic
         batch.timestamps = rows.timestamps

@@ -146,7 +146,7 @@
   let sending = false, savedCount = 0;
 
   function send({ item, labels }) {
-    const body = JSON.stringify({ id: item.id, labels, expires: item.expires });
+    const body = JSON.stringify({ id: item.id, labels, expires: item.expires, source: item.source });
     return ask("review/answers", body, { patience: WRITE_PATIENCE_MS, keepalive: true });
   }
 
@@ -192,8 +192,9 @@
     const answer = await ask("review/documents", JSON.stringify(request), { patience: WRITE_PATIENCE_MS });
     if (answer.labels_version !== labelsVersion) await loadLabels(answer.labels_version);
     skipped = skipped.filter((id) => !told.includes(id));
-    const met = new Set([...[...documents, ...answers.map(({ item }) => item)].map(({ id }) => id), ...skipped]);
-    const fresh = answer.documents.filter(({ id }) => !met.has(id));
+    const met = new Set([...documents.map(({ id }) => id), ...skipped]);
+    const isAnswered = ({ id, timestamp }) => answers.some(({ item }) => item.id === id && item.timestamp === timestamp);
+    const fresh = answer.documents.filter((item) => !met.has(item.id) && !isAnswered(item));
     documents.push(...fresh.map((item) => ({ ...item, listed: item.suggestions.map(({ label }) => label), ticked: new Set(item.labels) })));
     dropLost(new Map(answer.lost));
     showOnly("live");

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from itertools import permutations
 
@@ -107,6 +108,28 @@ def test_an_id_in_two_partitions_is_joined_where_it_came_first():
     store.feedback_end[0] = 1
     progress = Progress(1, None, 0, (0,), (0,))
     assert [len(join.meet_feedback(partition, progress).examples) for partition in (0, 1)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("source", "texts"),
+    [
+        ({"partition": 0, "offset": 1}, ["0b"]),
+        ({"topic": "documents", "partition": 1, "offset": 0}, ["1a"]),
+        ({"partition": 0, "offset": 2}, []),
+        (None, ["0a"]),
+        ("a field of the user's own", ["0a"]),
+    ],
+)
+def test_feedback_can_name_one_of_the_documents_with_its_id(source, texts):
+    join = Matcher(store := JoinStore(sqlite3.connect(":memory:")), 100, lambda: NO_RULES)
+    for owner in 0, 1:
+        rows = DocumentColumns(["a", "a"], [0, 1], [10, 20], [f"{owner}a", f"{owner}b"], [None] * 2, [None] * 2)
+        store.add_documents(owner, rows, None)
+    value = json.dumps({"prediction_source": source}).encode()
+    store.add_feedback([FeedbackRecord(0, 0, 30, "a", ["label"], None, None, value)])
+    store.feedback_end[0] = 1
+    joined = [join.meet_feedback(owner, Progress(2, None, 0, (0,), (0,))) for owner in (0, 1)]
+    assert [text for each in joined for text in each.examples.texts] == texts
 
 
 def test_a_document_sent_again_to_another_partition_leaves_the_feedback_to_its_first_copy():

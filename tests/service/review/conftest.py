@@ -27,7 +27,9 @@ class Reviewing:
         status.until(lambda: waiting(status) == before + len(documents))
 
     def feedback(self):
-        return [json.loads(value) for _, value, _ in self.service.records("feedback")]
+        sent = [json.loads(value) for _, value, _ in self.service.records("feedback")]
+        assert all(each.pop("prediction_source")["offset"] >= 0 for each in sent)
+        return sent
 
 
 def waiting(status):

@@ -42,6 +42,17 @@ def test_a_repeat_does_not_bring_back_what_was_answered_or_erased():
     assert (len(queue), queue.why_closed("1"), queue.why_closed("2")) == (1, "answered", "erased")
 
 
+def test_a_later_text_takes_the_place_of_the_one_that_waits_or_was_answered():
+    first, second, third = (document(1, timestamp=at, text=str(at), source={"offset": at}) for at in (0, 10, 30))
+    queue = queue_of(first, Note("1", "held", "ann"), second, first)
+    assert [item.document for item in queue.held("ann", 1)] == [second]
+    queue.apply(20, Note("1", "answered"))
+    queue.apply(25, second)
+    assert not queue
+    queue.apply(30, third)
+    assert (queue.get("1").document, queue.why_closed("1")) == (third, None)
+
+
 def test_a_document_is_offered_only_while_its_answer_can_be_joined():
     queue = queue_of(document(1), document(2, timestamp=DAY))
     assert free(queue, "ann", DAY - 1000) == ["2"]

@@ -9,6 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from consumers.settings import ServeSettings
+from tests.service.commands.test_rebuild import exported
 from tests.service.review.conftest import waiting
 from tests.service.web.conftest import Site, ask, news
 from tests.waiting import eventually
@@ -21,7 +22,7 @@ def take(status, reviewer, wanted=3, **more):
 
 
 def answer(status, document, labels, headers=None):
-    body = {"id": document["id"], "labels": labels, "expires": document["expires"]}
+    body = {"id": document["id"], "labels": labels, "expires": document["expires"], "source": document["source"]}
     return ask(status.address, "/review/answers", body, headers)
 
 
@@ -90,13 +91,24 @@ def test_a_rebuild_finds_the_review_topic_and_erases_from_it(reviewing):
         assert [answer(status, held[name], []).status for name in ("private", "kept")] == [410, 200]
 
 
-def test_a_text_whose_answer_would_join_another_is_not_offered(reviewing):
+def test_an_id_that_comes_again_is_offered_and_learned_with_its_latest_text(reviewing, capsys):
+    service = reviewing.service
     with reviewing.worker() as status:
-        reviewing.service.send("documents", [{"id": 1, "text": "wheat", "labels": []}, {"id": 1, "text": "oil"}])
-        status.until(lambda: status.counters.predictions == 2)
-        reviewing.service.send("documents", [{"id": 1, "text": "port"}, {"id": 2, "text": "tanker"}])
+        service.send("documents", [{"id": 1, "text": "wheat", "labels": []}, {"id": 1, "text": "oil"}])
+        for examples, text in enumerate(["port", "tanker"], 2):
+            service.send("documents", [{"id": 1, "text": text}])
+            status.until(lambda text=text: [each["text"] for each in take(status, "ann")["documents"]] == [text])
+            assert answer(status, take(status, "ann")["documents"][0], [text]).status == 200
+            status.until(lambda examples=examples: len(exported(service, capsys)) == examples)
+    learned = [(each["text"], each["labels"]) for each in exported(service, capsys)]
+    assert learned == [("wheat", []), ("port", ["port"]), ("tanker", ["tanker"])]
+
+
+def test_a_key_that_is_too_long_for_an_answer_is_not_offered(reviewing):
+    with reviewing.worker() as status:
+        reviewing.service.send("documents", [{"text": "oil"}, {"text": "port"}], keys=[b"k" * 5000, b"short"])
         status.until(lambda: waiting(status))
-        assert [each["text"] for each in take(status, "ann")["documents"]] == ["tanker"]
+        assert [each["id"] for each in take(status, "ann")["documents"]] == ["short"]
 
 
 def test_it_is_off_by_default_and_needs_the_join():

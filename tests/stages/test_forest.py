@@ -5,6 +5,7 @@ from sklearn.metrics import label_ranking_loss
 
 from streamml.stages.contract import NOTHING, WHOLE_SET
 from streamml.stages.rankers.forest import DenseTrees, RandomDecisionTrees
+from streamml.stages.rankers.forest.forks import HIGH_WORDS, LOW, SLOT_WORDS
 from streamml.stages.rankers.forest.trees import DEEPEST
 from tests.stages.rows import Row, chunk_of, generate, key, rank, start
 
@@ -14,8 +15,13 @@ def path(heap, tree, row):
     features = {key(column) % 2**16: value for column, value in row.features.items()}
     link, turns = heap[tree], []
     while link > 0:
-        turns.append(bool(features.get(heap[link], 0) > heap.view(np.float32)[link + 1]))
-        link = heap[link + 2 + turns[-1]]
+        fork, tests = heap[link:], max(heap[link] >> 16, 1)
+        link = fork[LOW]
+        for word, high in zip(SLOT_WORDS[:tests], HIGH_WORDS, strict=False):
+            turns.append(bool(features.get(fork[word] % 2**16, 0) > fork.view(np.float32)[word + 1]))
+            if turns[-1]:
+                link = fork[high]
+                break
     return tuple(turns)
 
 
@@ -45,8 +51,9 @@ def coarse(rows):
         generate(0, 400, density=1.0),
         generate(1, 400, columns=60, labels=40, density=0.2),
         coarse(generate(2, 400, density=0.2)),
+        generate(3, 150, columns=900, density=0.3),
     ],
-    ids=["dense", "sparse", "copies"],
+    ids=["dense", "sparse", "copies", "long"],
 )
 def test_scores_are_the_label_shares_of_the_examples_in_the_same_leaves(rows):
     state, chunk = start(RandomDecisionTrees(trees=5)), chunk_of(rows)

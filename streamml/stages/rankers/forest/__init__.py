@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from streamml.kernels.simd import LANES
 from streamml.stages.contract import Arrays, Chunk, Context, Ranker, RankerState
 from streamml.stages.rankers.forest.heap import HEAD, ROWS_MET
 from streamml.stages.rankers.forest.rows import SLOTS
@@ -50,6 +51,7 @@ class DenseTrees(RandomDecisionTrees):
 
 class _ForestState(RankerState):
     needs_replays = False
+    migrations = (dict,)  # revision 1's forks each had one test, and all its leaves counted labels
 
     def __init__(self, settings: RandomDecisionTrees, context: Context) -> None:
         self._dense_only, self._seed = settings.dense_only, context.seed
@@ -58,8 +60,10 @@ class _ForestState(RankerState):
         self._seen = np.zeros(SLOTS, np.float32)  # how many learned rows had each slot
         size = min(settings.memory_mb << 20, context.budget)
         size -= self._progress.nbytes + self._births.nbytes + self._seen.nbytes
-        self._heap = np.zeros(max(size // 4, settings.trees), np.int32)  # costs nothing until it is touched
-        paths = np.zeros((2, settings.trees), np.uint32)
+        words = max(size // 4, settings.trees)
+        spare = np.zeros(words + LANES, np.int32)  # costs nothing until it is touched
+        self._heap = spare[-spare.ctypes.data // 4 % LANES :][:words]  # so that no fork straddles two cache lines
+        paths = np.zeros((3, settings.trees), np.int32)
         self._scratch = np.zeros(SLOTS, np.float32), np.zeros(SLOTS // 64, np.uint64), paths
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:

@@ -8,6 +8,7 @@ round to that place, and nothing is ever freed. A link is 0 if empty, a fork's a
 import numpy as np
 
 from streamml.kernels.jit import kernel, signed
+from streamml.kernels.simd import equal_bits, lowest_bit
 
 # Progress: the words ever allocated, the next free address, and the rows, features and distinct slots met in learning.
 HEAD, CURSOR, ROWS_MET, FEATURES_MET, SLOTS_MET = range(5)
@@ -32,6 +33,12 @@ def allocate(progress: np.ndarray, words: int) -> int:
     progress[HEAD] += words
     progress[CURSOR] += words
     return progress[CURSOR] - words
+
+
+@kernel
+def find_pair(words: np.ndarray, start: int, key: int) -> int:
+    """The lane of a key among the (key, value) pairs in the lanes from `start` on, or else 64."""
+    return lowest_bit(equal_bits(words, start, key) & 0x5555)
 
 
 @kernel

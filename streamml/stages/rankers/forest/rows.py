@@ -3,10 +3,11 @@
 import numpy as np
 
 from streamml.kernels.jit import kernel, signed
-from streamml.kernels.simd import lowest_bit
-from streamml.stages.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, mix
+from streamml.kernels.simd import LANES, lowest_bit
+from streamml.stages.rankers.forest.heap import FEATURES_MET, ROWS_MET, SLOTS_MET, allocate, find_pair, mix
 
-SLOTS = 1 << 16  # features are folded into these, so that a fork reads its feature with one load
+_SLOT_BITS, _WINDOW = 16, LANES // 2
+SLOTS = 1 << _SLOT_BITS  # features are folded into these, so that a fork reads its feature with one load
 FEATURES, LABELS, DIGEST, ROW_HEADER = range(4)  # then the labels, then (slot, value) pairs in order of slot
 
 
@@ -51,17 +52,18 @@ def store(heap: np.ndarray, progress: np.ndarray, features: np.ndarray, present:
 
 @kernel
 def value(heap: np.ndarray, row: int, slot: int) -> np.float32:
-    """A row's feature."""
-    count = heap[row + FEATURES]
-    if not count:
-        return np.float32(0)
-    first = first_entry(heap, row)
-    entry, last = likely_entry(heap, row, slot), first + 2 * (count - 1)
-    while entry < last and heap[entry] < slot:
-        entry += 2
-    while entry > first and heap[entry] > slot:
-        entry -= 2
-    return np.int32(heap[entry + 1] if heap[entry] == slot else 0).view(np.float32)
+    """A row's feature. Two guesses nearly always find the few entries that must hold it, so branches are foreseen."""
+    pairs, count = heap[np.uint32(first_entry(heap, row)) :], signed(heap[np.uint32(row + FEATURES)])
+    guess = slot * count >> _SLOT_BITS
+    guess += (slot - signed(pairs[np.uint32(2 * guess)])) * count >> _SLOT_BITS
+    first = max(min(guess - _WINDOW // 2, count - _WINDOW), 0)
+    while (first > 0) & (pairs[np.uint32(2 * first)] > slot):
+        first = max(first - _WINDOW, 0)
+    while (first + _WINDOW < count) & (pairs[np.uint32(2 * (first + _WINDOW))] <= slot):
+        first += _WINDOW
+    lane = find_pair(pairs, 2 * first, slot)
+    found = lane < min(LANES, 2 * (count - first))
+    return np.int32(pairs[np.uint32(2 * first + lane % LANES + 1)] * found).view(np.float32)
 
 
 @kernel
@@ -71,10 +73,10 @@ def label_addresses(heap: np.ndarray, row: int) -> range:
 
 @kernel
 def first_entry(heap: np.ndarray, row: int) -> int:
-    return row + ROW_HEADER + heap[row + LABELS]
+    return row + ROW_HEADER + heap[np.uint32(row + LABELS)]
 
 
 @kernel
 def likely_entry(heap: np.ndarray, row: int, slot: int) -> int:
     """Slots are spread evenly, so a search may start close to its goal."""
-    return first_entry(heap, row) + 2 * (slot * signed(heap[row + FEATURES]) // SLOTS)
+    return first_entry(heap, row) + 2 * (slot * signed(heap[np.uint32(row + FEATURES)]) >> _SLOT_BITS)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamml.kernels.jit import kernel, prefetch, signed
+from streamml.kernels.simd import LANES
 from streamml.stages.rankers.forest.heap import mix
 from streamml.stages.rankers.forest.rows import DIGEST, FEATURES, first_entry, likely_entry, value
 
@@ -14,8 +15,8 @@ Test = tuple[int, np.float32, int]  # a slot, a threshold, and a bit for each ro
 
 
 @kernel
-def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test:
-    """A random test that parts the rows. It has no bits if they are copies of one another."""
+def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, slot: int, luck: int) -> Test:
+    """A random test that parts the rows, on this slot if it will do. It has no bits if the rows are all copies."""
     test = (0, np.float32(0), 0)
     copies = 0
     for row in rows:
@@ -23,13 +24,13 @@ def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test
     if copies == len(rows):
         return test
 
-    for _ in range(_DRAWS):
-        luck = mix(luck)
-        donor = rows[luck % len(rows)]
-        if heap[donor + FEATURES]:
-            test = _test(heap, rows, _rare_slot(heap, seen, donor, luck), luck >> 8)
-            if test[2]:
-                return test
+    for draw in range(_DRAWS):
+        if draw:
+            luck = mix(luck)
+            slot = draw_slot(heap, seen, rows, luck)
+        test = _test(heap, rows, slot, luck >> 8)
+        if test[2]:
+            return test
     for donor in rows:
         count = heap[donor + FEATURES]
         for step in range(count):
@@ -40,21 +41,26 @@ def draw_test(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> Test
 
 
 @kernel
-def _rare_slot(heap: np.ndarray, seen: np.ndarray, row: int, luck: int) -> int:
-    """A row's own features are mostly the common ones, which a draw from all features would seldom hit."""
-    rarest = -1
-    for _ in range(_RIVALS):
+def draw_slot(heap: np.ndarray, seen: np.ndarray, rows: Five, luck: int) -> int:
+    """A rare slot of one row. Its own are mostly the common ones, which a draw from all features would seldom hit."""
+    donor = rows[np.uint64(luck) % np.uint64(len(rows))]
+    pairs, count = heap[np.uint32(first_entry(heap, donor)) :], signed(heap[np.uint32(donor + FEATURES)])
+    rarest, fewest = 0, np.float32(np.inf)
+    for _ in range(_RIVALS if count else 0):
         luck = mix(luck)
-        slot = heap[first_entry(heap, row) + 2 * (luck % 2**32 * heap[row + FEATURES] >> 32)]
-        if rarest < 0 or 2 * seen[slot] < seen[rarest]:  # a few zeros do not make a dense feature rare
-            rarest = slot
+        slot = np.uint32(pairs[np.uint32(2 * (luck % 2**32 * count >> 32))])
+        rarer = 2 * seen[slot] < fewest  # a few zeros do not make a dense feature rare
+        rarest, fewest = signed(slot) if rarer else rarest, seen[slot] if rarer else fewest
+    for row in rows:
+        entry = likely_entry(heap, row, rarest)
+        prefetch(heap, entry - LANES // 2)
+        prefetch(heap, entry + LANES // 2)
+        prefetch(heap, entry + 3 * LANES // 2)
     return rarest
 
 
 @kernel
 def _test(heap: np.ndarray, rows: Five, slot: int, luck: int) -> Test:
-    for row in rows:
-        prefetch(heap, likely_entry(heap, row, slot))
     values = (
         value(heap, rows[0], slot),
         value(heap, rows[1], slot),

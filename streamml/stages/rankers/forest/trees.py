@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from streamml.kernels.jit import direct, kernel, prefetch, signed
+from streamml.kernels.jit import direct, kernel, signed
 from streamml.stages.contract import WHOLE_SET, Chunk
 from streamml.stages.rankers.forest import leaves
+from streamml.stages.rankers.forest.forks import FORK_WORDS, LOW, add_test, descend, has_room
 from streamml.stages.rankers.forest.heap import CURSOR, ROWS_MET, allocate, make_room, mix
-from streamml.stages.rankers.forest.leaves import COUNTS, DEPTH, EXAMPLES, MOST_ROWS, ROWS, SIZE
-from streamml.stages.rankers.forest.rows import LABELS, ROW_HEADER, SLOTS, are_dense, observe, store
-from streamml.stages.rankers.forest.splits import draw_test
+from streamml.stages.rankers.forest.leaves import COUNTS, DEPTH, EXAMPLES, MOST_ROWS, ROWS
+from streamml.stages.rankers.forest.rows import ROW_HEADER, SLOTS, are_dense, observe, store
+from streamml.stages.rankers.forest.splits import Five, draw_slot, draw_test
 
 DEEPEST = 64
-_SLOT, _THRESHOLD, _LOW, _HIGH, _FORK_WORDS = range(5)
 
 
 @direct
@@ -46,17 +46,15 @@ def rank(
                 features[slot] = value
                 present[slot // 64] |= np.uint64(1) << np.uint64(slot % 64)
 
-        _descend(heap, features, links, paths[1])
-        leaves.vote(heap, links, scores[0, row])
+        descend(heap, features, links, paths[1], paths[2])
+        terms = leaves.vote(heap, links, scores[0, row])
 
-        # The most that learning can allocate, given that a leaf's capacity at most doubles.
+        # The most that learning can allocate, given that a leaf's capacity at least doubles when it moves.
         labels = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]
         words = ROW_HEADER + 2 * min(len(entries), SLOTS) + len(labels) + len(links) * (10 * COUNTS + 12 * len(labels))
         if chunk.label_kinds[row] == WHOLE_SET and words < len(heap) // 4:
-            for link in links:
-                words += 12 * heap[SIZE - heap[link]] if heap[link] else 0
-            make_room(heap, progress, births, links, words)
-            _grow(heap, progress, seen, links, store(heap, progress, features, present, labels), seed)
+            make_room(heap, progress, births, links, words + 12 * terms)
+            _grow(heap, progress, seen, paths, store(heap, progress, features, present, labels), seed)
 
         for entry in entries:
             slot = chunk.keys[entry] % SLOTS
@@ -65,76 +63,56 @@ def rank(
 
 
 @kernel
-def _descend(heap: np.ndarray, features: np.ndarray, links: np.ndarray, moving: np.ndarray) -> None:
-    """Find the link to each tree's leaf. All trees go down a level together, so that their cache misses overlap."""
-    floats = heap.view(np.float32)
-    count = 0
-    for tree in range(len(links)):
-        links[tree] = moving[count] = tree
-        count += heap[tree] > 0
-    while count:
-        level, count = count, 0
-        for turn in range(level):
-            tree = moving[turn]
-            fork = np.uint32(heap[links[tree]])  # unsigned indices spare a check each
-            high = features[np.uint32(heap[fork + _SLOT])] > floats[fork + _THRESHOLD]
-            links[tree] = link = np.uint32(fork + _LOW + high)
-            prefetch(heap, abs(heap[link]))
-            moving[np.uint32(count)] = tree
-            count += heap[link] > 0
-
-
-@kernel
-def _grow(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, links: np.ndarray, row: int, seed: int) -> None:
-    # One row's forks lie side by side, since similar rows will pass through them together.
-    splitting = 0
-    for link in links:
-        leaf = -heap[link]
-        if _is_full(heap, leaf):
-            splitting += 1
-            for index in range(MOST_ROWS):
-                prefetch(heap, heap[leaf + ROWS + index])
-    allocate(progress, -progress[CURSOR] % _FORK_WORDS)
-    fork = allocate(progress, splitting * _FORK_WORDS)
-
-    luck = mix(mix(seed) + progress[ROWS_MET] - 1)
+def _grow(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, paths: np.ndarray, row: int, seed: int) -> None:
+    links, full, slots = paths[0], paths[1], paths[2]
+    splitting = new_forks = 0
     for tree in range(len(links)):
         link = signed(links[tree])
         if not heap[link]:
-            heap[link] = -leaves.new_leaf(heap, progress, signed(0), heap[row + LABELS])
-        elif _is_full(heap, -heap[link]):
-            link = _split(heap, progress, seen, link, row, fork, luck + tree)
-            fork += _FORK_WORDS
-        leaves.add(heap, progress, link, row)
-
-
-@kernel
-def _is_full(heap: np.ndarray, leaf: int) -> bool:
-    return leaf != 0 and heap[leaf + EXAMPLES] >= MOST_ROWS and heap[leaf + DEPTH] < DEEPEST
-
-
-@kernel
-def _split(heap: np.ndarray, progress: np.ndarray, seen: np.ndarray, link: int, row: int, fork: int, luck: int) -> int:
-    """Put a fork in place of a full leaf, unless its rows all equal `row`. Returns the link that `row` now reaches."""
-    leaf = -signed(heap[link])
-    held = heap[leaf + ROWS : leaf + COUNTS]
-    rows = signed(held[0]), signed(held[1]), signed(held[2]), signed(held[3]), row
-    slot, threshold, sides = draw_test(heap, seen, rows, luck)
-    if not sides:
-        return link
-
-    # The old leaf follows its first row: any examples that it counted beyond its rows are copies of that one.
-    old_side = sides & 1
-    old_link, new_link = fork + _LOW + old_side, fork + _HIGH - old_side
-    heap[link], heap[fork + _SLOT], heap[fork + _THRESHOLD] = fork, slot, np.float32(threshold).view(np.int32)
-    heap[leaf + DEPTH] = depth = heap[leaf + DEPTH] + 1
-    heap[old_link], heap[new_link] = -leaf, -leaves.new_leaf(heap, progress, depth, heap[leaf + SIZE])
-    kept = 0
-    for index in range(MOST_ROWS):
-        if sides >> index & 1 == old_side:
-            held[kept] = rows[index]
-            kept += 1
+            heap[link] = -leaves.new_leaf(heap, progress, signed(0))
+        if heap[EXAMPLES - heap[link]] >= MOST_ROWS and heap[DEPTH - heap[link]] < DEEPEST:
+            full[splitting] = tree
+            splitting += 1
+            new_forks += not has_room(heap, link, len(links))
         else:
-            leaves.remove(heap, leaf, rows[index])
-            leaves.add(heap, progress, new_link, rows[index])
-    return fork + _LOW + (sides >> MOST_ROWS)
+            leaves.add(heap, progress, link, row)
+
+    # All the slots are drawn before any is tested, so that the cache misses overlap.
+    luck = mix(mix(seed) + progress[ROWS_MET] - 1)
+    for tree in full[:splitting]:
+        slots[tree] = draw_slot(heap, seen, _rows(heap, signed(links[tree]), row), mix(luck + tree))
+    allocate(progress, -progress[CURSOR] % FORK_WORDS)
+    spare = allocate(progress, new_forks * FORK_WORDS)
+    for tree in full[:splitting]:
+        link = signed(links[tree])
+        rows = _rows(heap, link, row)
+        slot, threshold, sides = draw_test(heap, seen, rows, signed(slots[tree]), mix(luck + tree))
+        if not sides:
+            leaves.add(heap, progress, link, row)
+            continue
+        leaf, fork = -signed(heap[link]), link - LOW
+        if not has_room(heap, link, len(links)):
+            fork, spare = spare, spare + FORK_WORDS
+            heap[link], heap[fork] = fork, 0
+        _split(heap, progress, leaf, rows, sides, (fork + LOW, add_test(heap, fork, slot, threshold)))
+
+
+@kernel
+def _rows(heap: np.ndarray, link: int, row: int) -> Five:
+    held = heap[np.uint32(ROWS - heap[link]) :]
+    return signed(held[0]), signed(held[1]), signed(held[2]), signed(held[3]), row
+
+
+@kernel
+def _split(heap: np.ndarray, progress: np.ndarray, leaf: int, rows: Five, sides: int, links: tuple[int, int]) -> None:
+    """Share out a full leaf's rows, and the new one, between a low link and a high one."""
+    heap[leaf + DEPTH] += 1
+    both = leaf, leaves.new_leaf(heap, progress, signed(heap[leaf + DEPTH]))
+    first_side = sides & 1  # the old leaf follows its first row
+    heap[links[first_side]], heap[links[1 - first_side]] = -both[0], -both[1]
+    if heap[leaf + EXAMPLES] > MOST_ROWS:  # then they are all copies of that row
+        leaves.hold(heap, both[1], rows[MOST_ROWS])
+        return
+    heap[leaf + EXAMPLES] = 0
+    for index in range(len(rows)):
+        leaves.hold(heap, both[sides >> index & 1 ^ first_side], rows[index])

@@ -36,6 +36,7 @@ _PASSING = {
     Code._PARTIAL,
     Code._PURGE_INFLIGHT,
     Code._PURGE_QUEUE,
+    Code._QUEUE_FULL,
     Code._RETRY,
     Code._UNKNOWN_BROKER,
     Code._UNKNOWN_PARTITION,

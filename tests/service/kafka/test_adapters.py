@@ -95,6 +95,15 @@ def test_sends_in_flight_keep_their_order(cluster, topic, opened):
     assert values_in(read_all(cluster, topic)) == values
 
 
+def test_a_send_that_waits_behind_others_needs_no_polling_of_its_own(cluster, topic, opened):
+    writer = opened(cluster.writer())
+    eventually(writer.send(Outgoing(topic, 1, [None], [b"first"])).done)
+    ahead = writer.send(Outgoing(topic, 1, [None] * 50, numbered(50)))
+    writer.send(Outgoing(topic, 1, [None], [b"last"]))
+    eventually(ahead.done)
+    eventually(lambda: values_in(read_all(cluster, topic)) == [b"first", *numbered(50), b"last"])
+
+
 def test_keys_choose_partitions_as_in_the_java_client(cluster, topic):
     send(cluster, topic, numbered(50), None, numbered(50))
     placed = {key: records.partition.number for records in read_all(cluster, topic) for key in records.keys}

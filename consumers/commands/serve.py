@@ -41,7 +41,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _DRAIN_SECONDS = 8  # inside the ten that Docker allows
-_COLLECT_AFTER = 2000  # objects; kafka-python leaves cycles, and freeing 100,000 at once stops the stream for 0.2 s
 
 
 class _Stopped(Exception):
@@ -130,7 +129,6 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
     worker.start(checkpoint)
     status.served_model = served_model
     gc.freeze()  # so that no collection walks the compiler's objects while documents wait
-    gc.set_threshold(_COLLECT_AFTER)
     return worker
 
 

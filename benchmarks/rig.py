@@ -4,7 +4,6 @@ import atexit
 import os
 import re
 import signal
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +20,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.timing import STREAMML, Cost, environment
-from tests.apache.cluster import ApacheKafka
+from tests.apache.cluster import ApacheKafka, free_ports
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 120
@@ -35,11 +34,6 @@ def metric(port: int, name: str) -> float:
         families = text_string_to_metric_families(connection.getresponse().read().decode())
         return {sample.name: sample.value for family in families for sample in family.samples}[f"streamml_{name}"]
     return 0
-
-
-def _free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _cpu_seconds(process: Popen) -> float:
@@ -56,7 +50,8 @@ class Rig:
         stack.callback(_delete_topics, kafka)
         kafka.ask(AdminClient.create_topics, [NewTopic(topic, partitions) for topic in _TOPICS])
         common = {"bootstrap.servers": kafka.address, "socket.nagle.disable": True, "log_level": 0}
-        self._producer = Producer({**common, "batch.size": 2**18, "enable.idempotence": True})
+        # Not idempotent: such a producer spins while it waits for an answer, and so takes a core from what is measured.
+        self._producer = Producer({**common, "batch.size": 2**18, "queue.buffering.max.messages": 0})
         reading = {"group.id": "reader", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
         self._consumer = stack.enter_context(closing(Consumer(common | reading)))
         self._consumer.assign(
@@ -65,7 +60,7 @@ class Rig:
 
     def serve(self, client: str, *options: object, workers: int = 1, patience: float = PATIENCE_SECONDS) -> list[int]:
         """Start workers and wait until they share the partitions. Gives their HTTP ports."""
-        ports = [_free_port() for _ in range(workers)]
+        ports = free_ports(workers)
         for port in ports:
             own = "--group", self.group, "--state-dir", self._folder / f"state-{port}", "--http-port", port
             self.start(*STREAMML, "serve", "--bootstrap-servers", self.address, "--client", client, *own, *options)

@@ -41,7 +41,7 @@ def _taught_its_picks(pool: Stream) -> Model:
         documents = _columns(rows, labelled=False)
         messages = prediction_messages(model.run(documents.batch()), documents.ids)
         marker.mark(documents, messages)
-        picked = rows.take([row for row, message in enumerate(messages) if "review" in message])
+        picked = rows.take([row for row, message in enumerate(messages) if message.review])
         examples = _columns(picked[: LABELLED - model.learned], labelled=True)
         model.learn(examples.batch())
         marker.note_examples(examples, model.rules)

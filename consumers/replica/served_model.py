@@ -19,7 +19,7 @@ from streamml.evaluation.saved import SavedAccuracy
 from streamml.model import Model, warm_up
 from streamml.model.file import Snapshot
 from streamml.wire.documents import Document, Id, Parser, batch_of
-from streamml.wire.predictions import Sources, add_sources, encode_messages, prediction_message, prediction_messages
+from streamml.wire.predictions import Message, Source, encode_message, prediction_messages
 
 
 class ServedModel:
@@ -93,18 +93,18 @@ class ServedModel:
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
         rows = documents.rows
-        sources = Sources(*partition, rows.offsets)
         with self.lock:
             if self._explain and any(truth is not None for truth in rows.truths):
-                messages = add_sources(self._explain_and_learn(rows, documents.ids), sources)
+                messages = self._explain_and_learn(rows, documents.ids)
             else:
-                predictions = self._model.run(rows.batch(), explain=self._explain)
-                messages = prediction_messages(predictions, documents.ids, sources)
-            self._sign(messages)
+                messages = self._messages(rows.batch(), documents.ids, self._explain)
             audited = self.marker.mark(rows, messages)
             self._note_learned(rows)
-        self._monitor.note_tagged(partition.number, rows, [each["labels"] for each in messages], audited, self.rules)
-        return encode_messages(messages)
+        self._monitor.note_tagged(partition.number, rows, [each.labels for each in messages], audited, self.rules)
+        topic, number = partition
+        for message, offset in zip(messages, rows.offsets, strict=True):
+            message.source = Source(topic, number, offset)
+        return list(map(encode_message, messages))
 
     def learn(self, rows: DocumentColumns) -> None:
         self.embed(rows)
@@ -116,25 +116,20 @@ class ServedModel:
         """Score the predictions that were served, now that their labels have come."""
         self._monitor.note_feedback(outcomes, self.rules)
 
-    def predict(self, documents: Sequence[Document], *, explain: bool = False) -> list[dict[str, Any]]:
+    def predict(self, documents: Sequence[Document], *, explain: bool = False) -> list[Message]:
         """Prediction messages for documents that are not of the stream. Nothing is learned, scored or marked."""
         batch, model = batch_of(documents).unlabelled(), self._model
-        rows = embed(
-            model, DocumentColumns(ids=batch.texts, texts=batch.texts, vectors=batch.vectors)
-        )  # outside the lock
+        rows = DocumentColumns(ids=batch.texts, texts=batch.texts, vectors=batch.vectors)
+        embed(model, rows)  # outside the lock
         with self.lock:
             batch.vectors = (rows if model is self._model else embed(self._model, rows)).batch().vectors
-            predictions = self._model.run(batch, explain=explain)
-            messages = prediction_messages(predictions, [document.id for document in documents])
-            self._sign(messages)
-        return messages
+            return self._messages(batch, [document.id for document in documents], explain)
 
-    def predict_one(self, document: Document) -> dict[str, Any]:
+    def predict_one(self, document: Document) -> Message:
         """What `predict` answers for one document, sooner. An encoder would run under the lock."""
         with self.lock:
             tags = self._model.tag_one(document.text, document.features, document.vector)
-            self._sign(messages := [prediction_message(tags, document.id, self._model.learned)])
-        return messages[0]
+            return Message(document.id, *tags, self._model.learned, model=self.model_id)
 
     def report(self) -> dict[str, Any]:
         """JSON values: the model's size and settings, and the figures of `Monitor.report`."""
@@ -150,15 +145,14 @@ class ServedModel:
         settings = replace(model.recipe, taxonomy=None).as_dict()  # a taxonomy may be megabytes
         return {"time": time.time(), **sizes, "settings": settings, **self._monitor.report()}
 
-    def _sign(self, messages: list[dict[str, Any]]) -> None:
-        for message in messages:
-            message["model"] = self.model_id
+    def _messages(self, batch: Batch, ids: Sequence[Id | None], explain: bool) -> list[Message]:
+        return prediction_messages(self._model.run(batch, explain=explain), ids, self.model_id)
 
     def _note_learned(self, rows: DocumentColumns) -> None:
         self.marker.note_examples(rows, self.rules)
         self._monitor.note_learned(rows, self._model.learned, self.rules)
 
-    def _explain_and_learn(self, rows: DocumentColumns, ids: Sequence[Id]) -> list[dict[str, Any]]:
+    def _explain_and_learn(self, rows: DocumentColumns, ids: Sequence[Id]) -> list[Message]:
         """Row by row, because an explanation must come from the weights that made the score."""
         messages, model = [], self._model
         vectors = rows.batch().vectors or [b""] * len(rows)
@@ -166,8 +160,7 @@ class ServedModel:
             rows.texts, rows.features, rows.truths, vectors, ids, strict=True
         ):
             tags, explanation = model.tag_and_explain_one(text, features, vector)
-            messages.append(message := prediction_message(tags, name, model.learned))
-            message["explanations"] = explanation
+            messages.append(Message(name, *tags, model.learned, explanation, model=self.model_id))
             if truth is not None:
                 model.learn_one(text, features, truth, vector)
         return messages

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
@@ -10,6 +9,7 @@ from consumers.review.picker import Picker, words_of
 from consumers.topics.document_columns import DocumentColumns
 from streamml.data.batch import Partial, Truth
 from streamml.model.labels import LabelRules
+from streamml.wire.predictions import Message
 
 FIRST_PICKS = 20  # a model with fewer examples is unsure of everything, so it picks this many at once
 # Picking costs more than tagging, and no team could label the picks of a faster stream.
@@ -30,18 +30,18 @@ class Marker:
         self._first_picks = 0
         self._stream_budget, self._examples_budget = _Budget(), _Budget()
 
-    def mark(self, rows: DocumentColumns, messages: Sequence[dict[str, Any]]) -> int:
+    def mark(self, rows: DocumentColumns, messages: Sequence[Message]) -> int:
         """Returns how many it marked for the audit. A document that brings its whole set needs no reviewer."""
         if not (self._audit_rate or self._unsure_rate):
             return 0
         unlabelled = [row for row, truth in enumerate(rows.truths) if not _is_whole(truth)]
         audited = {row for row in unlabelled if is_audited(rows.ids[row], self._audit_rate)}
         for row in audited:
-            messages[row]["review"] = "audit"
+            messages[row].review = "audit"
         if self._unsure_rate:
             for row in self._stream_budget.take([row for row in unlabelled if row not in audited]):
                 if self._picks(words_of(rows.texts[row], rows.features[row]), messages[row]):
-                    messages[row]["review"] = "unsure"
+                    messages[row].review = "unsure"
         return len(audited)
 
     def note_examples(self, rows: DocumentColumns, rules: LabelRules) -> None:
@@ -52,9 +52,9 @@ class Marker:
                 labels = truth.add if isinstance(truth, Partial) else truth or ()
                 self.picker.note_labelled(words_of(rows.texts[row], rows.features[row]), labels)
 
-    def _picks(self, words: set[str], message: dict[str, Any]) -> bool:
-        picked = self.picker.offer(words, message["scores"])
-        if message["learned"] < FIRST_PICKS and self._first_picks < FIRST_PICKS:
+    def _picks(self, words: set[str], message: Message) -> bool:
+        picked = self.picker.offer(words, message.scores)
+        if message.learned < FIRST_PICKS and self._first_picks < FIRST_PICKS:
             self._first_picks += 1
             return True
         return picked

@@ -7,6 +7,7 @@ from consumers.replica.served_model import ServedModel
 from consumers.review.picker import words_of
 from consumers.review.queue import Item
 from streamml.wire.documents import Document
+from streamml.wire.predictions import Message
 
 
 def suggest(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, Any]]:
@@ -14,10 +15,10 @@ def suggest(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, 
     suggestions = []
     with served_model.lock:
         for item, message in zip(items, _predict(served_model, items), strict=True):
-            scores, document = message["scores"], _document(served_model, item)
+            scores, document = message.scores, _document(served_model, item)
             reasons = served_model.model.explain(document.text, document.features, list(scores), document.vector)
             listed = [{"label": label, "score": score, "reasons": reasons[label]} for label, score in scores.items()]
-            suggestions.append({"labels": message["labels"], "suggestions": listed})
+            suggestions.append({"labels": message.labels, "suggestions": listed})
     return suggestions
 
 
@@ -25,12 +26,12 @@ def by_worth(served_model: ServedModel, items: Sequence[Item]) -> list[Item]:
     """The one most worth labelling comes first."""
     with served_model.lock:
         words = (words_of(item.document.text, item.document.features) for item in items)
-        scores = (message["scores"] for message in _predict(served_model, items))
+        scores = (message.scores for message in _predict(served_model, items))
         worths = list(map(served_model.marker.picker.worth, words, scores))
     return [items[place] for place in sorted(range(len(items)), key=worths.__getitem__, reverse=True)]
 
 
-def _predict(served_model: ServedModel, items: Sequence[Item]) -> list[dict[str, Any]]:
+def _predict(served_model: ServedModel, items: Sequence[Item]) -> list[Message]:
     return served_model.predict([_document(served_model, item) for item in items])
 
 

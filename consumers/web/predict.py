@@ -9,7 +9,7 @@ import msgspec
 from consumers.replica.served_model import ServedModel
 from consumers.web.gateway import Gateway
 from streamml.wire.documents import Document
-from streamml.wire.predictions import encode_messages
+from streamml.wire.predictions import encode_message
 from streamml.wire.values import InvalidRecord, load_json
 
 MAX_DOCUMENTS = 10_000
@@ -24,7 +24,7 @@ def answer_at_once(gateway: Gateway, served_model: ServedModel, body: bytes, exp
     if explain or len(body) > _SHORT_BYTES or _ARRAY.match(body) or served_model.model.recipe.encoder:
         return None
     message = gateway.ask_at_once(served_model, lambda: served_model.predict_one(served_model.parser.document(body)))
-    return encode_messages([message])[0] if message else None
+    return encode_message(message) if message else None
 
 
 async def answer(gateway: Gateway, served_model: ServedModel, body: bytes, explain: bool) -> bytes:
@@ -41,7 +41,7 @@ async def answer(gateway: Gateway, served_model: ServedModel, body: bytes, expla
 
 
 def _answer_one(served_model: ServedModel, body: bytes, explain: bool) -> bytes:
-    return encode_messages(served_model.predict([served_model.parser.document(body)], explain=explain))[0]
+    return encode_message(served_model.predict([served_model.parser.document(body)], explain=explain)[0])
 
 
 def _answer_array(served_model: ServedModel, body: bytes, explain: bool) -> Iterator[tuple[list[bytes], bool]]:
@@ -49,7 +49,8 @@ def _answer_array(served_model: ServedModel, body: bytes, explain: bool) -> Iter
     documents = _documents(served_model, body)
     for first in range(0, len(documents), _DOCUMENTS_A_TURN):
         end = first + _DOCUMENTS_A_TURN
-        yield encode_messages(served_model.predict(documents[first:end], explain=explain)), end < len(documents)
+        messages = served_model.predict(documents[first:end], explain=explain)
+        yield list(map(encode_message, messages)), end < len(documents)
 
 
 def _documents(served_model: ServedModel, body: bytes) -> Sequence[Document]:

@@ -2,61 +2,48 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from streamml.data.predictions import Predictions, Tags
+from streamml.data.predictions import Explanation, Predictions
 from streamml.wire.documents import Id
 
-_encode = msgspec.json.Encoder().encode  # orjson stops at 64 bits, and an id need not
+encode_message = msgspec.json.Encoder().encode  # orjson stops at 64 bits, and an id need not
 
 
-class Sources(NamedTuple):
-    """Where a batch's documents were read."""
+class Source(msgspec.Struct, gc=False):
+    """Where a document was read."""
 
     topic: str
     partition: int
-    offsets: Sequence[int]
+    offset: int
 
 
-def prediction_messages(
-    predictions: Predictions, ids: Sequence[Id | None], sources: Sources | None = None
-) -> list[dict[str, Any]]:
+class Message(msgspec.Struct, gc=False, omit_defaults=True):
+    id: Id | None
+    labels: list[str]
+    scores: dict[str, float]
+    learned: int
+    explanations: Explanation | None = None
+    source: Source | None = None
+    model: str | None = None
+    review: str | None = None
+
+
+def prediction_messages(predictions: Predictions, ids: Sequence[Id | None], model: str | None = None) -> list[Message]:
     """One message for each row."""
     names = list(map(predictions.names.__getitem__, predictions.labels.tolist()))
     scores = zip(names, predictions.probabilities.tolist(), strict=True)
     starts, sizes = predictions.starts[:-1].tolist(), np.diff(predictions.starts).tolist()
-    rows = zip(ids, starts, sizes, predictions.chosen.tolist(), predictions.learned.tolist(), strict=True)
-    messages = [
-        {"id": name, "labels": names[start : start + chosen], "scores": dict(islice(scores, size)), "learned": learned}
-        for name, start, size, chosen, learned in rows
+    explanations: Sequence[Explanation | None] = predictions.explanations or [None] * len(predictions)
+    rows = zip(ids, starts, sizes, predictions.chosen.tolist(), predictions.learned.tolist(), explanations, strict=True)
+    return [
+        Message(name, names[start : start + chosen], dict(islice(scores, size)), learned, explanation, None, model)
+        for name, start, size, chosen, learned, explanation in rows
     ]
-    if predictions.explanations is not None:
-        for message, explanation in zip(messages, predictions.explanations, strict=True):
-            message["explanations"] = explanation
-    return add_sources(messages, sources) if sources else messages
 
 
-def add_sources(messages: list[dict[str, Any]], sources: Sources) -> list[dict[str, Any]]:
-    topic, partition, offsets = sources
-    for message, offset in zip(messages, offsets, strict=True):
-        message["source"] = {"topic": topic, "partition": partition, "offset": offset}
-    return messages
-
-
-def prediction_message(tags: Tags, name: Id | None, learned: int) -> dict[str, Any]:
-    """What `prediction_messages` gives for one row, sooner."""
-    return {"id": name, "labels": tags.labels, "scores": tags.scores, "learned": learned}
-
-
-def encode_messages(messages: Sequence[dict[str, Any]]) -> list[bytes]:
-    """The JSON of each, without a line end."""
-    return list(map(_encode, messages))
-
-
-def encode_predictions(
-    predictions: Predictions, ids: Sequence[Id | None], sources: Sources | None = None
-) -> list[bytes]:
-    return encode_messages(prediction_messages(predictions, ids, sources))
+def encode_predictions(predictions: Predictions, ids: Sequence[Id | None]) -> list[bytes]:
+    """The JSON of each row's message, without a line end."""
+    return list(map(encode_message, prediction_messages(predictions, ids)))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamml.data.predictions import Predictions
-from streamml.wire.predictions import Sources, encode_predictions
+from streamml.wire.predictions import Source, encode_message, encode_predictions, prediction_messages
 
 IDS = st.none() | st.text() | st.integers(-(2**80), 2**80) | st.floats(allow_nan=False, allow_infinity=False)
 
@@ -47,8 +47,9 @@ def test_every_probability_is_written_exactly():
 def test_source_and_explanations():
     predictions = predictions_of(["wheat", "grain"], [({1: 0.93, 0: 0.31}, 1)], 5120)
     predictions.explanations = [{"grain": [("rye", 0.1235)]}]
-    [message] = encode_predictions(predictions, ["a1"], Sources("documents", 0, [77]))
-    assert json.loads(message) == {
+    [message] = prediction_messages(predictions, ["a1"])
+    message.source = Source("documents", 0, 77)
+    assert json.loads(encode_message(message)) == {
         "id": "a1",
         "labels": ["grain"],
         "scores": {"grain": 0.93, "wheat": 0.31},

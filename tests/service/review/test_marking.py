@@ -8,6 +8,7 @@ from consumers.review.marking import FIRST_PICKS, Marker
 from consumers.review.picker import Picker, words_of
 from consumers.topics.document_columns import DocumentColumns
 from streamml.model.labels import LabelRules
+from streamml.wire.predictions import Message
 from tests.service.web.conftest import news
 
 
@@ -18,9 +19,9 @@ def columns(ids, texts, truth=None):
 
 def marks(marker, ids, *, learned=1000, truth=None, seed=0):
     rng = random.Random(seed)
-    messages = [{"scores": {"grain": rng.random()}, "learned": learned} for _ in ids]
+    messages = [Message(name, [], {"grain": rng.random()}, learned) for name in ids]
     marker.mark(columns(ids, [row["text"] for row in news(len(ids))], truth), messages)
-    return {name: message["review"] for name, message in zip(ids, messages, strict=True) if "review" in message}
+    return {message.id: message.review for message in messages if message.review}
 
 
 def test_the_audit_is_drawn_by_id_alone():

@@ -110,7 +110,7 @@ def monitoring(bench: Bench) -> Iterator[Table]:
             tagging = call_cost(partial(_tag, model, batches))
             cells = (microseconds(cost.cpu, len(stream)) for cost in (watching, tagging))
             table.add(
-                "labelled" if labelled else "unlabelled", size, *cells, f"{1e3 * call_cost(monitor.as_dict).cpu:.1f}"
+                "labelled" if labelled else "unlabelled", size, *cells, f"{1e3 * call_cost(monitor.as_json).cpu:.1f}"
             )
     yield table
 

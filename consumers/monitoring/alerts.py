@@ -1,11 +1,11 @@
 """Changes that deserve a person's look, each with the time at which it began."""
 
 import logging
-from collections import Counter, deque
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+import time
 from datetime import UTC, datetime
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +19,12 @@ def moment(timestamp: int) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{milliseconds:03d}Z"
 
 
-@dataclass
-class Alert:
+class Alert(Struct):
     kind: Kind
     source: str  # what raised it; each source has one active alert at most
     finding: str
-    raised: float  # seconds since the epoch, by the worker's clock
     began: int  # milliseconds, by the records' timestamps
+    raised: float = field(default_factory=time.time)  # by the worker's clock
     ended: int | None = None
     active: bool = True
     quiet_at: int | None = None  # the timestamp by which its end was seen
@@ -43,19 +42,18 @@ class Alert:
         return f"{message} If those labels are wrong, leave them out with: streamml rebuild {flags}"
 
 
-class Alerts:
-    def __init__(self, saved: Mapping[str, Any]) -> None:
-        self.counts: Counter[str] = Counter(saved.get("counts"))
-        self._latest = deque((Alert(**each) for each in saved.get("latest", ())), maxlen=_KEPT)
+class Alerts(Struct):
+    counts: dict[str, int] = {}  # by kind
+    latest: list[Alert] = []
 
     def begin(self, alert: Alert) -> None:
         self.end(alert.source)
         if alert.kind == "accuracy":
-            spells = (each for each in reversed(self._latest) if each.kind == "labels" and each.began < alert.began)
+            spells = (each for each in reversed(self.latest) if each.kind == "labels" and each.began < alert.began)
             causes = (each.began for each in spells if each.active or alert.began <= (each.quiet_at or 0))
             alert.cause = next(causes, None)
-        self._latest.append(alert)
-        self.counts[alert.kind] += 1
+        self.latest = [*self.latest, alert][-_KEPT:]
+        self.counts[alert.kind] = self.counts.get(alert.kind, 0) + 1
         log.warning("%s", alert.message)
 
     def backdate(self, source: str, began: int) -> None:
@@ -81,11 +79,8 @@ class Alerts:
                 "ended": alert.ended and moment(alert.ended),
                 "active": alert.active,
             }
-            for alert in reversed(self._latest)
+            for alert in reversed(self.latest)
         ]
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"counts": dict(self.counts), "latest": list(map(asdict, self._latest))}
-
     def _active(self, source: str) -> Alert | None:
-        return next((alert for alert in self._latest if alert.active and alert.source == source), None)
+        return next((alert for alert in self.latest if alert.active and alert.source == source), None)

@@ -1,7 +1,7 @@
 """Notices that accuracy has fallen, and says when the fall began: Page's CUSUM test on each document's F1."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ _ALLOWANCE = 0.2
 _THRESHOLD = 50.0
 _LEAST_DEVIATION = 0.2  # so that a few misses after a faultless run raise no alarm
 
-_COUNT, _MEAN, _SQUARE, _EVIDENCE, _BEGAN, _BEFORE, _ROWS_SINCE, _SUM_SINCE = range(8)
+STATE_SIZE = 8
+_COUNT, _MEAN, _SQUARE, _EVIDENCE, _BEGAN, _BEFORE, _ROWS_SINCE, _SUM_SINCE = range(STATE_SIZE)
 
 
 class Fall(NamedTuple):
@@ -25,17 +26,12 @@ class Fall(NamedTuple):
     since: float
 
 
-class FallDetector:
-    def __init__(self, saved: Sequence[float] | None = None) -> None:
-        self.state = np.array(saved or [0] * 8, float)
-
-    def falls(self, f1: np.ndarray, timestamps: np.ndarray) -> Iterator[Fall]:
-        """After a fall, the new accuracy is the usual one."""
-        state, row = self.state, -1
-        while (row := _first_alarm(state, f1, timestamps, row + 1)) < len(f1):
-            fall = Fall(row, int(state[_BEGAN]), state.item(_BEFORE), state.item(_SUM_SINCE) / state.item(_ROWS_SINCE))
-            state[:] = 0
-            yield fall
+def find_falls(state: np.ndarray, f1: np.ndarray, timestamps: np.ndarray) -> Iterator[Fall]:
+    """`state` begins as zeros. After a fall, the new accuracy is the usual one."""
+    row = -1
+    while (row := _first_alarm(state, f1, timestamps, row + 1)) < len(f1):
+        yield Fall(row, int(state[_BEGAN]), state.item(_BEFORE), state.item(_SUM_SINCE) / state.item(_ROWS_SINCE))
+        state[:] = 0
 
 
 @kernel

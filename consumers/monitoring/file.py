@@ -6,14 +6,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from consumers.monitoring.monitor import Monitor
 from streamml.model.atomic_write import replacing
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
 _SAVE_SECONDS = 1.0
 _SAVE_SHARE = 0.005  # of the time, at most: figures for thousands of labels are saved less often
 
@@ -24,7 +21,7 @@ class StoredMonitor(Monitor):
     def __init__(self, folder: Path, *, auditing: bool = False) -> None:
         path = folder / "figures.json"
         try:
-            super().__init__(_read(path), auditing=auditing)
+            super().__init__(path.read_bytes() if path.exists() else b"", auditing=auditing)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             log.error("%s cannot be read, so the live figures go on from the checkpoint's: %r", path, error)
             super().__init__(auditing=auditing)
@@ -54,7 +51,7 @@ class StoredMonitor(Monitor):
         with self._saving:
             if (changes := self.changes) == self._saved_changes:
                 return
-            content = orjson.dumps({"format": _FORMAT, **self.as_dict()})
+            content = self.as_json()
             try:
                 self._path.touch(0o600)  # it names labels, and its replacement takes this mode
                 with replacing(self._path) as file:
@@ -65,12 +62,3 @@ class StoredMonitor(Monitor):
                 self._failing = True
             else:
                 self._saved_changes, self._failing = changes, False
-
-
-def _read(path: Path) -> dict[str, Any] | None:
-    if not path.exists() or not (content := path.read_bytes()):
-        return None
-    saved = orjson.loads(content)
-    if saved["format"] != _FORMAT:
-        raise ValueError(f"it has format {saved['format']}, from another version of streamml")
-    return saved

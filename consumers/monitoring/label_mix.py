@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 from typing import Self
+
+from msgspec import Struct
 
 from streamml.evaluation.saved import TrainedLabels
 from streamml.model.labels import LabelRules
@@ -22,50 +23,45 @@ _EMPTY = 0.25  # the change in its share of empty sets
 _SIZE_RATIO, _SIZE_CHANGE = 1.35, 0.3  # the change in labels a set, as a ratio and in labels
 
 
-@dataclass
-class Window:
-    """Label sets by column."""
+class Window(Struct, dict=True):
+    """Label sets, each with its time."""
 
-    labels: list[str] = field(default_factory=list)  # of all sets, one after another
-    sizes: list[int] = field(default_factory=list)
-    timestamps: list[int] = field(default_factory=list)
+    sets: list[Sequence[str]] = []
+    timestamps: list[int] = []
 
-    @classmethod
-    def of(cls, sets: Sequence[Sequence[str]], timestamps: Sequence[int]) -> Self:
-        return cls(list(chain.from_iterable(sets)), list(map(len, sets)), list(timestamps))
+    def __len__(self) -> int:
+        return len(self.sets)
+
+    def __getitem__(self, rows: slice) -> "Window":
+        return Window(self.sets[rows], self.timestamps[rows])
 
     def __add__(self, other: "Window") -> "Window":
-        return Window(self.labels + other.labels, self.sizes + other.sizes, self.timestamps + other.timestamps)
+        return Window(self.sets + other.sets, self.timestamps + other.timestamps)
 
-    def split(self, size: int) -> tuple[list["Window"], "Window"]:
-        """Windows of this many sets, and the rest."""
-        parts, first = [], 0
-        for start in range(0, len(self.sizes) + 1, size):
-            rows = slice(start, start + size)
-            end = first + sum(self.sizes[rows])
-            parts.append(Window(self.labels[first:end], self.sizes[rows], self.timestamps[rows]))
-            first = end
-        return parts[:-1], parts[-1]
-
-    def sets(self) -> list[list[str]]:
-        return [self.labels[start:end] for start, end in pairwise(accumulate(self.sizes, initial=0))]
+    def extend(self, sets: Iterable[Sequence[str]], timestamps: Iterable[int]) -> None:
+        """Only before any of its figures is asked for."""
+        self.sets += sets
+        self.timestamps += timestamps
 
     @cached_property
     def counts(self) -> Counter[str]:
-        return Counter(self.labels)
+        return Counter(chain.from_iterable(self.sets))
+
+    @cached_property
+    def empty(self) -> int:
+        return len(self) - sum(map(bool, self.sets))
 
     @property
     def mean_size(self) -> float:
-        return len(self.labels) / len(self.sizes)
+        return self.counts.total() / len(self)
 
     @property
     def empty_share(self) -> float:
-        return self.sizes.count(0) / len(self.sizes)
+        return self.empty / len(self)
 
 
-@dataclass
-class LabelMix:
-    counts: dict[str, float] = field(default_factory=dict)
+class LabelMix(Struct):
+    counts: dict[str, float] = {}
     sets: float = 0
     empty: float = 0
     labels: float = 0
@@ -95,9 +91,9 @@ class LabelMix:
             counts[_UNSEEN] = counts.get(_UNSEEN, 0) + self._pooled(window)[_UNSEEN]
         for label, count in window.counts.items():
             counts[label] = counts.get(label, 0) + count
-        self.sets += len(window.sizes)
-        self.empty += window.sizes.count(0)
-        self.labels += len(window.labels)
+        self.sets += len(window)
+        self.empty += window.empty
+        self.labels += window.counts.total()
         if self.sets > _MEMORY:
             self.counts = {label: count / 2 for label, count in counts.items() if count >= 1}
             self.sets, self.empty, self.labels = self.sets / 2, self.empty / 2, self.labels / 2
@@ -108,7 +104,7 @@ class LabelMix:
 
     def surplus(self, window: Window) -> dict[str, float]:
         """By how much each label is more frequent in the window than the usual mix and luck explain."""
-        counts, scale = self.counts, len(window.labels) / max(self.labels, 1)
+        counts, scale = self.counts, window.counts.total() / max(self.labels, 1)
         surplus = {}
         for label, count in self._pooled(window).items():
             expected = counts.get(label, 0) * scale
@@ -119,8 +115,8 @@ class LabelMix:
     def shift(self, window: Window) -> float:
         """From 0 for the usual mix of labels to 1 for a wholly new one."""
         surplus = self.surplus(window)
-        of_all = sum(surplus.values()) / max(len(window.labels), len(window.sizes))
-        of_one = max((extra for label, extra in surplus.items() if label != _UNSEEN), default=0) / len(window.sizes)
+        of_all = sum(surplus.values()) / max(window.counts.total(), len(window))
+        of_one = max((extra for label, extra in surplus.items() if label != _UNSEEN), default=0) / len(window)
         return max(of_all, of_one)
 
     def jump(self, window: Window) -> str | None:
@@ -131,12 +127,10 @@ class LabelMix:
         if self.shift(window) > _SHIFT:
             surplus = self.surplus(window)
             if (label := max(surplus, key=surplus.__getitem__)) == _UNSEEN:
-                example = max(
-                    (each for each in window.counts if each not in self.counts), key=window.counts.__getitem__
-                )
-                share = self._pooled(window)[_UNSEEN] / len(window.labels)
+                example = next(each for each, _ in window.counts.most_common() if each not in self.counts)
+                share = self._pooled(window)[_UNSEEN] / window.counts.total()
                 return f"{share:.0%} of their labels are new, such as {example!r}"
-            share = window.counts[label] / len(window.sizes)
+            share = window.counts[label] / len(window)
             return f"{share:.0%} have the label {label!r}, against a usual {self.share(label):.0%}"
         smaller, larger = sorted((size, window.mean_size))
         if larger > max(smaller * _SIZE_RATIO, smaller + _SIZE_CHANGE):
@@ -145,10 +139,10 @@ class LabelMix:
 
     def span_like(self, odd: Window, rows: Window) -> tuple[int, int]:
         """The first and last timestamp of the run of rows most like the odd window, and least like the usual."""
-        shares = {label: count / len(odd.sizes) for label, count in self._pooled(odd).items()}
+        shares = {label: count / len(odd) for label, count in self._pooled(odd).items()}
         extra_labels = odd.mean_size - self.labels / self.sets
 
-        def evidence(labels: list[str]) -> float:
+        def evidence(labels: Sequence[str]) -> float:
             """The log of the ratio of a set's chances, were labels to come as Poisson counts."""
             if not labels:
                 return _log_ratio(odd.empty_share, self.empty / self.sets)
@@ -157,7 +151,7 @@ class LabelMix:
             return of_labels - extra_labels
 
         best, span, total, first = -math.inf, (0, 0), 0.0, 0
-        for timestamp, labels in sorted(zip(rows.timestamps, rows.sets(), strict=True), key=lambda row: row[0]):
+        for timestamp, labels in sorted(zip(rows.timestamps, rows.sets, strict=True), key=lambda row: row[0]):
             if total <= 0:
                 total, first = 0.0, timestamp
             total += evidence(labels)
@@ -166,9 +160,9 @@ class LabelMix:
         return span
 
     def _pooled(self, window: Window) -> dict[str, int]:
-        alone, known = _UNSEEN_ALONE * len(window.sizes), self.counts
+        alone, known = _UNSEEN_ALONE * len(window), self.counts
         counts = {label: count for label, count in window.counts.items() if label in known or count >= alone}
-        return counts | {_UNSEEN: len(window.labels) - sum(counts.values())}
+        return counts | {_UNSEEN: window.counts.total() - sum(counts.values())}
 
 
 def _log_ratio(share: float, usual: float) -> float:

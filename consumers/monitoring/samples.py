@@ -1,13 +1,13 @@
 """The accuracy of served predictions, kept apart by how the documents came to be labelled."""
 
-from collections import deque
-from collections.abc import Mapping
-from typing import Any
+import time
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta, Struct, field
 
 from consumers.monitoring.alerts import Alert, Alerts
-from consumers.monitoring.falls import FallDetector
+from consumers.monitoring.falls import STATE_SIZE, find_falls
 from streamml.evaluation import Accuracy
 from streamml.evaluation.saved import SAMPLE_TITLES
 
@@ -17,30 +17,30 @@ _ALERT_DOCUMENTS = 1000  # scored after a fall, by when the rolling figures show
 _RECOVERY_DOCUMENTS, _RECOVERY_SLACK = 200, 0.03
 
 
-class SampleAccuracy:
-    def __init__(self, name: str, saved: Mapping[str, Any], alerts: Alerts) -> None:
-        self.name, self._alerts = name, alerts
-        self.accuracy = Accuracy.from_dict(saved["accuracy"]) if "accuracy" in saved else Accuracy()
-        self.scored_at: float | None = saved.get("scored_at")
-        self.drift_count: int = saved.get("drift_count", 0)
-        self._drifts = deque(saved.get("drifts", ()), maxlen=_DRIFTS_KEPT)  # by how many documents had been scored
-        self._fell_from: float | None = saved.get("fell_from")  # while the alert lasts
-        self._detector = FallDetector(saved.get("detector"))
+class SampleAccuracy(Struct):
+    name: str
+    accuracy: Accuracy = field(default_factory=Accuracy)
+    scored_at: float | None = None
+    drift_count: int = 0
+    drifts: list[int] = []  # the latest, by how many documents had been scored
+    fell_from: float | None = None  # while the alert lasts
+    detector: Annotated[tuple[float, ...], Meta(min_length=STATE_SIZE)] = (0.0,) * STATE_SIZE
 
-    def watch(self, f1: np.ndarray, timestamps: np.ndarray, now: float) -> None:
+    def watch(self, f1: np.ndarray, timestamps: np.ndarray, alerts: Alerts) -> None:
         """Take the F1 of the documents that `accuracy` has just scored, and the times of their labels."""
-        self.scored_at, documents = now, self.accuracy.documents
-        for row, began, before, since in self._detector.falls(f1, timestamps):
-            self._drifts.append(documents - len(f1) + row + 1)
+        self.scored_at, documents, detector = time.time(), self.accuracy.documents, np.array(self.detector)
+        for row, began, before, since in find_falls(detector, f1, timestamps):
+            self.drifts = [*self.drifts, documents - len(f1) + row + 1][-_DRIFTS_KEPT:]
             self.drift_count += 1
-            self._fell_from = before
+            self.fell_from = before
             finding = f"Accuracy on {SAMPLE_TITLES[self.name]} fell: the mean F1 went from {before:.2f} to {since:.2f}."
-            self._alerts.begin(Alert("accuracy", self.name, finding, now, began))
-        if self._fell_from is not None and (since_fall := documents - self._drifts[-1]) >= _RECOVERY_DOCUMENTS:
-            recovered = self.accuracy.rolling(_RECOVERY_DOCUMENTS)["example_f1"] > self._fell_from - _RECOVERY_SLACK
+            alerts.begin(Alert("accuracy", self.name, finding, began))
+        self.detector = tuple(detector.tolist())
+        if self.fell_from is not None and (since_fall := documents - self.drifts[-1]) >= _RECOVERY_DOCUMENTS:
+            recovered = self.accuracy.rolling(_RECOVERY_DOCUMENTS)["example_f1"] > self.fell_from - _RECOVERY_SLACK
             if recovered or since_fall >= _ALERT_DOCUMENTS:
-                self._alerts.end(self.name)
-                self._fell_from = None
+                alerts.end(self.name)
+                self.fell_from = None
 
     def summary(self) -> dict[str, Any]:
         """What reviewers chose gets no interval, which would promise that the truth lies inside."""
@@ -54,14 +54,4 @@ class SampleAccuracy:
 
     def report(self) -> dict[str, Any]:
         details = {"per_label": self.accuracy.per_label(_LABELS_REPORTED), "history": self.accuracy.history()}
-        return {"source": self.name, **self.summary(), **details, "drifts": list(self._drifts)}
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "accuracy": self.accuracy.as_dict(),
-            "scored_at": self.scored_at,
-            "drift_count": self.drift_count,
-            "drifts": list(self._drifts),
-            "fell_from": self._fell_from,
-            "detector": self._detector.state.tolist(),
-        }
+        return {"source": self.name, **self.summary(), **details, "drifts": self.drifts}

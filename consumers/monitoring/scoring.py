@@ -1,12 +1,15 @@
 """Scores served predictions, each in the sample that its labels belong to."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
+from consumers.join.labels import settle
 from consumers.monitoring.alerts import Alerts
+from consumers.monitoring.label_mix import Window
 from consumers.monitoring.samples import SampleAccuracy
 from streamml.data.batch import Partial, Truth
 from streamml.evaluation.saved import SAMPLE_TITLES
@@ -33,26 +36,24 @@ class _Scored(NamedTuple):
     true: list[str]
 
 
-class Scoring:
-    def __init__(self, saved: Mapping[str, Any], alerts: Alerts) -> None:
-        self.samples = {
-            name: SampleAccuracy(name, saved.get("samples", {}).get(name, {}), alerts) for name in SAMPLE_TITLES
-        }
-        self.audit_marks: int = saved.get("audit_marks", 0)
-        self._feedback_only: int = saved.get("feedback_only", 0)
+class Scoring(Struct, dict=True):
+    samples: dict[str, SampleAccuracy] = {}
+    audit_marks: int = 0
+    feedback_only: int = 0
+
+    def __post_init__(self) -> None:
+        self.samples = {name: self.samples.get(name) or SampleAccuracy(name) for name in SAMPLE_TITLES}
         self._latest: dict[Hashable, _Scored] = {}
 
-    def add_labelled(
-        self, served: Sequence[Sequence[str]], truths: Sequence[Truth], timestamps: Sequence[int], now: float
-    ) -> None:
+    def add_labelled(self, served: Window, truths: Sequence[Truth], alerts: Alerts) -> None:
         """Documents as they were tagged. Those that brought a whole set are scored."""
         sample = self.samples["labelled"]
-        chosen, (true, whole) = sample.accuracy.index.sets(served)[0], sample.accuracy.index.sets(truths)
+        chosen, (true, whole) = sample.accuracy.index.sets(served.sets)[0], sample.accuracy.index.sets(truths)
         if whole.any():
-            sample.watch(sample.accuracy.add_sets(chosen, true, whole), np.array(timestamps)[whole], now)
-            self._feedback_only = 0
+            sample.watch(sample.accuracy.add_sets(chosen, true, whole), np.array(served.timestamps)[whole], alerts)
+            self.feedback_only = 0
 
-    def add_feedback(self, verdicts: Iterable[Verdict], now: float) -> None:
+    def add_feedback(self, verdicts: Iterable[Verdict], alerts: Alerts) -> None:
         """A document counts once, with all that reviewers have said of it."""
         new: defaultdict[str, list[tuple[Verdict, list[str]]]] = defaultdict(list)
         amended = []
@@ -60,24 +61,23 @@ class Scoring:
             if verdict.truth is None or verdict.review == "unsure":  # the model's own picks are the hard ones
                 continue
             earlier = self._latest.get(verdict.document)
-            true = _true_labels(verdict.served, verdict.truth)
+            true = sorted(settle([list(verdict.served), verdict.truth]).present)  # a correction leaves the rest right
             # Corrections come only where tags are wrong, so they are no random sample even of audited documents.
             name = "audit" if verdict.review == "audit" and not isinstance(verdict.truth, Partial) else "feedback"
             if earlier:
                 amended.append((earlier, verdict.served, true))
                 self._latest[verdict.document] = earlier._replace(true=true)
             if verdict.first and (not earlier or (name, earlier.sample) == ("audit", "feedback")):
-                self._latest[verdict.document] = _Scored(
-                    name, self.samples[name].accuracy.documents + len(new[name]), true
-                )
+                row = self.samples[name].accuracy.documents + len(new[name])
+                self._latest[verdict.document] = _Scored(name, row, true)
                 new[name].append((verdict, true))
         for name, pairs in new.items():
             sample = self.samples[name]
             f1 = sample.accuracy.add([verdict.served for verdict, _ in pairs], [true for _, true in pairs])
-            sample.watch(f1, np.array([verdict.timestamp for verdict, _ in pairs]), now)
+            sample.watch(f1, np.array([verdict.timestamp for verdict, _ in pairs]), alerts)
         for earlier, served, true in amended:
             self.samples[earlier.sample].accuracy.amend(earlier.row, served, earlier.true, true)
-        self._feedback_only += len(new["feedback"])
+        self.feedback_only += len(new["feedback"])
         if len(self._latest) > 2 * _AMENDABLE:
             self._latest = dict(list(self._latest.items())[-_AMENDABLE:])
 
@@ -86,18 +86,7 @@ class Scoring:
         audit, labelled, feedback = self.samples.values()
         if auditing and audit.accuracy.documents >= _ENOUGH:
             return audit
-        if labelled.accuracy.documents and self._feedback_only < _OUTDATED:
+        if labelled.accuracy.documents and self.feedback_only < _OUTDATED:
             return labelled
         others = (audit, feedback) if auditing else (feedback, audit)
         return next((sample for sample in others if sample.accuracy.documents), others[0])
-
-    def as_dict(self) -> dict[str, Any]:
-        samples = {name: sample.as_dict() for name, sample in self.samples.items() if sample.accuracy.documents}
-        return {"samples": samples, "audit_marks": self.audit_marks, "feedback_only": self._feedback_only}
-
-
-def _true_labels(served: Sequence[str], truth: Sequence[str] | Partial) -> list[str]:
-    """A correction is taken to leave the other tags right."""
-    if isinstance(truth, Partial):
-        return sorted(set(served).difference(truth.remove).union(truth.add))
-    return sorted(set(truth))

@@ -4,8 +4,10 @@ A model learns a wrong label within a few examples, and then agrees with it. So 
 and only the labels themselves give it away.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from msgspec import Struct, field
 
 from consumers.monitoring.alerts import Alert, Alerts, Kind
 from consumers.monitoring.label_mix import LabelMix, Window
@@ -17,70 +19,69 @@ _SPELL = 2  # odd windows in a row that make a spell
 _NEW_NORMAL = 50  # and that make a lasting change
 
 
-class Stream(NamedTuple):
-    name: str
-    kind: Kind
-    title: str
-    window: int  # sets
+class SpellWatch(Struct):
+    """Of the whole sets that are learned. Subclasses watch other streams."""
 
+    title: ClassVar[str] = "The label sets being learned"
+    kind: ClassVar[Kind] = "labels"
+    size: ClassVar[int] = 100  # sets in a window
 
-class SpellWatch:
-    def __init__(self, stream: Stream, saved: Mapping[str, Any], alerts: Alerts) -> None:
-        self.stream, self._alerts = stream, alerts
-        self.usual = LabelMix(**saved.get("usual", {}))
-        self._held = [Window(*each) for each in saved.get("held", ())]  # the latest windows, oldest first
-        self._last, self._open = Window(*saved.get("last", ())), Window(*saved.get("open", ()))
-        self._odd: int = saved.get("odd", 0)  # how many in a row
+    usual: LabelMix = field(default_factory=LabelMix)
+    held: list[Window] = []  # the latest windows, oldest first
+    last: Window = field(default_factory=Window)
+    unfinished: Window = field(default_factory=Window)
+    odd: int = 0  # how many in a row
 
-    def add(self, sets: Window, now: float) -> None:
-        full, self._open = (self._open + sets).split(self.stream.window)
-        for window in full:
-            self._close(window, now)
-            self._last = window
+    def add(self, sets: Iterable[Sequence[str]], timestamps: Iterable[int], alerts: Alerts) -> None:
+        rows, size = self.unfinished, self.size
+        rows.extend(sets, timestamps)
+        if len(rows) >= size:
+            *full, self.unfinished = (rows[start : start + size] for start in range(0, len(rows) + 1, size))
+            for window in full:
+                self._close(window, alerts)
+            self.last = full[-1]
 
-    def rename(self, rules: LabelRules) -> None:
+    def rename(self, rules: LabelRules, alerts: Alerts) -> None:
         if self.usual.rename(rules):
-            self._held, self._open, self._odd = [], Window(), 0
-            self._alerts.end(self.stream.name)
+            self.held, self.unfinished, self.odd = [], Window(), 0
+            alerts.end(self.title)
 
     def latest(self) -> Window:
         """The last full window, and the sets since."""
-        return self._last + self._open
+        return self.last + self.unfinished
 
-    def as_dict(self) -> dict[str, Any]:
-        windows = self._last, self._open, *self._held
-        last, unfinished, *held = ([each.labels, each.sizes, each.timestamps] for each in windows)
-        usual = vars(self.usual) | {"counts": dict(self.usual.counts)}
-        return {"usual": usual, "held": held, "last": last, "open": unfinished, "odd": self._odd}
-
-    def _close(self, window: Window, now: float) -> None:
-        stream, held = self.stream, self._held
-        if self.usual.sets < _SETTLING * stream.window:
+    def _close(self, window: Window, alerts: Alerts) -> None:
+        held = self.held
+        if self.usual.sets < _SETTLING * self.size:
             self.usual.absorb(window)
             return
         held.append(window)
         if jump := self.usual.jump(window):
-            self._odd += 1
-            if self._odd == _SPELL:
-                self._alerts.begin(
-                    Alert(stream.kind, stream.name, f"{stream.title} changed: {jump}.", now, self._began())
-                )
-            elif _SPELL < self._odd < _NEW_NORMAL and min(window.timestamps) < min(held[-2].timestamps):
-                self._alerts.backdate(stream.name, self._began())  # another partition had it earlier
-            elif self._odd == _NEW_NORMAL:
-                self._alerts.end(stream.name)
-                self.usual, self._held, self._odd = LabelMix(), [], 0
+            self.odd += 1
+            if self.odd == _SPELL:
+                alerts.begin(Alert(self.kind, self.title, f"{self.title} changed: {jump}.", self._began()))
+            elif _SPELL < self.odd < _NEW_NORMAL and min(window.timestamps) < min(held[-2].timestamps):
+                alerts.backdate(self.title, self._began())  # another partition had it earlier
+            elif self.odd == _NEW_NORMAL:
+                alerts.end(self.title)
+                self.usual, self.held, self.odd = LabelMix(), [], 0
             del held[: -_HELD - _SPELL]
-        elif self._odd >= _SPELL:
+        elif self.odd >= _SPELL:
             _, last = self.usual.span_like(held[-1 - _SPELL], sum(held, Window()))
-            self._alerts.end(stream.name, last + 1, max(window.timestamps))
-            self._held, self._odd = [], 0
+            alerts.end(self.title, last + 1, max(window.timestamps))
+            self.held, self.odd = [], 0
         else:
-            self._odd = 0
+            self.odd = 0
             while len(held) > _HELD:
                 self.usual.absorb(held.pop(0))
 
     def _began(self) -> int:
         """A spell's first and last windows may be partly usual, so the oddest one is the pattern."""
-        oddest = max(self._held[-_SPELL:], key=lambda each: self.usual.shift(each) + each.empty_share)
-        return self.usual.span_like(oddest, sum(self._held, Window()))[0]
+        oddest = max(self.held[-_SPELL:], key=lambda each: self.usual.shift(each) + each.empty_share)
+        return self.usual.span_like(oddest, sum(self.held, Window()))[0]
+
+
+class AdditionsWatch(SpellWatch):
+    """They are watched apart, because people add the labels that the model misses, and those are the rarer ones."""
+
+    title = "The additions being learned"

@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from consumers.join.labels import settle
 from consumers.replica.served_model import ServedModel
 from consumers.settings import ServeSettings
 from consumers.web.gateway import Report
@@ -15,7 +16,6 @@ from consumers.web.health import QUIET_SECONDS, in_contact, why_blocked, why_stu
 from consumers.web.traffic import Traffic
 from consumers.worker.recent import PREVIEW_CHARACTERS, DeadLetterKind, RecentPrediction
 from consumers.worker.status import Status
-from streamml.data.batch import Partial
 
 _LATENCY_SECONDS = 60  # after the last prediction, for which its latency is still shown
 
@@ -61,10 +61,7 @@ def figures(
 
 def _prediction(recent: RecentPrediction, served_model: ServedModel) -> dict[str, Any]:
     message = json.loads(recent.message)  # orjson, like JavaScript, would round a long id
-    truth = set(message["labels"])
-    for told in map(served_model.rules.apply, recent.truths):
-        if told is not None:
-            truth = truth.difference(told.remove).union(told.add) if isinstance(told, Partial) else set(told)
+    truth = settle([message["labels"], *map(served_model.rules.apply, recent.truths)]).present
     return {
         "time": recent.time,
         "id": str(message["id"]),

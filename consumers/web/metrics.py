@@ -54,43 +54,45 @@ class Metrics(Collector):
 
 def _of_worker(status: Status) -> Iterator[Metric]:
     for name, meaning in _COUNTERS.items():
-        yield _counter(name, meaning, getattr(status.counters, name))
+        yield _metric(f"{name}_total", meaning, getattr(status.counters, name))
     states = {state: state == status.state for state in get_args(WorkerState)}
-    yield _gauges("state", "1 for the state that the worker is in.", "state", states)
+    yield _metric("state", "1 for the state that the worker is in.", states, "state")
     if status.connected:  # or it is unknown
-        yield _gauges("lag_records", "Records not yet read.", "topic", status.lag._asdict())
+        yield _metric("lag_records", "Records not yet read.", status.lag._asdict(), "topic")
     yield _latency(status.latency)
-    yield _gauge("kafka_connected", "1 if Kafka answered the last question.", status.connected)
+    yield _metric("kafka_connected", "1 if Kafka answered the last question.", status.connected)
     if status.contact_time:
-        yield _gauge("kafka_contact_timestamp_seconds", "When Kafka last answered.", status.contact_time)
-    yield _gauge("registry_waiting", "1 while waiting for the schema registry.", status.registry_problem is not None)
-    yield _gauge("unsent_predictions", "Predictions that the broker has not acknowledged.", status.unsent.predictions)
-    yield _gauge("unsent_wait_seconds", "How long the oldest unacknowledged write has waited.", status.unsent.seconds)
-    yield _gauge("partitions", "Partitions of documents that the worker is tagging.", len(status.partitions))
-    yield _gauge("waiting_documents", "Documents kept for late feedback.", status.waiting_documents)
+        yield _metric("kafka_contact_timestamp_seconds", "When Kafka last answered.", status.contact_time)
+    yield _metric("registry_waiting", "1 while waiting for the schema registry.", status.registry_problem is not None)
+    yield _metric("unsent_predictions", "Predictions that the broker has not acknowledged.", status.unsent.predictions)
+    yield _metric("unsent_wait_seconds", "How long the oldest unacknowledged write has waited.", status.unsent.seconds)
+    yield _metric("partitions", "Partitions of documents that the worker is tagging.", len(status.partitions))
+    yield _metric("waiting_documents", "Documents kept for late feedback.", status.waiting_documents)
     silence = time.monotonic() - status.heartbeat
-    yield _gauge("heartbeat_timestamp_seconds", "When the worker last began a round.", time.time() - silence)
-    yield _gauge("heartbeat_age_seconds", "Time since the worker began a round.", silence)
+    yield _metric("heartbeat_timestamp_seconds", "When the worker last began a round.", time.time() - silence)
+    yield _metric("heartbeat_age_seconds", "Time since the worker began a round.", silence)
     if saved_at := status.checkpoint_time:
-        yield _gauge("checkpoint_timestamp_seconds", "When the model was last saved.", saved_at)
-        yield _gauge("checkpoint_age_seconds", "Time since the model was saved.", time.time() - saved_at)
+        yield _metric("checkpoint_timestamp_seconds", "When the model was last saved.", saved_at)
+        yield _metric("checkpoint_age_seconds", "Time since the model was saved.", time.time() - saved_at)
 
 
 def _of_model(report: Mapping[str, Any]) -> Iterator[Metric]:
-    yield _gauge("learned_examples", "Examples that the model has learned.", report["learned"])
-    yield _gauge("labels", "Labels that the model knows.", report["labels"])
-    yield _gauge("model_bytes", "The size of the model.", report["model_bytes"])
-    yield _gauge("report_timestamp_seconds", "When the model's figures were read.", report["time"])
-    yield _counter("emptied_sets", "Label sets that the label rules emptied, left unlearned.", report["emptied_sets"])
+    yield _metric("learned_examples", "Examples that the model has learned.", report["learned"])
+    yield _metric("labels", "Labels that the model knows.", report["labels"])
+    yield _metric("model_bytes", "The size of the model.", report["model_bytes"])
+    yield _metric("report_timestamp_seconds", "When the model's figures were read.", report["time"])
+    yield _metric(
+        "emptied_sets_total", "Label sets that the label rules emptied, left unlearned.", report["emptied_sets"]
+    )
 
 
 def _of_accuracy(report: Mapping[str, Any]) -> Iterator[Metric]:
     samples = report["samples"]
     documents = {name: sample["cumulative"]["documents"] for name, sample in samples.items()}
-    yield _counter("scored_documents", "Predictions scored against their labels.", sum(documents.values()))
-    yield _counter("drifts", "Falls in accuracy that were too large for chance.", report["drift_count"])
-    yield _counter("audit_marks", "Documents marked for the audit.", report["audit"]["marked"])
-    yield _counters("sample_documents", "Predictions scored, by sample.", "sample", documents)
+    yield _metric("scored_documents_total", "Predictions scored against their labels.", sum(documents.values()))
+    yield _metric("drifts_total", "Falls in accuracy that were too large for chance.", report["drift_count"])
+    yield _metric("audit_marks_total", "Documents marked for the audit.", report["audit"]["marked"])
+    yield _metric("sample_documents_total", "Predictions scored, by sample.", documents, "sample")
     tallies = CounterMetricFamily("streamml_sample_labels", "Labels scored, by sample.", labels=["sample", "outcome"])
     for name, outcome in product(samples, ("right", "wrong", "missed")):
         tallies.add_metric([name, outcome], samples[name]["cumulative"][outcome])
@@ -98,41 +100,33 @@ def _of_accuracy(report: Mapping[str, Any]) -> Iterator[Metric]:
     if not report["rolling"]["documents"]:
         return  # a zero would set off alerts
     for name, title in _ROLLING.items():
-        yield _gauge(f"rolling_{name}", f"{title} of the latest of {report['title']}.", report["rolling"][name])
-    yield _gauges(
-        "rolling_sample",
-        "1 for the sample that the rolling figures are of.",
-        "sample",
-        {name: name == report["source"] for name in samples},
-    )
+        yield _metric(f"rolling_{name}", f"{title} of the latest of {report['title']}.", report["rolling"][name])
+    headline = {name: name == report["source"] for name in samples}
+    yield _metric("rolling_sample", "1 for the sample that the rolling figures are of.", headline, "sample")
     rolling = {name: sample["rolling"] for name, sample in samples.items() if sample["rolling"]["documents"]}
-    yield _gauges(
-        "sample_micro_f1",
-        "Rolling micro-F1, by sample.",
-        "sample",
-        {name: each["micro_f1"] for name, each in rolling.items()},
-    )
+    f1 = {name: each["micro_f1"] for name, each in rolling.items()}
+    yield _metric("sample_micro_f1", "Rolling micro-F1, by sample.", f1, "sample")
     for place, end in enumerate(("low", "high")):
         ends = {name: each["interval"][place] for name, each in rolling.items() if each["interval"]}
-        yield _gauges(f"sample_micro_f1_{end}", f"The {end} end of its 95% interval.", "sample", ends)
+        yield _metric(f"sample_micro_f1_{end}", f"The {end} end of its 95% interval.", ends, "sample")
     times = {name: sample["scored_at"] for name, sample in samples.items() if sample["scored_at"]}
-    yield _gauges("sample_timestamp_seconds", "When a prediction was last scored.", "sample", times)
+    yield _metric("sample_timestamp_seconds", "When a prediction was last scored.", times, "sample")
 
 
 def _of_predictions(report: Mapping[str, Any]) -> Iterator[Metric]:
     if served := report["served"]:
-        yield _gauge("served_timestamp_seconds", "When the figures of the predictions last changed.", served["time"])
+        yield _metric("served_timestamp_seconds", "When the figures of the predictions last changed.", served["time"])
         for name, meaning in _SERVED.items():
-            yield _gauge(f"served_{name}", meaning, math.nan if served[name] is None else served[name])
+            yield _metric(f"served_{name}", meaning, math.nan if served[name] is None else served[name])
 
 
 def _of_alerts(report: Mapping[str, Any]) -> Iterator[Metric]:
     kinds, alerts = get_args(Kind), report["alerts"]
-    yield _counters("alerts", "Alerts raised.", "kind", {kind: report["alert_counts"].get(kind, 0) for kind in kinds})
+    yield _metric("alerts_total", "Alerts raised.", dict.fromkeys(kinds, 0) | report["alert_counts"], "kind")
     active = {alert["kind"] for alert in alerts if alert["active"]}
-    yield _gauges("alert_active", "1 while an alert's cause lasts.", "kind", {kind: kind in active for kind in kinds})
+    yield _metric("alert_active", "1 while an alert's cause lasts.", {kind: kind in active for kind in kinds}, "kind")
     began = {alert["kind"]: alert["began_seconds"] for alert in reversed(alerts)}
-    yield _gauges("alert_began_timestamp_seconds", "When the latest alert's cause began.", "kind", began)
+    yield _metric("alert_began_timestamp_seconds", "When the latest alert's cause began.", began, "kind")
 
 
 def _latency(latency: Latency) -> Metric:
@@ -145,23 +139,10 @@ def _latency(latency: Latency) -> Metric:
     )
 
 
-def _counter(name: str, meaning: str, value: float) -> Metric:
-    return CounterMetricFamily(f"streamml_{name}", meaning, value)
-
-
-def _gauge(name: str, meaning: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"streamml_{name}", meaning, float(value))
-
-
-def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(GaugeMetricFamily(f"streamml_{name}", meaning, labels=[label]), values)
-
-
-def _counters(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(CounterMetricFamily(f"streamml_{name}", meaning, labels=[label]), values)
-
-
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
-    for key, value in values.items():
-        family.add_metric([key], float(value))
+def _metric(name: str, meaning: str, value: Any, label: str | None = None) -> Metric:
+    """A counter if its name ends in `_total`, else a gauge. With a label, the value is a mapping by that label."""
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"streamml_{name}", meaning, labels=[label] if label else [])
+    for key, each in value.items() if label else [("", value)]:
+        family.add_metric([key], float(each))
     return family

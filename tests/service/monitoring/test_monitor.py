@@ -211,15 +211,15 @@ def test_what_was_shown_is_on_disk_and_work_done_again_counts_once(tmp_path):
     for monitor, row in ((whole, 0), (restarted, 333)):
         monitor.note_feedback(feedback, NO_RULES)
         tag(monitor, served[row:], truths[row:], row)
-    for part in ("whole sets", "replays"):
-        assert restarted.as_dict()[part] == whole.as_dict()[part]
+    for part in ("whole_sets", "replays"):
+        assert json.loads(restarted.as_json())[part] == json.loads(whole.as_json())[part]
     for name, sample in whole.report()["samples"].items():
         assert restarted.report()["samples"][name]["cumulative"] == sample["cumulative"]
     crashed.close()
     restarted.close()
 
 
-@pytest.mark.parametrize("content", [b"{", b"[]", b'{"format": 1, "scoring": 3}', b'{"format": 2}'])
+@pytest.mark.parametrize("content", [b"{", b"[]", b'{"format": 1, "emptied": "3"}', b'{"format": 2}'])
 def test_a_damaged_file_gives_way_to_the_checkpoint(tmp_path, caplog, content):
     before = Monitor()
     tag(before, usual_sets(50), usual_sets(50, 1))

@@ -97,7 +97,7 @@ def test_count_takes_as_many_as_the_probabilities_add_up_to(scores):
 
 
 @pytest.mark.parametrize("decision", [TCRS(), LORM()])
-@pytest.mark.parametrize(("budget", "fits", "too_many"), [(1 << 40, 2048, 10_000), (1 << 20, 100, 200)])
+@pytest.mark.parametrize(("budget", "fits", "too_many"), [(1 << 40, 2048, 10_000), (1 << 20, 150, 300)])
 def test_too_many_labels_are_refused_with_a_way_out(decision, budget, fits, too_many):
     state = start(decision, budget=budget, channels=2)
     state.check_room(fits)

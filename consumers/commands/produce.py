@@ -87,27 +87,22 @@ def _documents(settings: ProduceSettings, topic: str) -> Iterator[Part]:
 
 def _lines(settings: ProduceSettings, topic: str) -> Iterator[Part]:
     with open_source(settings.file, settings.encoding) as source:
-        for _, lines in source.line_blocks():
-            values = [line for line in lines if line.strip()]
-            yield topic, [None] * len(values), values
+        for lines, _ in source.line_blocks():
+            yield topic, [None] * len(lines), lines
 
 
 def _feedback(settings: ProduceSettings, topic: str) -> Iterator[Part]:
     """Keyed by id, so that the corrections of one document keep their order."""
     parser = Parser(settings)
     with open_source(settings.file, settings.encoding) as source:
-        for first, lines in source.line_blocks():
+        for lines, numbers in source.line_blocks():
             keys: list[bytes | None] = []
-            values: list[bytes] = []
-            for number, line in enumerate(lines, first):
-                try:
-                    if line.strip():
-                        keys.append(_key_of(parser.feedback(line).id))
-                        values.append(line)
-                except InvalidRecord as error:
-                    yield topic, keys, values
-                    raise source.error(str(error), number) from None
-            yield topic, keys, values
+            try:
+                keys.extend(_key_of(parser.feedback(line).id) for line in lines)
+            except InvalidRecord as error:
+                yield topic, keys, lines[: len(keys)]
+                raise source.error(str(error), numbers[len(keys)]) from None
+            yield topic, keys, lines
 
 
 def _key_of(name: Id | None) -> bytes:

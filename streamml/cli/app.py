@@ -107,7 +107,8 @@ def _dispatch(arguments: list[str]) -> int | None:
         raise UserError(f"unknown command {name}{hint}")
     settings = read_settings(command, rest)
     configure_logging(settings if isinstance(settings, LogSettings) else LogSettings())
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    if name in _file_commands():  # the others must not pause for long
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)  # or Python ends by walking all of Numba's objects, several times
     return resolve_name(command.run)(settings)
 

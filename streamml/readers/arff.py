@@ -1,7 +1,7 @@
 """ARFF, dense or sparse, whose labels are named by a Mulan XML file or counted by MEKA's `-C`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,8 +12,8 @@ from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
 from streamml.readers.columns import ColumnKind, Role, Schema, TableReader
-from streamml.readers.reader import BadRow, Block, ReadOptions
-from streamml.readers.source import NOT_UTF8, Source
+from streamml.readers.reader import Rows
+from streamml.readers.source import decoded
 from streamml.readers.table import Spelling, Table
 from streamml.wire import numerals
 from streamml.wire.labels import LabelReader
@@ -54,8 +54,7 @@ _Attribute = tuple[str, ColumnKind, Sequence[str]]  # the last holds a nominal a
 
 
 class Arff(TableReader):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
+    def choose(self) -> None:
         self._relation = ""
         self._attributes: list[_Attribute] = []
         self._read_header()
@@ -65,10 +64,10 @@ class Arff(TableReader):
         self._refuse_classes()
         self.description = f"{title}; {self.columns.describe()}"
 
-    def read(self) -> Iterator[Block | BadRow]:
+    def read(self) -> Rows:
         source, width = self.source, len(self._attributes)
         declared = {column: values for column, (_, _, values) in enumerate(self._attributes) if values}
-        table = Table(self.columns, Spelling(unquote, LabelReader(self.options.settings), declared=declared))
+        table = Table(self.columns, Spelling(unquote, LabelReader(self.settings), declared=declared))
         # What a sparse row omits is the first value, which for a nominal attribute need not mean nothing.
         worded = (Role.CATEGORY, Role.LABELS)
         implied = [c for c, values in declared.items() if values[0] != "0" or self.columns.roles[c] in worded]
@@ -100,9 +99,8 @@ class Arff(TableReader):
                     return
                 try:
                     self._declare(line.strip())
-                except (InvalidRecord, UnicodeDecodeError) as error:
-                    reason = str(error) if isinstance(error, InvalidRecord) else NOT_UTF8
-                    raise self.source.error(reason, self.source.line + place) from None
+                except InvalidRecord as error:
+                    raise self.source.error(str(error), self.source.line + place) from None
             self.source.consume(sum(map(len, lines)), len(lines))
         raise self.source.error("has no @data line")
 
@@ -112,7 +110,7 @@ class Arff(TableReader):
         if line[:9].lower() == b"@relation":
             self._relation = line.decode(errors="replace")
             return
-        if not (match := _ATTRIBUTE.match(line.decode())):
+        if not (match := _ATTRIBUTE.match(decoded(line))):
             raise InvalidRecord("expected @relation, @attribute with a name and a type, or @data after them")
         if len(self._attributes) == MAX_ATTRIBUTES:
             raise InvalidRecord(f"more attributes than the limit of {MAX_ATTRIBUTES:,}")
@@ -135,7 +133,7 @@ class Arff(TableReader):
 
     def _declared_labels(self) -> tuple[str, list[int]]:
         """The flavour of ARFF, and the attributes that it says are labels. A `-C` may be older than their order."""
-        settings = self.options.settings
+        settings = self.settings
         xml = settings.labels_xml or _xml_beside(self.source.path)
         if settings.labels_xml or not (count := _LABEL_COUNT.search(self._relation)):
             return self._mulan_labels(xml) if xml else ("ARFF", [])
@@ -145,7 +143,7 @@ class Arff(TableReader):
         return "MEKA ARFF", self._meka_labels(int(count[1]), self._relation[count.end() :])
 
     def _meka_labels(self, count: int, later_filters: str) -> list[int]:
-        width, settings = len(self._attributes), self.options.settings
+        width, settings = len(self._attributes), self.settings
         if abs(count) >= width:
             raise self.source.error(f"says -C {count}, but has only {width:,} attributes")
         if count > 0 and _REORDERED.search(later_filters):

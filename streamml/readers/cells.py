@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from streamml.data.batch import Batch, Numbers
-from streamml.readers.reader import BadRow, Block
+from streamml.readers.reader import Block, Faults, Rows, around_faults, each
 from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, empty_slots, read_cells
-from streamml.readers.source import NOT_UTF8, Source
+from streamml.readers.source import Source, decoded
 from streamml.wire.values import InvalidRecord
 
 Splitter = Callable[..., tuple[int, int, int]]
 
 
 class Cells:
-    """The complete rows that are pending in a source. `faults` gathers the first complaint about each row."""
+    """The complete rows that are pending in a source."""
 
     def __init__(self, source: Source, split: Splitter, *options: Any, spare: int = 0) -> None:
         self.data = source.whole_lines()
@@ -24,8 +24,8 @@ class Cells:
         cells = np.empty((len(self.data) + spare + 1, 3), np.int64)
         count, self.length, self.line_count = split(self._bytes, rows, cells, *options)
         self._rows, self._cells = rows[: count + 1], cells[: rows[count, FIRST_CELL]]
-        self.lines = source.line + self._rows[:, LINE]
-        self.faults: dict[int, str] = {}
+        self.lines: Any = source.line + self._rows[:-1, LINE]
+        self.faults: Faults = {}
 
     def __len__(self) -> int:
         return len(self._rows) - 1
@@ -64,7 +64,7 @@ class Cells:
         try:
             return [data[start:end].decode() for start, end in zip(starts, ends, strict=True)]
         except UnicodeDecodeError:
-            return [self._decoded(row, data[starts[row] : ends[row]]) for row in range(len(self))]
+            return [cell or "" for cell in self.each(decoded, [data[start:end] for start, end in spans.T])]
 
     def numbers(self, actions: np.ndarray, point: str, resolve: Callable[[int, str], tuple[int, float]]) -> Numbers:
         """Read cells as sparse rows. `resolve` gives each distinct word its column and value, or refuses it."""
@@ -82,10 +82,10 @@ class Cells:
         meanings, refusals = [], {}
         for word, (column, start, end) in enumerate(self._cells[words[:distinct]].tolist()):
             try:
-                meanings.append(resolve(column, self.data[start:end].decode()))
-            except (InvalidRecord, UnicodeDecodeError) as error:
+                meanings.append(resolve(column, decoded(self.data[start:end])))
+            except InvalidRecord as error:
                 meanings.append((column, 0.0))
-                refusals[word] = str(error) if isinstance(error, InvalidRecord) else NOT_UTF8
+                refusals[word] = str(error)
         entries = np.flatnonzero(columns < 0)
         spoken = ~columns[entries]
         if refusals:
@@ -97,37 +97,19 @@ class Cells:
         return Numbers(kept.searchsorted(starts), columns[kept], values[kept])
 
     def each(self, read: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
-        """Read a value of each row. One that is refused gives None, and is the row's fault."""
-        results: list[Any] = []
-        remaining = iter(values)
-        while len(results) < len(values):
-            try:
-                results.extend(map(read, remaining))
-            except InvalidRecord as error:
-                self.faults.setdefault(len(results), str(error))
-                results.append(None)
-        return results
+        return each(read, values, self.faults)
 
     def refuse_entry(self, starts: np.ndarray, entry: int, reason: str) -> None:
         """Complain about the row that owns an entry of sparse rows."""
         self.faults.setdefault(int(starts.searchsorted(entry, "right")) - 1, reason)
 
-    def blocks(self, batch: Batch, ids: list[Any]) -> Iterator[Block | BadRow]:
+    def blocks(self, batch: Batch, ids: list[Any]) -> Rows:
         """Cut a batch of all rows around the bad ones."""
-        start = 0
-        for end in [*sorted(self.faults), len(self)]:
-            if start < end:
-                yield Block(batch.take(range(start, end)) if self.faults else batch, ids[start:end])
-            if end < len(self):
-                yield BadRow(int(self.lines[end]), self.faults[end])
-            start = end + 1
 
-    def _decoded(self, row: int, cell: bytes) -> str:
-        try:
-            return cell.decode()
-        except UnicodeDecodeError:
-            self.faults.setdefault(row, NOT_UTF8)
-            return ""
+        def block_of(rows: slice) -> Block:
+            return Block(batch.take(range(len(self))[rows]) if self.faults else batch, ids[rows])
+
+        return around_faults(block_of, self.faults, self.lines)
 
 
 def scan(source: Source, split: Callable[[], Cells], complaints: Mapping[int, str]) -> Iterator[Cells]:

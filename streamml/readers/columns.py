@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 from streamml.readers import names as usual_names
 from streamml.readers.label_check import find_label_style
 from streamml.readers.names import not_found, plain
-from streamml.readers.reader import FormatReader, ReadOptions
-from streamml.readers.source import Source
+from streamml.readers.reader import FormatReader
 from streamml.settings.groups import FieldSettings
 from streamml.wire import numerals
 from streamml.wire.labels import MAX_LABEL_LENGTH, clean_name
@@ -118,7 +117,7 @@ class TableReader(FormatReader):
     has_records = False
 
     def choose_roles(self, schema: Schema) -> None:
-        chooser, like = _Chooser(self.source, self.options, schema), self.options.like
+        chooser, like = _Chooser(self, schema), self.options.like
         if isinstance(like, TableReader) and not (schema.records or like.has_records):
             self.use_roles(chooser.follow(like.columns))
         else:
@@ -131,7 +130,7 @@ class TableReader(FormatReader):
 
     def find_label_style(self, values: Sequence[Any]) -> FieldSettings:
         """Note how the first rows write their labels, and refuse a file whose labels would be junk."""
-        settings, trained = self.options.settings, self.options.trained.settings()
+        settings, trained = self.settings, self.options.trained.settings()
         unshown = {} if self.options.like else {"label_separator": None, "multi_hot": None}  # another file has its own
         try:
             style = find_label_style(values, settings, trained.model_copy(update=unshown))
@@ -192,8 +191,8 @@ def _odd_family(names: Sequence[str], of_features: Collection[str]) -> str | Non
 
 
 class _Chooser:
-    def __init__(self, source: Source, options: ReadOptions, schema: Schema) -> None:
-        self._source, self._options, self._settings = source, options, options.settings
+    def __init__(self, reader: FormatReader, schema: Schema) -> None:
+        self._source, self._options, self._settings = reader.source, reader.options, reader.settings
         self._names, self._kinds = list(schema.names), schema.kinds
         self._typed, self._records = schema.typed, schema.records
         self._noun = "field" if schema.records else "column"

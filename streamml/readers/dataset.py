@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from streamml.data.batch import Batch, Partial
 from streamml.readers import long_form
 from streamml.readers.formats import reader_for
-from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
+from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions, Rows
 from streamml.readers.source import open_source
 from streamml.settings.groups import FileSettings
 from streamml.wire.documents import EMPTY
@@ -70,7 +70,7 @@ class Dataset:
                 "%s: %d of %d rows have no labels, and are not learned%s", source.name, unlabelled, number - 1, hint
             )
 
-    def _read(self) -> Iterator[Block | BadRow]:
+    def _read(self) -> Rows:
         reader, options = self._reader, self._reader.options
         if options.settings.long_form:
             yield from long_form.gather(reader.read())
@@ -94,7 +94,7 @@ class Dataset:
 
     def _reject(self, row: BadRow) -> None:
         error = self._reader.source.error(row.reason, row.line)
-        if not (self._reader.options.settings.skip_bad_rows or row.reason.startswith(EMPTY)):
+        if not (self._reader.settings.skip_bad_rows or row.reason.startswith(EMPTY)):
             raise self._reader.source.error(f"{row.reason} (--skip-bad-rows goes on without it)", row.line)
         self.skipped += 1
         log.warning("skipped %s", error)

@@ -1,7 +1,6 @@
 """CSV and TSV: finding the delimiter, the header and what each column holds."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from statistics import mode
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ from streamml.readers.cells import Cells, scan
 from streamml.readers.columns import DISTINCT_CELLS, Role, Schema, TableReader, kind_of
 from streamml.readers.exports import PRODIGY_ANSWERS
 from streamml.readers.names import DELIMITERS, is_known
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, ReadOptions
-from streamml.readers.source import NOT_UTF8, Source
+from streamml.readers.reader import SAMPLE_ROWS, Rows
+from streamml.readers.source import NOT_UTF8
 from streamml.readers.table import Spelling, Table
 from streamml.wire import numerals
 from streamml.wire.documents import EMPTY
@@ -54,35 +53,34 @@ class _Header(NamedTuple):
 
 
 class Delimited(TableReader):
-    spelling: Spelling
     unquote = staticmethod(unquote)
+    usual_delimiter = ","
+    title = ""
 
-    def __init__(self, source: Source, options: ReadOptions, *, tabs: bool = False, title: str | None = None) -> None:
-        super().__init__(source, options)
+    def choose(self) -> None:
+        source = self.source
         self._await_rows()
-        header = max(map(self._header_under, self._delimiters(tabs)), key=lambda header: header[:4])
+        header = max(map(self._header_under, self._delimiters()), key=lambda header: header[:4])
         self._delimiter, self._width = header.delimiter, header.width
         self._header_cells: list[bytes] = []
-        skipped = "" if options.settings.header else self._consume_header(header)
+        skipped = "" if self.settings.header else self._consume_header(header)
         while not len(sample := self._split(self._delimiter, self._width)) and source.fill():
             pass
         sample.explain(self._complaints())
         rows = [sample.row(row) for row in range(min(len(sample), SAMPLE_ROWS)) if row not in sample.faults]
-        if not rows and (sample.faults or options.labelled):
+        if not rows and (sample.faults or self.options.labelled):
             raise source.error(sample.faults[0], int(sample.lines[0])) if sample.faults else source.error("has no rows")
         decoded = ([cell.decode(errors="replace") for cell in row] for row in rows if row != self._header_cells)
         columns = list(zip(*decoded, strict=True)) or [()] * self._width
         label_path = self._choose_columns(header, columns)
         self.spelling = self._spelling(columns, label_path)
-        title = title or {",": "CSV", "\t": "TSV"}.get(self._delimiter, f"CSV with {self._delimiter!r} between cells")
-        notes = [
-            *self.label_notes(),
-            self.spelling.point == "," and "decimal commas",
-            skipped,
-        ]
-        self.description = "; ".join([title, self.columns.describe(), *(note for note in notes if note)])
+        title = self.title or {",": "CSV", "\t": "TSV"}.get(
+            self._delimiter, f"CSV with {self._delimiter!r} between cells"
+        )
+        notes = [*self.label_notes(), "decimal commas" * (self.spelling.point == ","), skipped]
+        self.description = "; ".join([title, self.columns.describe(), *filter(None, notes)])
 
-    def read(self) -> Iterator[Block | BadRow]:
+    def read(self) -> Rows:
         table = Table(self.columns, self.spelling)
         for cells in scan(self.source, lambda: self._split(self._delimiter, self._width), self._complaints()):
             self._refuse_repeated_headers(cells)
@@ -106,11 +104,11 @@ class Delimited(TableReader):
         while source.pending.count(b"\n") < wanted and len(source.pending) < MAX_BYTES and source.fill():
             pass
 
-    def _delimiters(self, tabs: bool) -> Sequence[str]:
-        given = self.options.settings.delimiter
+    def _delimiters(self) -> Sequence[str]:
+        given = self.settings.delimiter
         if given is None:
             present = [mark for mark in DELIMITERS if mark.encode() in self.source.pending]
-            return list(dict.fromkeys(["\t" if tabs else ",", *present]))
+            return list(dict.fromkeys([self.usual_delimiter, *present]))
         given = "\t" if given.casefold() in ("tab", "\\t") else given
         if len(given) > 1 or not given.isascii() or given in '"\r\n':
             raise UserError(f"--delimiter must be one ASCII character or tab, not {quoted(given)}")
@@ -121,11 +119,11 @@ class Delimited(TableReader):
         cells = self._split(delimiter, 0)
         rows = [_names(cells.row(row)) for row in range(min(len(cells), HEADER_ROWS))] or [[]]
         widths = [max((column + 1 for column, name in enumerate(row) if name), default=0) for row in rows]
-        if given := list(self.options.settings.header):
+        if given := list(self.settings.header):
             return _Header(False, sum(len(row) == len(given) for row in rows), 0, len(given), delimiter, given)
         usual = mode(reversed(widths))
         first = next(row for row, width in enumerate(widths) if width >= usual)
-        known = [any(is_known(name, self.options.settings) for name in row) for row in rows[: first + 1]]
+        known = [any(is_known(name, self.settings) for name in row) for row in rows[: first + 1]]
         place = next((row for row in range(first) if known[row] and widths[row] > 1), first)
         width = widths[place]
         regular = width > 1 and mode(map(len, rows[place:])) == len(rows[place])
@@ -153,10 +151,10 @@ class Delimited(TableReader):
 
     def _choose_columns(self, header: _Header, columns: Sequence[Sequence[str]]) -> list[str]:
         """Returns the steps to the labels inside their column, if --label-field goes on past its name."""
-        settings, steps = self.options.settings, []
+        settings, steps = self.settings, []
         if (path := settings.label_field) and path not in header.names and path.partition(".")[0] in header.names:
             name, *steps = path.split(".")
-            self.options = replace(self.options, settings=settings.model_copy(update={"label_field": name}))
+            self.override(label_field=name)
         try:
             self.choose_roles(Schema(header.names, [kind_of(column, unquote) for column in columns]))
         except UserError:
@@ -179,13 +177,13 @@ class Delimited(TableReader):
 
     def _spelling(self, columns: Sequence[Sequence[str]], label_path: Sequence[str]) -> Spelling:
         cells = [self.unquote(cell) for column in self.columns.having(Role.LABELS) for cell in columns[column]]
-        labels = LabelReader(self.options.settings, self.find_label_style([] if label_path else cells))
+        labels = LabelReader(self.settings, self.find_label_style([] if label_path else cells))
         return Spelling(self.unquote, labels, self._point(columns), label_path, self._ticked(columns))
 
     def _ticked(self, columns: Sequence[Sequence[str]]) -> set[int]:
         """Unless told otherwise, a blank means no in a column of ticks, which has no other way to say so."""
         flags = self.columns.having(Role.FLAG)
-        if meaning := self.options.settings.empty_labels:
+        if meaning := self.settings.empty_labels:
             return set(flags) if meaning == "none" else set()
         words = {column: set(_distinct(columns[column], DISTINCT_CELLS)) - {""} for column in flags}
         ticks = {column for column in flags if not any(map(numerals.is_no, words[column]))}
@@ -196,7 +194,7 @@ class Delimited(TableReader):
         )
 
     def _point(self, columns: Sequence[Sequence[str]]) -> str | None:
-        if decimal := self.options.settings.decimal:
+        if decimal := self.settings.decimal:
             return {"point": ".", "comma": ","}[decimal]
         numeric = self.columns.having(Role.NUMBER, Role.FLAG)[:SAMPLE_ROWS]
         point = numerals.find_point(cell for column in numeric for cell in _distinct(columns[column], DISTINCT_CELLS))
@@ -234,6 +232,10 @@ class Delimited(TableReader):
             lines = b"\t".join(cells.row(row)).split(b"\n")
             if len(lines) > 1 and all(line.count(b"\t") == self._width - 1 > 0 for line in lines):
                 cells.faults[row] = f"stray quotes join {len(lines)} rows into one: remove or double them"
+
+
+class TabDelimited(Delimited):
+    usual_delimiter = "\t"
 
 
 def _names(row: Sequence[bytes]) -> list[str]:

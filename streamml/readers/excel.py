@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,7 +10,6 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from streamml.readers import delimited
 from streamml.readers.names import is_known, not_found
-from streamml.readers.reader import ReadOptions
 from streamml.readers.source import BLOCK_BYTES, Source
 from streamml.settings.groups import FileSettings
 from streamml.settings.logs import printable
@@ -21,10 +19,10 @@ _LINE_BREAK = "\x1e"  # stands for one inside a cell, so that a line of the CSV 
 
 
 class Excel(delimited.Delimited):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        name = read_sheet(source, options.settings)
-        settings = options.settings.model_copy(update={"delimiter": ","})
-        super().__init__(source, replace(options, settings=settings), title=f"sheet {quoted(name)}")
+    def choose(self) -> None:
+        self.title = f"sheet {quoted(read_sheet(self.source, self.settings))}"
+        self.override(delimiter=",")
+        super().choose()
 
     @staticmethod
     def unquote(cell: str) -> str:

@@ -1,11 +1,10 @@
 """fastText's lines, `__label__a __label__b some text`. Without labels they are plain lines of text."""
 
 import re
-from collections.abc import Iterator
 
 from streamml.readers.label_check import find_label_style
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, FormatReader, ReadOptions, filled_lines, parse_each
-from streamml.readers.source import NOT_UTF8, Source
+from streamml.readers.reader import SAMPLE_ROWS, FormatReader, Rows, parse_each
+from streamml.readers.source import decoded
 from streamml.settings.groups import FieldSettings
 from streamml.wire.documents import EMPTY, LONG_TEXT, Document, check_length
 from streamml.wire.labels import FASTTEXT_PREFIX as PREFIX
@@ -20,11 +19,11 @@ _COMMAS = re.compile(rf"(?:{PREFIX}[^\s,]+[\s,]+)*{PREFIX}[^\s,]+,")  # the labe
 class FastText(FormatReader):
     no_labels = f"has no labels: each is written {PREFIX}name"
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
+    def choose(self) -> None:
+        source = self.source
         source.look_for(rb"\S")
         self.description = "fastText" if PREFIX.encode() in source.pending else "lines of text"
-        self._labels, self._separator = LabelReader(), options.settings.label_separator
+        self._labels, self._separator = LabelReader(), self.settings.label_separator
         lines = source.pending.decode(errors="replace").split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
         labelled = [line for line in lines if line.startswith(PREFIX) and " " in line]
         self._is_csv = bool(labelled) and not self._separator and all(map(_COMMAS.match, labelled))
@@ -33,8 +32,8 @@ class FastText(FormatReader):
         elif not self._separator:
             self._refuse_joined([name for line in labelled for name in _unjoined(_ANYWHERE.findall(line))])
 
-    def read(self) -> Iterator[Block | BadRow]:
-        for records, lines in filled_lines(self.source):
+    def read(self) -> Rows:
+        for records, lines in self.source.line_blocks():
             yield from parse_each(self._parse, records, lines)
 
     def _refuse_joined(self, names: list[str]) -> None:
@@ -52,10 +51,7 @@ class FastText(FormatReader):
             )
 
     def _parse(self, record: bytes) -> Document:
-        try:
-            text = record.decode()
-        except UnicodeDecodeError:
-            raise InvalidRecord(NOT_UTF8) from None
+        text = decoded(record)
         if self._is_csv and (start := _COMMAS.match(text)):
             text = f"{start[0]} {text[start.end() :]}"
         labels: list[str] = []

@@ -3,16 +3,26 @@
 import re
 from pkgutil import resolve_name
 
-from streamml.readers.fasttext import FastText
-from streamml.readers.json_lines import JsonLines
 from streamml.readers.names import DELIMITERS, is_known
 from streamml.readers.reader import FormatReader, ReadOptions
 from streamml.readers.source import Source
 from streamml.wire.labels import FASTTEXT_PREFIX
 
+_READERS = {
+    "jsonl": "json_lines:JsonLines",
+    "json": "json_array:JsonArray",
+    "csv": "delimited:Delimited",
+    "tsv": "delimited:TabDelimited",
+    "arff": "arff:Arff",
+    "libsvm": "libsvm:Libsvm",
+    "fasttext": "fasttext:FastText",
+    "parquet": "parquet:Parquet",
+    "excel": "excel:Excel",
+}
+_EXTRAS = {"parquet": "a Parquet file", "excel": "an Excel workbook or a zip archive"}
 _SUFFIXES = {
-    **{name: name for name in ("csv", "tsv", "arff", "libsvm", "json")},
-    **dict.fromkeys(("jsonl", "ndjson"), "json"),
+    **{name: name for name in ("csv", "tsv", "arff", "libsvm")},
+    **dict.fromkeys(("json", "jsonl", "ndjson"), "jsonl"),
     **dict.fromkeys(("svm", "svmlight"), "libsvm"),
     "tab": "tsv",
 }
@@ -29,39 +39,14 @@ _LOOKED_AT = 2**16  # bytes
 
 
 def reader_for(source: Source, options: ReadOptions) -> FormatReader:
-    if source.binary_format:
-        return _binary_reader(source, options)
-    match options.settings.format or _detect(source, options):
-        case "jsonl":
-            return JsonLines(source, options)
-        case "json":
-            from streamml.readers.json_array import JsonArray
-
-            return JsonArray(source, options)
-        case "arff":
-            from streamml.readers.arff import Arff
-
-            return Arff(source, options)
-        case "libsvm":
-            from streamml.readers.libsvm import Libsvm
-
-            return Libsvm(source, options)
-        case "fasttext":
-            return FastText(source, options)
-        case table:
-            from streamml.readers.delimited import Delimited
-
-            return Delimited(source, options, tabs=table == "tsv")
-
-
-def _binary_reader(source: Source, options: ReadOptions) -> FormatReader:
     """A binary format is always known by its first bytes. Its library is an extra, named like it."""
-    extra = source.binary_format or ""
-    what = {"parquet": "a Parquet file", "excel": "an Excel workbook or a zip archive"}[extra]
+    name = source.binary_format or options.settings.format or _detect(source, options)
     try:
-        reader: type[FormatReader] = resolve_name(f"streamml.readers.{extra}:{extra.title()}")
+        reader: type[FormatReader] = resolve_name(f"streamml.readers.{_READERS[name]}")
     except ImportError:
-        raise source.error(f"is {what}: to read {extra.title()}, run pip install 'streamml[{extra}]'") from None
+        if name not in _EXTRAS:
+            raise
+        raise source.error(f"is {_EXTRAS[name]}: to read {name.title()}, run pip install 'streamml[{name}]'") from None
     return reader(source, options)
 
 
@@ -84,7 +69,7 @@ def _detect(source: Source, options: ReadOptions) -> str:
             "if each line is labels, one bar and a text, pass --delimiter '|' --header labels,text"
         )
     if by_name:
-        return "jsonl" if by_name == "json" else by_name
+        return by_name
     if _ARFF.match(source.pending):
         return "arff"
     lines = [line.strip() for line in head.split("\n") if line.strip()]

@@ -1,24 +1,25 @@
 """A JSON array of documents, of any size, or documents that follow each other over several lines each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from streamml.readers.json_lines import JsonLines
 from streamml.readers.json_scanner import split_json
-from streamml.readers.reader import BadRow, Block
+from streamml.readers.reader import Rows
 
 
 class JsonArray(JsonLines):
     title = "JSON"
     _depth = 0  # 1 inside the array
 
-    def read(self) -> Iterator[Block | BadRow]:
+    def read(self) -> Rows:
         source = self.source
         for _ in source.rounds():
             records, lines, (length, line_count, self._depth) = self._split()
             source.consume(length, line_count)
-            yield from self._parse(records, lines)
+            block = self._block(b"\n".join(records), len(records))
+            yield from [block] if block else self._parse(records, lines)
         if source.pending or self._depth:
             raise source.error("the JSON is cut short, or a bracket or quote is not closed", source.line)
 

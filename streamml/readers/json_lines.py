@@ -1,14 +1,16 @@
 """JSON Lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from streamml.readers import names
 from streamml.readers.exports import recognise, rows_inside
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, ReadOptions, filled_lines, parse_each
+from streamml.readers.json_columns import ColumnDecoder
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Rows, parse_each
 from streamml.readers.records import RecordReader
-from streamml.readers.source import Source
+from streamml.readers.source import filled_lines
 from streamml.wire.documents import Document
 from streamml.wire.values import InvalidRecord, find, load_json
 
@@ -16,8 +18,7 @@ from streamml.wire.values import InvalidRecord, find, load_json
 class JsonLines(RecordReader):
     title = "JSON Lines"
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
+    def choose(self) -> None:
         sample = []
         for record in self._first_records()[:SAMPLE_ROWS]:
             with suppress(InvalidRecord):  # it is named when its turn comes
@@ -26,12 +27,18 @@ class JsonLines(RecordReader):
         if self._is_wrapped:
             self.title, sample = "JSON with its rows inside an object", (rows_inside(sample[0]) or [])[:SAMPLE_ROWS]
         self.choose_fields(sample)
+        features = self._values.get(self.parser.features_paths[0]) or [None]
+        self._decoder = ColumnDecoder(self.parser, features[0])
 
-    def read(self) -> Iterator[Block | BadRow]:
-        for records, lines in filled_lines(self.source):
-            yield from self._parse(records, lines)
+    def read(self) -> Rows:
+        for data, lines in self.source.pieces():
+            block = self._block(data, len(lines))
+            yield from [block] if block else self._parse(*filled_lines(data, lines))
 
-    def _parse(self, records: Sequence[bytes], lines: Sequence[int]) -> Iterator[Block | BadRow]:
+    def _block(self, data: bytes, size: int) -> Block | None:
+        return None if self._is_wrapped else self.at_once(partial(self._decoder.rows, size=size), data)
+
+    def _parse(self, records: Sequence[bytes], lines: Sequence[int]) -> Rows:
         if not self._is_wrapped:
             yield from parse_each(self.parser.document if self.reads_plainly else self._document, records, lines)
             return
@@ -51,7 +58,7 @@ class JsonLines(RecordReader):
         """Whether a value is a whole data set, or a page of one, and not a document."""
         if not rows_inside(record) or recognise([record]) or self.are_changes([record]):
             return False
-        settings, trained = self.options.settings, self.options.trained
+        settings, trained = self.settings, self.options.trained
         texts = [*settings.text_field, *trained.names("text_field"), *names.usual(names.TEXTS, record)]
         if any(isinstance(find(record, [path]), str | list) for path in texts):
             return False

@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-from collections.abc import Iterator
 from functools import lru_cache, partial
 
 import numpy as np
@@ -11,11 +10,10 @@ import numpy as np
 from streamml.data.batch import Batch, Numbers, Truth
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
-from streamml.readers.reader import BadRow, Block, FormatReader, ReadOptions
-from streamml.readers.source import Source
+from streamml.readers.reader import FormatReader, Rows
 from streamml.wire import numerals
 from streamml.wire.labels import LabelReader
-from streamml.wire.values import MAX_BYTES, InvalidRecord, quoted
+from streamml.wire.values import MAX_BYTES, InvalidRecord, about, quoted
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +35,8 @@ class Libsvm(FormatReader):
 
     no_labels = "has no labels: a row begins with them, as in 1,5 3:0.2"
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
-        self.description = "LIBSVM"
+    def choose(self) -> None:
+        source, self.description = self.source, "LIBSVM"
         self._declared_rows: int | None = None
         source.look_for(rb"^[ \t]*[^#\s].*\n")
         if header := _HEADER.match(source.whole_lines()):
@@ -64,24 +61,23 @@ class Libsvm(FormatReader):
             pass
         return not source.ended
 
-    def read(self) -> Iterator[Block | BadRow]:
+    def read(self) -> Rows:
         rows, read_labels = 0, lru_cache(2**14)(partial(_labels, LabelReader()))
         # A file that need not have labels says "none apply" only once it has shown that it has some.
-        has_labels = self.options.labelled and self.options.settings.empty_labels != "unknown"
+        has_labels, blank_is_known = self.options.labelled, self.settings.empty_labels != "unknown"
+
+        def truth_of(cell: str) -> Truth:
+            nonlocal has_labels
+            has_labels = has_labels or bool(cell)
+            return read_labels(cell) if cell or (has_labels and blank_is_known) else None
+
         for cells in scan(self.source, lambda: Cells(self.source, scanner.split_libsvm), _COMPLAINTS):
             numbers = cells.numbers(_ACTIONS, ".", _unusual_number)
             numbers.columns -= 1
             _refuse_repeats(cells, numbers)
-            truths: list[Truth] = []
-            for row, cell in enumerate(cells.column(0)):
-                has_labels = has_labels or (bool(cell) and self.options.settings.empty_labels != "unknown")
-                try:
-                    truths.append(read_labels(cell) if cell or has_labels else None)
-                except InvalidRecord as error:
-                    truths.append(None)
-                    cells.faults.setdefault(row, f"the row {error}")
             rows += len(cells)
-            yield from cells.blocks(Batch([""] * len(cells), numbers, truths), [None] * len(cells))
+            batch = Batch([""] * len(cells), numbers, cells.each(truth_of, cells.column(0)))
+            yield from cells.blocks(batch, [None] * len(cells))
         if self._declared_rows not in (None, rows):
             log.warning("%s has %d rows, but its header declares %d", self.source.name, rows, self._declared_rows)
 
@@ -90,7 +86,8 @@ def _labels(reader: LabelReader, cell: str) -> list[str]:
     labels = cell.replace(",", " ").split()
     if _UNUSUAL_LABELS.search(cell):
         labels = [m[1] + m[2] if (m := _WHOLE_NUMBER.fullmatch(name)) else name for name in labels]
-    return reader.names(labels)
+    with about("the row"):
+        return reader.names(labels)
 
 
 def _unusual_number(column: int, cell: str) -> tuple[int, float]:

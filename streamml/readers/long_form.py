@@ -1,12 +1,12 @@
 """Tables with a row for each label of a document, as a database join or a melted data frame gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from streamml.data.batch import Partial
-from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block
+from streamml.readers.reader import SAMPLE_ROWS, BadRow, Block, Rows
 
 COMPLAINT = (
     "repeats documents with another label each time: pass --long-form to gather each document's labels, "
@@ -35,7 +35,7 @@ def _key(block: Block, row: int) -> Any:
     return batch.texts[row], tuple(batch.numbers.row(row).items()) if batch.numbers else ()
 
 
-def gather(items: Iterable[Block | BadRow]) -> Iterator[Block | BadRow]:
+def gather(items: Iterable[Block | BadRow]) -> Rows:
     """Each document once, with the labels of all its rows. These may be far apart, so the file is held in memory."""
     labels_of: dict[Any, list[str]] = {}
     blocks = []

@@ -13,7 +13,6 @@ from streamml.wire.usage import Usage
 from streamml.wire.values import InvalidRecord
 
 SAMPLE_ROWS = 1000  # the most rows that choices are based on
-BLOCK_ROWS = 1000  # of a format that is not cut up by bytes
 
 
 class Block(NamedTuple):
@@ -26,6 +25,11 @@ class Block(NamedTuple):
 class BadRow(NamedTuple):
     line: int
     reason: str
+
+
+Rows = Iterator[Block | BadRow]
+Faults = dict[int, str]
+"""The first complaint about each bad row, by its place."""
 
 
 @dataclass(frozen=True)
@@ -48,40 +52,51 @@ class FormatReader(ABC):
     no_labels = "has no labelled rows"  # the complaint, should the file end without any
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        self.source = source
-        self.options = options
+        self.source, self.options, self.settings = source, options, options.settings
         self.usage = Usage()
+        self.choose()
 
     @abstractmethod
-    def read(self) -> Iterator[Block | BadRow]: ...
+    def choose(self) -> None: ...
+
+    @abstractmethod
+    def read(self) -> Rows: ...
+
+    def override(self, **settings: Any) -> None:
+        self.settings = self.settings.model_copy(update=settings)
 
 
-def parse_each(
-    parse: Callable[[Any], Document | None], records: Sequence[Any], lines: Sequence[int]
-) -> Iterator[Block | BadRow]:
-    """Turn records that each hold one document, or none, into blocks."""
-    parsed: list[Document | None] = []
-    remaining = iter(records)
-    done = 0
-    while done < len(records):
+def each(read: Callable[[Any], Any], values: Sequence[Any], faults: Faults) -> list[Any]:
+    """Read a value of each row. One that is refused gives None, and is the row's fault unless it has one."""
+    results: list[Any] = []
+    remaining = iter(values)
+    while len(results) < len(values):
         try:
-            parsed.extend(map(parse, remaining))
+            results.extend(map(read, remaining))
         except InvalidRecord as error:
-            reason = str(error)
-        done += len(parsed)
-        if documents := list(filter(None, parsed)):
-            yield Block(batch_of(documents), [document[0] for document in documents])
-        parsed.clear()
-        if done < len(records):
-            yield BadRow(lines[done], reason)
-            done += 1
+            faults.setdefault(len(results), str(error))
+            results.append(None)
+    return results
 
 
-def filled_lines(source: Source) -> Iterator[tuple[Sequence[bytes], Sequence[int]]]:
-    """Yield the lines that are not blank, in lists, with their numbers."""
-    for first, lines in source.line_blocks():
-        numbers: Sequence[int] = range(first, first + len(lines))
-        if not all(lines) or any(map(bytes.isspace, lines)):
-            numbers = [number for number, line in zip(numbers, lines, strict=True) if line.strip()]
-            lines = [line for line in lines if line.strip()]
-        yield lines, numbers
+def around_faults(block_of: Callable[[slice], Block], faults: Faults, lines: Sequence[int]) -> Rows:
+    """The bad rows, and a block of the rows between each two."""
+    start = 0
+    for end in [*sorted(faults), len(lines)]:
+        if start < end and len((block := block_of(slice(start, end))).batch):
+            yield block
+        if end < len(lines):
+            yield BadRow(int(lines[end]), faults[end])
+        start = end + 1
+
+
+def parse_each(parse: Callable[[Any], Document | None], records: Sequence[Any], lines: Sequence[int]) -> Rows:
+    """Turn records that each hold one document, or none, into blocks."""
+
+    def block_of(rows: slice) -> Block:
+        documents = list(filter(None, parsed[rows]))
+        return Block(batch_of(documents), [document.id for document in documents])
+
+    faults: Faults = {}
+    parsed = each(parse, records, faults)
+    return around_faults(block_of, faults, lines)

@@ -1,17 +1,19 @@
 """Formats whose rows are records with named fields, which are then read exactly as those of a topic are."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from streamml.data.batch import Batch
 from streamml.readers import debezium, exports, names
-from streamml.readers.columns import ColumnKind, Role, Schema, TableReader, kind_of
+from streamml.readers.columns import DISTINCT_CELLS, ColumnKind, Role, Schema, TableReader, kind_of
 from streamml.readers.exports import Reshape
-from streamml.readers.reader import BadRow, Block, parse_each
+from streamml.readers.reader import Block, Rows, parse_each
 from streamml.settings.groups import FieldSettings
 from streamml.wire.changes import is_envelope, without_schema
-from streamml.wire.documents import Document, Parser
-from streamml.wire.values import find, listing
+from streamml.wire.columns import ColumnParser
+from streamml.wire.documents import Document
+from streamml.wire.values import InvalidRecord, find, listing
 
 _ENOUGH_ROWS = 20  # to say that a field is missing; a slow pipe may have brought fewer
 _DEPTH = 3  # of the objects whose fields are listed
@@ -31,7 +33,7 @@ _RENAMED_BY_EXPORT = ("id_field", "text_field", "features_field", "feature_colum
 class RecordReader(TableReader):
     has_records = True
     title: str
-    parser: Parser
+    parser: ColumnParser
     reshape: Reshape | None = None
     changes: debezium.ChangeLog | None = None
 
@@ -57,7 +59,7 @@ class RecordReader(TableReader):
             self.choose_roles(Schema(list(self._values), kinds, records=True))
         label_paths = self.columns.names_of(Role.LABELS)
         found = self.find_label_style([find(record, [path]) for path in label_paths for record in records])
-        self.parser = Parser(self._settings(), found, in_file=True)
+        self.parser = ColumnParser(self._settings(), found, in_file=True)
         if are_changes:
             self.changes = debezium.ChangeLog(self.parser, labelled=self.options.labelled)
         if conclusive and not any(path in self._values for path in self.parser.content_paths):
@@ -69,7 +71,7 @@ class RecordReader(TableReader):
 
     def are_changes(self, records: Sequence[Any]) -> bool:
         """Debezium's envelope is known by sight, unless a path leads into it. Flattened rows need the setting."""
-        settings = self.options.settings
+        settings = self.settings
         if settings.envelope and not any(map(exports.is_own, records)):
             return True
         paths = [*_paths_in(settings), *_paths_in(self.options.trained.settings())]
@@ -82,7 +84,14 @@ class RecordReader(TableReader):
     def reads_plainly(self) -> bool:
         return not (self.reshape or self.changes)
 
-    def parse_records(self, records: Sequence[Any], lines: Sequence[int]) -> Iterator[Block | BadRow]:
+    def at_once(self, read: Callable[[Any], tuple[Batch, list[Any]]], records: Any) -> Block | None:
+        """Records that are read by column, unless any is bad or unusual and they must all be read one by one."""
+        with suppress(InvalidRecord):
+            if self.reads_plainly:
+                return Block(*read(records))
+        return None
+
+    def parse_records(self, records: Sequence[Any], lines: Sequence[int]) -> Rows:
         return parse_each(self.parser.document_of if self.reads_plainly else self.document_of, records, lines)
 
     def document_of(self, record: Any) -> Document | None:
@@ -101,10 +110,10 @@ class RecordReader(TableReader):
 
     def _use_own_fields(self) -> None:
         """A group's settings describe its topic. Its export has plain names, and its categories among the features."""
-        settings = self.options.settings
+        settings = self.settings
         absent = [key for key in _RENAMED_BY_EXPORT if not self._values.keys() >= set(_paths_in(settings, [key]))]
         plain = {key: FieldSettings.model_fields[key].default for key in absent}
-        self.options = replace(self.options, settings=settings.model_copy(update=plain))
+        self.override(**plain)
         for name in settings.category_field:
             self._values.setdefault(name, [])
         self.title += " from streamml export"
@@ -114,20 +123,21 @@ class RecordReader(TableReader):
         columns, chosen = self.columns, self.usage.settings()
         named = {key: getattr(chosen, key) for key in _PATH_SETTINGS}
         label_columns = () if chosen.label_field else tuple(columns.names_of(Role.FLAG, Role.LABELS))
-        return self.options.settings.model_copy(update=named | {"label_columns": label_columns})
+        return self.settings.model_copy(update=named | {"label_columns": label_columns})
 
     def _gather(self, record: Any, prefix: str = "") -> None:
         """Note the values under each dotted path."""
+        whole = (*names.FEATURES, self.settings.features_field)
         for key, value in record.items() if isinstance(record, dict) and len(self._values) < _MOST_FIELDS else ():
             self._values.setdefault(prefix + key, []).append(value)
-            if key not in (*names.FEATURES, self.options.settings.features_field) and prefix.count(".") < _DEPTH:
+            if type(value) in (dict, list) and key not in whole and prefix.count(".") < _DEPTH:
                 if isinstance(value, list) and value and isinstance(value[0], dict):
                     value = {name: [inner] for name, inner in value[0].items()}
                 self._gather(value, f"{prefix}{key}.")
 
     def _add_named(self, records: Sequence[dict[str, Any]], conclusive: bool) -> None:
         """Add the paths that the user or the model names, if they lead somewhere or may do so further down."""
-        settings, trained = self.options.settings, self.options.trained.settings()
+        settings, trained = self.settings, self.options.trained.settings()
         given, learned = _paths_in(settings), _paths_in(trained)
         may_be_labels = names.usual(names.LABELS, self._values) or _holds(self._values.values(), list)
         for path in [*given, *(path for path in learned if "." in path)]:
@@ -138,7 +148,7 @@ class RecordReader(TableReader):
 
     def _look_inside(self) -> None:
         """Where the text is inside an object, as in Jira's `fields`, look for the usual names there."""
-        settings, values = self.options.settings, self._values
+        settings, values = self.settings, self._values
         texts = [path for path in values if _holds([values[path]], str)]
         if settings.text_field or self.options.trained.fields or names.usual(names.TEXTS + names.FEATURES, values):
             return
@@ -147,8 +157,7 @@ class RecordReader(TableReader):
             if found := [inside[name] for name in names.usual(names.TEXTS, inside) if inside[name] in texts]:
                 labels = [*names.usual(names.LABELS, values), *map(inside.get, names.usual(names.LABELS, inside)), None]
                 label_field = settings.label_field or (None if settings.label_columns else labels[0])
-                update = {"text_field": tuple(found), "label_field": label_field}
-                self.options = replace(self.options, settings=settings.model_copy(update=update))
+                self.override(text_field=tuple(found), label_field=label_field)
                 return
 
 
@@ -166,6 +175,8 @@ def _kind(path: str, values: list[Any]) -> ColumnKind:
         return ColumnKind.PROSE
     if any(isinstance(value, list | dict) for value in values):
         return ColumnKind.NESTED
+    if all(type(value) is float for value in values):  # printing them all would take longer than reading the file
+        values = list(dict.fromkeys(value for value in values if value == value))[:DISTINCT_CELLS]
     cells = [str(value + 0 if isinstance(value, bool) else value) for value in values if value is not None]
     return kind_of(cells)
 

@@ -33,14 +33,14 @@ def is_blank(byte: int) -> bool:
 
 
 @kernel
-def _skip_blanks(data: np.ndarray, at: int, delimiter: int) -> int:
+def skip_blanks(data: np.ndarray, at: int, delimiter: int) -> int:
     while is_blank(data[at]) and data[at] != delimiter:
         at += 1
     return at
 
 
 @kernel
-def _find(data: np.ndarray, at: int, one: int, other: int) -> int:
+def find_either(data: np.ndarray, at: int, one: int, other: int) -> int:
     """The place of the next of two bytes, or of the line's end."""
     place = np.uint64(at)  # unsigned, so that indexing need not allow for counting from the end
     while data[place] != one and data[place] != other and data[place] != NEWLINE:
@@ -49,7 +49,7 @@ def _find(data: np.ndarray, at: int, one: int, other: int) -> int:
 
 
 @kernel
-def _trimmed(data: np.ndarray, start: int, end: int) -> int:
+def trimmed(data: np.ndarray, start: int, end: int) -> int:
     while end > start and is_blank(data[end - 1]):
         end -= 1
     return end
@@ -77,7 +77,7 @@ def _closing_quote(data: np.ndarray, at: int) -> tuple[int, int]:
     lines = 0
     at += 1
     while at < len(data):
-        at = _find(data, at, QUOTE, QUOTE) + 1
+        at = find_either(data, at, QUOTE, QUOTE) + 1
         if data[at - 1] == NEWLINE:
             lines += 1
         elif data[at] == QUOTE:
@@ -99,14 +99,14 @@ def split_csv(
         fault = FINE
         more = True
         while more:
-            start = _skip_blanks(data, at, delimiter)
+            start = skip_blanks(data, at, delimiter)
             end = -1
             if data[start] == QUOTE:
                 end, lines = _closing_quote(data, start)
                 if end < 0 and not ended:
                     put(rows, row, first, row_line, FINE)
                     return row, row_start, row_line
-                at = _skip_blanks(data, max(end, start), delimiter)
+                at = skip_blanks(data, max(end, start), delimiter)
                 if end >= 0 and (data[at] == delimiter or data[at] == NEWLINE):
                     line += lines
                 else:  # the quote is part of the text, as in most TSV files
@@ -114,8 +114,8 @@ def split_csv(
                         fault = OPEN_QUOTE
                     end = -1
             if end < 0:
-                at = _find(data, start, delimiter, delimiter)
-                end = _trimmed(data, start, at)
+                at = find_either(data, start, delimiter, delimiter)
+                end = trimmed(data, start, at)
             if end - start > (2 if data[start] == QUOTE else 0):
                 filled = column + 1
             if column < width or width == 0:
@@ -135,8 +135,8 @@ def split_csv(
 
 
 @kernel
-def _arff_value(data: np.ndarray, start: int, delimiter: int, closer: int) -> tuple[int, int]:
-    """The end of the ARFF value that begins here, and a fault."""
+def value_end(data: np.ndarray, start: int, delimiter: int, closer: int) -> tuple[int, int]:
+    """The end of the ARFF value, or the JSON string, that begins here, and a fault."""
     quote = data[start]
     end = start
     if quote != QUOTE and quote != APOSTROPHE:
@@ -144,10 +144,10 @@ def _arff_value(data: np.ndarray, start: int, delimiter: int, closer: int) -> tu
             if data[end] == PERCENT and is_blank(data[end - 1]):  # a comment
                 break
             end += 1
-        return _trimmed(data, start, end), FINE if end > start else EMPTY_VALUE
-    end = _find(data, start + 1, quote, BACKSLASH)
+        return trimmed(data, start, end), FINE if end > start else EMPTY_VALUE
+    end = find_either(data, start + 1, quote, BACKSLASH)
     while data[end] == BACKSLASH and data[end + 1] != NEWLINE:
-        end = _find(data, end + 2, quote, BACKSLASH)
+        end = find_either(data, end + 2, quote, BACKSLASH)
     return (end + 1, FINE) if data[end] == quote else (end, OPEN_QUOTE)
 
 
@@ -160,36 +160,36 @@ def split_arff(
     width = len(seen)
     seen.fill(-1)
     while at < len(data) and count + width < len(cells):
-        at = _skip_blanks(data, at, NEWLINE)
+        at = skip_blanks(data, at, NEWLINE)
         if data[at] != NEWLINE and data[at] != PERCENT:
             first, fault = count, FINE
             sparse = data[at] == OPEN
             closer = CLOSE if sparse else NEWLINE
-            at = _skip_blanks(data, at + sparse, NEWLINE)
+            at = skip_blanks(data, at + sparse, NEWLINE)
             more = data[at] != closer
             while more:
                 column = count - first
-                start = _skip_blanks(data, at, delimiter)
+                start = skip_blanks(data, at, delimiter)
                 if sparse:
                     column, at = _index(data, start)
                     if at == start or not is_blank(data[at]):
                         fault = BAD_PAIR
                         break
-                    start = _skip_blanks(data, at, NEWLINE)
+                    start = skip_blanks(data, at, NEWLINE)
                 if column >= width:
                     fault = BAD_INDEX if sparse else WRONG_WIDTH
                     break
-                end, fault = _arff_value(data, start, delimiter, closer)
+                end, fault = value_end(data, start, delimiter, closer)
                 if seen[column] == row:
                     fault = REPEATED_INDEX
                 seen[column] = row
                 count = put(cells, count, column, start, end)
-                at = _skip_blanks(data, end, delimiter)
+                at = skip_blanks(data, end, delimiter)
                 more = fault == FINE and data[at] == delimiter
                 at += more
             if fault == FINE and sparse:
                 fault = FINE if data[at] == CLOSE else OPEN_BRACE
-                at = _skip_blanks(data, at + (fault == FINE), NEWLINE)
+                at = skip_blanks(data, at + (fault == FINE), NEWLINE)
                 for column in implied:
                     if seen[column] != row:
                         count = put(cells, count, column, at, at)
@@ -198,7 +198,7 @@ def split_arff(
             if fault == FINE and not sparse and count - first < width:
                 fault = WRONG_WIDTH
             row = put(rows, row, first, line, fault)
-        at = _find(data, at, NEWLINE, NEWLINE) + 1
+        at = find_either(data, at, NEWLINE, NEWLINE) + 1
         line += 1
     put(rows, row, count, line, FINE)
     return row, at, line
@@ -209,33 +209,33 @@ def split_libsvm(data: np.ndarray, rows: np.ndarray, cells: np.ndarray) -> tuple
     """Column 0 is a row's labels, and column i + 1 is feature i."""
     row = count = at = line = 0
     while at < len(data):
-        at = start = end = _skip_blanks(data, at, NEWLINE)
+        at = start = end = skip_blanks(data, at, NEWLINE)
         if data[at] != NEWLINE and data[at] != HASH:
             first, fault = count, FINE
             while data[at] != NEWLINE and (end == start or data[end - 1] == COMMA or data[at] == COMMA):
-                token_end = _find(data, at, SPACE, TAB)
+                token_end = find_either(data, at, SPACE, TAB)
                 while at < token_end and data[at] != COLON:
                     at += 1
                 if at < token_end:  # the first pair
-                    at = _skip_blanks(data, end, NEWLINE)
+                    at = skip_blanks(data, end, NEWLINE)
                     break
                 end = token_end
-                at = _skip_blanks(data, end, NEWLINE)
+                at = skip_blanks(data, end, NEWLINE)
             count = put(cells, count, 0, start, end)
-            if data[at] == LETTER_Q and _find(data, at, COLON, SPACE) == at + len("qid"):
-                at = _skip_blanks(data, _find(data, at, SPACE, TAB), NEWLINE)
+            if data[at] == LETTER_Q and find_either(data, at, COLON, SPACE) == at + len("qid"):
+                at = skip_blanks(data, find_either(data, at, SPACE, TAB), NEWLINE)
             while fault == FINE and data[at] != NEWLINE and data[at] != HASH:
                 index, colon = _index(data, at)
-                end = _find(data, colon, SPACE, TAB)
+                end = find_either(data, colon, SPACE, TAB)
                 if colon == at or data[colon] != COLON or end == colon + 1:
                     fault = BAD_PAIR
                 elif index > MAX_INDEX:
                     fault = BAD_INDEX
                 else:
                     count = put(cells, count, index + 1, colon + 1, end)
-                at = _skip_blanks(data, end, NEWLINE)
+                at = skip_blanks(data, end, NEWLINE)
             row = put(rows, row, first, line, fault)
-        at = _find(data, at, NEWLINE, NEWLINE) + 1
+        at = find_either(data, at, NEWLINE, NEWLINE) + 1
         line += 1
     put(rows, row, count, line, FINE)
     return row, at, line

@@ -9,17 +9,19 @@ import select
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase, BufferedReader, BytesIO
+from itertools import compress, starmap
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import numpy as np
 from isal import igzip, isal_zlib
 
 from streamml.errors import UserError
 from streamml.settings.logs import printable
-from streamml.wire.values import MAX_BYTES
+from streamml.wire.values import MAX_BYTES, InvalidRecord
 
 BLOCK_BYTES = 2**18  # large enough to hide the cost of a call, small enough to stay in the processor's cache
 PIPE_PATIENCE = 0.05  # seconds that a pipe's row may wait for others
@@ -113,13 +115,16 @@ class Source:
             self.fill()
             yield
 
-    def line_blocks(self) -> Iterator[tuple[int, list[bytes]]]:
-        """Yield the remaining lines in lists, each after the number of its first line."""
+    def pieces(self) -> Iterator[tuple[bytes, range]]:
+        """Consume the remaining lines as they arrive, several at a time, and yield them with their numbers."""
         for _ in self.rounds():
-            *lines, rest = (self.whole_lines() if self.ended else self.pending).split(b"\n")
-            first = self.line
-            self.consume(len(self.pending) - len(rest), len(lines))
-            yield first, lines
+            if data := self.whole_lines():
+                first = self.line
+                self.consume(len(data), int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
+                yield data, range(first, self.line)
+
+    def line_blocks(self) -> Iterator[tuple[list[bytes], Sequence[int]]]:
+        return starmap(filled_lines, self.pieces())
 
     def _as_utf8(self, encoding: str) -> Iterator[bytes]:
         try:
@@ -177,6 +182,22 @@ class Source:
             more = self._file.read1(BLOCK_BYTES - len(piece))
             piece += more
         return piece
+
+
+def decoded(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise InvalidRecord(NOT_UTF8) from None
+
+
+def filled_lines(data: bytes, numbers: Sequence[int]) -> tuple[list[bytes], Sequence[int]]:
+    """The lines of a piece that are not blank, and their numbers."""
+    lines = data.split(b"\n")[:-1]
+    if all(lines) and not any(map(bytes.isspace, lines)):
+        return lines, numbers
+    filled = list(map(bytes.strip, lines))
+    return list(compress(lines, filled)), list(compress(numbers, filled))
 
 
 def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from streamml.data.batch import Batch, Numbers, Partial, Truth
 from streamml.readers import scanner
 from streamml.readers.cells import Cells
 from streamml.readers.columns import ColumnRoles, Role
-from streamml.readers.reader import BadRow, Block
+from streamml.readers.reader import Rows
 from streamml.wire import numerals
 from streamml.wire.documents import EMPTY, LONG_TEXT, MAX_ID_LENGTH, check_length
 from streamml.wire.features import EmbeddingReader, category_feature
@@ -47,7 +47,7 @@ class Table:
         self._corrections = sorted(roles.having(Role.CORRECTIONS), key=self._names.__getitem__)  # add, then remove
         self._allowed = {column: frozenset(values) for column, values in spelling.declared.items()}
 
-    def blocks(self, cells: Cells) -> Iterator[Block | BadRow]:
+    def blocks(self, cells: Cells) -> Rows:
         vectors = self._read_vectors(cells)
         batch = Batch(self._read_texts(cells, vectors), self._read_features(cells), self._read_truths(cells), vectors)
         return cells.blocks(batch, self._read_ids(cells))

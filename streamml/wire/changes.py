@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from streamml.data.batch import Partial
 from streamml.wire.documents import Document, Parser
-from streamml.wire.values import InvalidRecord
+from streamml.wire.values import InvalidRecord, top_fields
 
 Row = dict[str, Any]
 
@@ -95,8 +95,8 @@ class ChangeReader:
 
     def __init__(self, parser: Parser) -> None:
         self._parser = parser
-        self._names = _columns(parser.paths)
-        self._needed = set(_columns(parser.content_paths))
+        self._names = top_fields(parser.paths)
+        self._needed = set(top_fields(parser.content_paths))
 
     def effect(self, change: Change, remembered: Row | None) -> Effect:
         """Raises `InvalidRecord`."""
@@ -121,10 +121,6 @@ class ChangeReader:
             return Effect(document, columns, True, new_labels, labels, frozenset())
         new_labels = document.labels is not None and labels != old_labels
         return Effect(document, columns, new_text, new_labels, labels, old_labels)
-
-
-def _columns(paths: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for path in paths for name in (path, path.partition(".")[0])))
 
 
 def _label_set(document: Document | None) -> frozenset[str]:

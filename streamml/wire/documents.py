@@ -21,7 +21,7 @@ from streamml.wire.features import (
     EmbeddingReader,
     FeatureColumns,
     FeatureValues,
-    features_in,
+    checked_features,
     merged_names,
     with_features,
 )
@@ -101,7 +101,7 @@ class Parser:
         self._columns = FeatureColumns(
             numbers, categories, words_are_categories=self._numbers_are_named and not in_file
         )
-        self.column_paths = (*numbers, *categories)
+        self.number_paths, self.column_paths = numbers, (*numbers, *categories)
         # For a model that learns from these records, so that `predict` reads files as they were read.
         self.usage = Usage(numbers=[] if self._numbers_are_named else list(numbers), categories=categories)
         if not in_file and (
@@ -132,7 +132,7 @@ class Parser:
     def document_of(self, record: Any) -> Document:
         """From a value that is already decoded into dicts, lists, strings and numbers."""
         identifier = _id_in(record, self.id_paths)
-        text = "\n".join(filter(None, [_text_in(record, path) for path in self.text_paths]))
+        text = "\n".join(filter(None, [checked_text(find(record, (path,)), path) for path in self.text_paths]))
         check_length(text)
         features = self._features_in(record)
         truth = self._labels_in(record, self._label_field)
@@ -158,7 +158,7 @@ class Parser:
         return FeedbackMessage(identifier, truth)
 
     def _features_in(self, record: dict[str, Any]) -> FeatureValues | None:
-        features = features_in(record, self.features_paths)
+        features = checked_features(find(record, self.features_paths), self.features_paths[0])
         if not self.column_paths:
             return features
         numbers = self._columns.numbers(record) if self._numbers_are_named or not features else {}
@@ -207,27 +207,31 @@ def _plain_decoder(paths: Sequence[Sequence[str]], absent: Sequence[str]) -> Cal
 def _id_in(record: Any, paths: Sequence[str]) -> Id | None:
     if not isinstance(record, dict):
         raise InvalidRecord("not a JSON object")
-    value = find(record, paths)
+    return checked_id(find(record, paths), paths[0])
+
+
+def checked_id(value: Any, path: str) -> Id | None:
     if isinstance(value, str):
         if len(value) > MAX_ID_LENGTH:
-            raise InvalidRecord(f"{paths[0]} is longer than the limit of {MAX_ID_LENGTH:,} characters")
+            raise InvalidRecord(f"{path} is longer than the limit of {MAX_ID_LENGTH:,} characters")
     elif isinstance(value, float):
         if not isfinite(value):
-            raise InvalidRecord(f"{paths[0]} holds NaN or an infinite number")
+            raise InvalidRecord(f"{path} holds NaN or an infinite number")
     elif isinstance(value, UUID | Decimal):  # from Avro or Parquet
         return str(value)
     elif value is not None and type(value) is not int:
-        raise InvalidRecord(f"{paths[0]} must be a string or a finite number")
+        raise InvalidRecord(f"{path} must be a string or a finite number")
     return value
 
 
-def _text_in(record: dict[str, Any], path: str) -> str | None:
-    value = find(record, (path,))
+def checked_text(value: Any, path: str) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, list) and {str}.issuperset(map(type, value)):  # its words, or a field of each of its parts
         return " ".join(value)
-    if value is not None and value == value and not isinstance(value, str):  # pandas writes NaN for a blank cell
+    if value is not None and value == value:  # pandas writes NaN for a blank cell
         raise InvalidRecord(f"{path} must be a string")
-    return value if isinstance(value, str) else None
+    return ""
 
 
 def check_length(text: str) -> None:

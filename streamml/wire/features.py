@@ -21,13 +21,12 @@ MAX_FEATURES = 1_000_000
 FeatureValues = dict[str, float] | list[float]
 
 
-def features_in(record: dict[str, Any], paths: Sequence[str]) -> FeatureValues | None:
+def checked_features(value: Any, path: str) -> FeatureValues | None:
     """The numbers in one field. A null is a missing value, and a missing value counts as zero."""
-    value = find(record, paths)
     if value is None:
         return None
     if isinstance(value, dict | list) and len(value) > MAX_FEATURES:
-        raise InvalidRecord(f"{paths[0]} holds more numbers than the limit of {MAX_FEATURES:,}")
+        raise InvalidRecord(f"{path} holds more numbers than the limit of {MAX_FEATURES:,}")
     if isinstance(value, dict) and None in value.values():
         value = {name: number for name, number in value.items() if number is not None}
     elif isinstance(value, list) and None in value:
@@ -37,10 +36,10 @@ def features_in(record: dict[str, Any], paths: Sequence[str]) -> FeatureValues |
         finite = all(map(isfinite, numbers.values() if isinstance(numbers, dict) else numbers))
     except msgspec.ValidationError as error:
         if not str(error).startswith("Number out of range"):
-            raise InvalidRecord(f"{paths[0]} must be numbers, by name or as a list") from None
+            raise InvalidRecord(f"{path} must be numbers, by name or as a list") from None
         finite = False
     if not finite:
-        raise InvalidRecord(f"{paths[0]} holds NaN or an infinite number")
+        raise InvalidRecord(f"{path} holds NaN or an infinite number")
     return numbers
 
 

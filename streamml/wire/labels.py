@@ -8,8 +8,9 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import Any
 
 from streamml.data.batch import Partial, Truth
@@ -29,17 +30,8 @@ FASTTEXT_PREFIX = "__label__"
 _NAME_KEYS = ("name", "label", "class", "tag", "term", "title", "value", "text", "display_name", "slug", "description")
 _MARK_KEYS = ("score", "confidence", "probability", "value", "selected")
 _WRAPPER_KEYS = (
-    "choices",
-    "taxonomy",
-    "labels",
-    "tags",
-    "nodes",
-    "edges",
-    "node",
-    "value",
-    "values",
-    "list",
-    "element",
+    *("choices", "taxonomy", "labels", "tags"),  # of labelling tools and web services
+    *("nodes", "edges", "node", "value", "values", "list", "element"),  # of GraphQL, Jira and Parquet
 )
 _ENCLOSED = re.compile(r"(?:<[^<>]+>\s*)++|(?:\[[^\[\]]+\]\s*)++")  # <a><b>, as Stack Exchange writes tags, or [a][b]
 _VECTOR = re.compile(r"[01](?:\.[0-9]*)?(?:[\s,;|]+[01](?:\.[0-9]*)?)++")
@@ -85,6 +77,15 @@ class LabelReader:
         if isinstance(value, list):
             return self._read_usual_list(value) or self._read_list(value)
         return None if self.is_unknown(value) else self.names(self._names_in(value))
+
+    def read_all(self, values: list[Any]) -> list[Truth]:
+        """Lists of names that are good as they are need no look at each list."""
+        if set(map(type, values)) == {list} and max(map(len, values)) <= MAX_LABELS:
+            with suppress(TypeError):  # one holds lists or objects
+                new = [name for name in dict.fromkeys(chain.from_iterable(values)) if name not in self._clean]
+                if all(type(name) is str and name and self._name(name) == name for name in new):
+                    return values
+        return list(map(self.read, values))
 
     def read_inside(self, cell: str, steps: Sequence[str]) -> Truth:
         """The labels at a path inside the list or object that a cell holds."""
@@ -204,19 +205,18 @@ class LabelReader:
     def _read_list(self, values: list[Any]) -> Truth:
         if len(values) == 1 and isinstance(values[0], list) and is_vector(values[0]):  # as array([...]) is parsed
             values = values[0]
-        if is_vector(values):
-            is_binary = all(value is None or 0 <= value <= 1 for value in values)
-            are_ids = all(type(value) is int for value in values)
-            if self._multi_hot or (self._multi_hot is None and is_binary and (len(values) > 2 or not are_ids)):
+        if is_vector(values) and (self._multi_hot or all(value is None or 0 <= value <= 1 for value in values)):
+            may_be_ids = len(values) == 2 and all(type(value) is int for value in values)
+            if self._multi_hot or (self._multi_hot is None and not may_be_ids):
                 return self._read_positions(values)
-            if is_binary and len(set(values)) < len(values):
+            if len(set(values)) < len(values):
                 raise InvalidRecord("seems to hold a 0 or 1 for every label, and not their names: pass --multi-hot")
         labels = self.names(self._names_in(values))
         return self.blank if not labels and values and not any(values) else labels
 
     def _read_positions(self, marks: list[Any]) -> Truth:
         if {0, 1}.issuperset(marks) and self._unknown not in ("0", "1"):  # so the many zeros need no name
-            return self.read_marks({str(place): 1 for place in compress(count(), marks)})
+            return self.read_marks(dict.fromkeys(map(str, compress(count(), marks)), 1))
         return self.read_marks({str(place): mark for place, mark in enumerate(marks)})
 
     def _names_in(self, value: Any, depth: int = 0) -> Iterator[str]:

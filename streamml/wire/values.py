@@ -2,8 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pydantic_core import from_json
@@ -12,15 +12,23 @@ from streamml.errors import UserError
 
 MAX_BYTES = 8 * 2**20
 MAX_NESTING = 200  # `from_json` enforces it
-UNKNOWN = frozenset(
-    ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
-)  # cells that say nothing
+# The cells that say nothing.
+UNKNOWN = frozenset(("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"))
 
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class InvalidRecord(UserError):
     """A value is not a valid document or piece of feedback. The caller knows, and adds, where it came from."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put a subject before the reason of an `InvalidRecord`. It costs a microsecond, so it is not for every row."""
+    try:
+        yield
+    except InvalidRecord as error:
+        raise InvalidRecord(f"{subject} {error}") from None
 
 
 def load_json(value: bytes | str) -> Any:
@@ -62,6 +70,11 @@ def find(record: dict[str, Any], paths: Sequence[str]) -> Any:
         if value is not None:
             return value
     return None
+
+
+def top_fields(paths: Iterable[str]) -> tuple[str, ...]:
+    """The fields of a record in which `find` looks for these paths."""
+    return tuple(dict.fromkeys(name for path in paths for name in (path, path.partition(".")[0])))
 
 
 def follow(value: Any, steps: Sequence[str]) -> Any:

@@ -26,6 +26,7 @@ from benchmarks import (
     reading,
     review,
     scale,
+    served_feedback,
     service,
     soak,
     speed,
@@ -42,7 +43,10 @@ SECTIONS: dict[str, list[Part]] = {
         *(quality.text, quality.vectors, quality.scarce, quality.rivers, quality.parts),
         *(adaptation.new_label, adaptation.recovery),
     ],
-    "feedback": [feedback.corrections, feedback.harder_corrections, feedback.unkind, heuristics.heuristics],
+    "feedback": [
+        *(feedback.corrections, feedback.harder_corrections, feedback.unkind),
+        *(served_feedback.served_feedback, heuristics.heuristics),
+    ],
     "labels": [
         *(first_labels.curves, first_labels.holdout, first_labels.precision),
         *(encoders.encoder_cost, encoders.large_taxonomy),

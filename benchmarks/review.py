@@ -15,7 +15,7 @@ import orjson
 from benchmarks.bench import Bench
 from benchmarks.data import Stream, load_stream
 from benchmarks.rig import HOST, new_rig
-from benchmarks.scoring import score
+from benchmarks.scoring import calibration_error, score
 from benchmarks.tables import Table, microseconds, verdict
 from consumers.review.marking import Marker
 from consumers.topics.document_columns import DocumentColumns
@@ -60,10 +60,7 @@ def _figures(model: Model, test: Stream) -> tuple[float, float, float]:
     """Micro-F1, macro-F1 and the expected calibration error."""
     answers = list(model.run(test.batch().unlabelled()))
     micro, macro, _ = score([tags.labels for tags in answers], test.truths)
-    listed = [(tags.scores, truth) for tags, truth in zip(answers, test.truths, strict=True)]
-    scores, hits = np.array([(p, label in truth) for own, truth in listed for label, p in own.items()]).T
-    gaps = np.bincount((10 * scores).astype(int).clip(max=9), scores - hits)
-    return micro, macro, np.abs(gaps).sum() / len(scores)
+    return micro, macro, calibration_error(answers, test.truths)
 
 
 def picks(_bench: Bench) -> Iterator[Table]:

@@ -13,12 +13,13 @@ from consumers.kafka.settings import KafkaSettings
 from streamml.settings.groups import FieldSettings, LogSettings, ModelSettings, Name, Settings
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _LONGEST = timedelta(days=3650)
 _AUDIT_RATE, _UNSURE_RATE = 0.02, 0.05
 
 
 def _topic_name(name: str) -> str:
-    if not (name.isascii() and all(letter.isalnum() or letter in "._-" for letter in name) and len(name) < 250):
+    if not _TOPIC_NAME.fullmatch(name):
         raise ValueError("a topic's name holds up to 249 letters, digits, dots, dashes and underscores")
     return name
 
@@ -85,7 +86,8 @@ class TopicSettings(Settings):
 
     @model_validator(mode="after")
     def _distinct_topics(self) -> Self:
-        _topic_name(self.journal)
+        if not _TOPIC_NAME.fullmatch(self.journal):
+            raise ValueError("--group cannot be part of a topic's name: choose another, or name a --journal-topic")
         for topic in self.topics:
             if self.topics.count(topic) > 1:
                 raise ValueError(f"the topic {topic} is named for two purposes, and each needs its own")

@@ -1,7 +1,6 @@
 """The commands that need Kafka. The `streamml` command finds them through an entry point."""
 
-from consumers.commands.demo.settings import DemoSettings, SampleSettings
-from consumers.commands.settings import BrokerSettings, ProduceSettings, TailSettings
+from consumers.commands.settings import BrokerSettings, DemoSettings, ProduceSettings, SampleSettings, TailSettings
 from consumers.settings import ExportSettings, RebuildSettings, ServeSettings
 from streamml.cli.app import Command
 

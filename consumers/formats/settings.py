@@ -1,17 +1,26 @@
 """How records are written on the topics. `--help` imports this module."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, FilePath, SecretStr, model_validator
 
+from consumers.kafka.settings import COMMA_SEPARATED
 from streamml.settings.groups import Name, Settings
+
+
+def _web_address(url: str) -> str:
+    if "@" in url:  # addresses are logged
+        raise ValueError("must hold no login: use --schema-registry-username and --schema-registry-password")
+    if (parts := urlsplit(url.strip())).scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("should begin with http:// or https://")
+    return url.strip().rstrip("/")
 
 
 class RegistrySettings(Settings):
     model_config = ConfigDict(title="Schema Registry")
 
-    schema_registry_url: tuple[Name, ...] = Field(
+    schema_registry_url: Annotated[tuple[Annotated[Name, AfterValidator(_web_address)], ...], COMMA_SEPARATED] = Field(
         (),
         description="The registry that explains keys and values in Avro, Protobuf or JSON Schema. Several addresses "
         "of one registry are tried in turn.",
@@ -32,21 +41,6 @@ class RegistrySettings(Settings):
     schema_registry_key_password: SecretStr | None = Field(
         None, description="The password of an encrypted private key."
     )
-
-    @field_validator("schema_registry_url", mode="before")
-    @classmethod
-    def _split_addresses(cls, value: object) -> object:
-        return value.split(",") if isinstance(value, str) else value
-
-    @field_validator("schema_registry_url")
-    @classmethod
-    def _web_addresses(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
-        urls = tuple(url.strip().rstrip("/") for url in urls)
-        if any("@" in url for url in urls):  # addresses are logged
-            raise ValueError("must hold no login: use --schema-registry-username and --schema-registry-password")
-        if not all(parts.scheme in ("http", "https") and parts.hostname for parts in map(urlsplit, urls)):
-            raise ValueError("should begin with http:// or https://")
-        return urls
 
     @model_validator(mode="after")
     def _whole_login(self) -> Self:

@@ -1,13 +1,37 @@
 """How to reach a cluster, said the same way for both clients. `--help` imports this, so it imports no client."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, model_validator
 
 from streamml.settings.groups import Name, Settings
 
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[\w:.%]+\])(:(?P<port>[0-9]{1,5}))?")
+
+
+def _with_port(server: str) -> str:
+    address = _ADDRESS.fullmatch(server.strip())
+    if not address or not 0 < (port := int(address["port"] or 9092)) < 2**16:
+        raise ValueError("should be HOST:PORT, with no scheme such as SSL://")
+    return f"{address['host']}:{port}"
+
+
+def _flattened(table: object, prefix: str = "") -> Any:
+    """TOML reads `linger.ms = 5` as a table in a table, and its value as a number."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, object] = {}
+    for name, value in table.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = str(value).lower() if isinstance(value, int | float) else value
+    return flat
+
+
+COMMA_SEPARATED = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+_IN_CAPITALS = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 
 
 class ClientSettings(Settings):
@@ -19,7 +43,7 @@ class ClientSettings(Settings):
 class KafkaSettings(ClientSettings):
     model_config = ConfigDict(title="Kafka")
 
-    bootstrap_servers: tuple[str, ...] = Field(
+    bootstrap_servers: Annotated[tuple[Annotated[str, AfterValidator(_with_port)], ...], COMMA_SEPARATED] = Field(
         ("127.0.0.1:9092",), min_length=1, description="Some of the cluster's brokers, as `HOST:PORT`."
     )
     session_timeout_ms: int = Field(
@@ -41,36 +65,16 @@ class KafkaSettings(ClientSettings):
     )
     tls_key_password: SecretStr | None = Field(None, description="The password of an encrypted private key.")
     tls_verify: bool = Field(True, description="Check the brokers' certificates and host names.")
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
+    sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None, _IN_CAPITALS] = Field(
         None, description="How to log in."
     )
     sasl_username: Name | None = Field(None, description="The name to log in with.")
     sasl_password: SecretStr | None = Field(
         None, description="The password. Give it as a variable or in the file: other users can see flags."
     )
-    kafka_property: dict[Name, SecretStr] = Field(
+    kafka_property: Annotated[dict[Name, SecretStr], BeforeValidator(_flattened)] = Field(
         {}, description="Another property of the chosen client, as `NAME=VALUE`. Repeat it for more."
     )
-
-    @field_validator("bootstrap_servers", mode="before")
-    @classmethod
-    def _split(cls, value: object) -> object:
-        return value.split(",") if isinstance(value, str) else value
-
-    @field_validator("bootstrap_servers")
-    @classmethod
-    def _with_ports(cls, servers: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(_with_port, servers))
-
-    @field_validator("sasl_mechanism", mode="before")
-    @classmethod
-    def _in_capitals(cls, value: object) -> object:
-        return value.upper() if isinstance(value, str) else value
-
-    @field_validator("kafka_property", mode="before")
-    @classmethod
-    def _as_text(cls, value: object) -> object:
-        return _flattened(value) if isinstance(value, dict) else value
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -94,21 +98,3 @@ class KafkaSettings(ClientSettings):
     @property
     def security_protocol(self) -> str:
         return ("SASL_" if self.sasl_mechanism else "") + ("SSL" if self.uses_tls else "PLAINTEXT")
-
-
-def _with_port(server: str) -> str:
-    address = _ADDRESS.fullmatch(server.strip())
-    if not address or not 0 < (port := int(address["port"] or 9092)) < 2**16:
-        raise ValueError("should be HOST:PORT, with no scheme such as SSL://")
-    return f"{address['host']}:{port}"
-
-
-def _flattened(table: dict[str, object], prefix: str = "") -> dict[str, object]:
-    """TOML reads `linger.ms = 5` as a table in a table, and its value as a number."""
-    flat: dict[str, object] = {}
-    for name, value in table.items():
-        if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{name}.")
-        else:
-            flat[f"{prefix}{name}"] = str(value).lower() if isinstance(value, int | float) else value
-    return flat

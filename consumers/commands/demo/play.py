@@ -12,10 +12,10 @@ import orjson
 from consumers.commands.demo import news
 from consumers.commands.demo.screen import Screen, say, tags
 from consumers.commands.demo.services import Services, open_services
-from consumers.commands.demo.settings import GENERATED_RATE, STORIES, DemoSettings
 from consumers.commands.encoding import document_values, feedback_values
 from consumers.commands.sender import Sender
 from consumers.commands.session import interrupt_on_termination, open_cluster
+from consumers.commands.settings import GENERATED_RATE, STORIES, DemoSettings
 from consumers.kafka.port import Partition, Reader, Writer
 from streamml.data.batch import Batch, Truth
 from streamml.readers import Block, open_dataset

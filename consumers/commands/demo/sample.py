@@ -5,7 +5,7 @@ import sys
 import orjson
 
 from consumers.commands.demo.news import generate
-from consumers.commands.demo.settings import SampleSettings
+from consumers.commands.settings import SampleSettings
 
 
 def run(settings: SampleSettings) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from consumers.commands.demo.settings import DemoSettings
 from consumers.commands.serve import serve
+from consumers.commands.settings import DemoSettings
 from consumers.dev_broker.server import EmbeddedBroker
 from consumers.kafka.settings import ClientSettings
 from consumers.settings import HttpSettings, ServeSettings

@@ -132,3 +132,8 @@ def test_the_broker_command_and_a_tail_that_waits_for_its_topic(client, file):
         finally:
             broker.send_signal(signal.SIGTERM)
     assert broker.returncode == 0
+
+
+def test_a_group_that_cannot_name_its_journal(client, capsys):
+    assert main(["tail", "--group", "my group"]) == 2
+    assert "--group cannot be part of a topic's name" in capsys.readouterr().err

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from consumers.errors import newer_release
 from consumers.journal.format import Entry
 from consumers.journal.validity import dump_cursors, load_cursors
 from consumers.topics.document_columns import compress, decompress
@@ -29,7 +30,7 @@ _AMONG = "WHERE key IN (SELECT value FROM json_each(?))"
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-class Row(msgspec.Struct, omit_defaults=True, gc=False):
+class Row(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     key: str
     id: str
     offset: int  # of the last event that changed it
@@ -65,7 +66,10 @@ class RowBlock(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
     @staticmethod
     def unpack(packed: bytes) -> "RowBlock":
-        return msgspec.json.decode(decompress(packed), type=RowBlock)
+        try:
+            return msgspec.json.decode(decompress(packed), type=RowBlock)
+        except msgspec.ValidationError as error:
+            raise newer_release(f"a table's stored rows have another form ({error})") from None
 
 
 class RowTable:
@@ -115,6 +119,7 @@ class RowTable:
         fork.commit()
         fork._database.backup(self._database)
         fork._database.close()
+        self._run("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # or the files would keep the text of erased rows
         self.journal, self.cursors = fork.journal, fork.cursors
 
     def commit(self) -> None:

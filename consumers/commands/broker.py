@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from consumers.commands.session import interrupt_on_termination
 from consumers.commands.settings import BrokerSettings
@@ -13,10 +13,8 @@ log = logging.getLogger(__name__)
 
 def run(settings: BrokerSettings) -> None:
     interrupt_on_termination()
-    with (
-        suppress(KeyboardInterrupt),
-        EmbeddedBroker(settings.port, settings.partitions, inputs=[settings.documents_topic]) as broker,
-    ):
+    broker = EmbeddedBroker(settings.port, settings.partitions, inputs=[settings.documents_topic])
+    with suppress(KeyboardInterrupt), closing(broker):
         log.info(
             "A broker for development: %d partitions a topic, 5 MB a partition, and all is gone when it stops (Ctrl-C)",
             settings.partitions,

@@ -3,7 +3,7 @@
 import ctypes
 import ctypes.util
 import re
-from ctypes import c_char_p, c_int, c_int16, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_int16, c_int32, c_size_t, c_void_p
 from functools import cache
 from importlib.metadata import files
 
@@ -25,8 +25,6 @@ _SIGNATURES = {  # from rdkafka.h and rdkafka_mock.h: the result, then the argum
     "mock_group_initial_rebalance_delay_ms": (None, c_void_p, c_int32),
     "mock_set_apiversion": (c_int, c_void_p, c_int16, c_int16, c_int16),
     "mock_topic_create": (c_int, c_void_p, c_char_p, c_int, c_int),
-    "mock_partition_delete_records": (c_int, c_void_p, c_char_p, c_int32, c_int64),
-    "mock_push_request_errors_array": (None, c_void_p, c_int16, c_size_t, c_void_p),
 }
 
 
@@ -68,18 +66,6 @@ class MockCluster:
     def create_topic(self, name: str, partitions: int) -> None:
         """Does nothing if it is there."""
         self._library.rd_kafka_mock_topic_create(self._cluster, name.encode(), partitions, 1)
-
-    def delete_records(self, topic: str, partition: int, before: int) -> None:
-        if code := self._library.rd_kafka_mock_partition_delete_records(
-            self._cluster, topic.encode(), partition, before
-        ):
-            raise ValueError(f"cannot delete before offset {before} of {topic}[{partition}]: error {code}")
-
-    def refuse(self, request: int, code: int, times: int) -> None:
-        """Answer the next requests of a kind with an error code."""
-        self._library.rd_kafka_mock_push_request_errors_array(
-            self._cluster, request, times, (c_int * times)(*[code] * times)
-        )
 
     def close(self) -> None:
         self._library.rd_kafka_mock_cluster_destroy(self._cluster)

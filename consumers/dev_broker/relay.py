@@ -77,11 +77,6 @@ class Relay:
                     connection.shutdown(socket.SHUT_RDWR)
             thread.join()
 
-    def come_up(self) -> None:
-        self._listener = socket.create_server((HOST, self.port))
-        self._down.clear()
-        self.start(self._broker_port)
-
     def _answer(self, request: Request, forward: Forward) -> bytes | None:
         """None sends nothing. An `OSError` hangs up."""
         return forward(request)

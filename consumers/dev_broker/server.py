@@ -1,9 +1,7 @@
 """The mock cluster on a port of the user's choice, mended for kafka-python and kept from dropping unread records."""
 
 import time
-from collections import Counter
 from collections.abc import Collection
-from typing import Self
 
 from kafka.errors import UnsupportedVersionError
 from kafka.protocol import consumer, metadata, producer
@@ -27,37 +25,20 @@ _NEWEST_VERSIONS = {
     consumer.OffsetFetchRequest: 5,
 }
 _LONGEST_FETCH_SECONDS = 0.5  # closing waits for it
-_FAULTY = {
-    "produce": producer.ProduceRequest.API_KEY,
-    "producer id": producer.InitProducerIdRequest.API_KEY,
-    "fetch": consumer.FetchRequest.API_KEY,
-    "commit": consumer.OffsetCommitRequest.API_KEY,
-}
 
 
 class EmbeddedBroker(Relay):
     """Serves from threads of its own until it is closed.
 
-    Parameters
-    ----------
-    port
-        0 picks a free one.
-    partitions
-        How many each topic gets when it is first used.
-    inputs
-        Topics whose records are kept until they are committed, not only fetched.
-    advertised_port
-        Where clients are sent, when another proxy stands in front.
+    Port 0 picks a free one. Each topic gets `partitions` when it is first used. The records of the topics in `inputs`
+    are kept until they are committed, not only fetched.
     """
 
-    def __init__(
-        self, port: int = 0, partitions: int = 4, inputs: Collection[str] = (), advertised_port: int | None = None
-    ) -> None:
+    def __init__(self, port: int = 0, partitions: int = 4, inputs: Collection[str] = ()) -> None:
         super().__init__(port)
         self.unread = UnreadRecords(inputs)
-        self.mock = MockCluster((HOST, advertised_port or self.port))
+        self.mock = MockCluster((HOST, self.port))
         self._partitions = partitions
-        self._answers_to_lose: Counter[int] = Counter()
         self._handlers = {
             metadata.ApiVersionsRequest.API_KEY: self._versions,
             metadata.MetadataRequest.API_KEY: self._metadata,
@@ -70,30 +51,13 @@ class EmbeddedBroker(Relay):
             self.mock.limit_version(kind.API_KEY, newest)
         self.start(self.mock.port)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         """Hang up on every client and discard the records."""
         self.go_down()
         self.mock.close()
 
-    def fail(self, request: str, code: int | None, times: int = 1) -> None:
-        """Refuse the next requests of a kind with an error code. With None, carry them out and then hang up."""
-        if code is None:
-            self._answers_to_lose[_FAULTY[request]] += times
-        else:
-            self.mock.refuse(_FAULTY[request], code, times)
-
     def _answer(self, request: Request, forward: Forward) -> bytes | None:
-        answer = self._handlers.get(request.key, super()._answer)(request, forward)
-        if self._answers_to_lose[request.key] > 0:
-            self._answers_to_lose[request.key] -= 1
-            raise ConnectionAbortedError
-        return answer
+        return self._handlers.get(request.key, super()._answer)(request, forward)
 
     def _versions(self, request: Request, forward: Forward) -> bytes | None:
         """The mock's own refusal of a newer version is malformed."""
@@ -103,7 +67,7 @@ class EmbeddedBroker(Relay):
         return request.answer(metadata.ApiVersionsResponse(error_code=UnsupportedVersionError.errno, api_keys=known), 0)
 
     def _sync(self, request: Request, forward: Forward) -> bytes | None:
-        """The mock rejects a validator that comes after the leader."""
+        """The mock rejects a follower that comes after the leader."""
         if len(request.read(consumer.SyncGroupRequest).assignments) > 1:
             time.sleep(0.15)
         return forward(request)

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 
-from consumers.dev_broker.server import EmbeddedBroker
 from consumers.kafka.port import Outgoing, Partition
+from tests.service.dev_broker.faulty import FaultyBroker
 from tests.waiting import eventually
 
 CLIENTS = ["kafka-python", "librdkafka"]
@@ -26,7 +26,7 @@ class Broker:
 
     def __init__(self, kafka=None, *, embedded=False):
         named = None if embedded else os.environ.get("STREAMML_TEST_BOOTSTRAP")
-        self.kafka, self.embedded = kafka, None if kafka or named else EmbeddedBroker()
+        self.kafka, self.embedded = kafka, None if kafka or named else FaultyBroker()
         self.address = kafka.relayed_address if kafka else named or self.embedded.address
         self.session_timeout_ms = 2000 if kafka or self.embedded else 6000  # the least that Kafka usually allows
         self._prefix = f"streamml-test-{uuid.uuid4().hex[:8]}"
@@ -56,7 +56,7 @@ class Broker:
 
     def delete_records(self, topic, partition, before):
         if self.embedded:
-            return self.embedded.mock.delete_records(topic, partition, before)
+            return self.embedded.delete_records(topic, partition, before)
         with KafkaAdminClient(bootstrap_servers=self.address) as admin:
             return admin.delete_records({TopicPartition(topic, partition): before})
 

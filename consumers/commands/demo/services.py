@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,7 +41,7 @@ def open_services(demo: DemoSettings) -> Iterator[Services]:
     passed_on = {*ModelSettings.model_fields, *ClientSettings.model_fields, *HttpSettings.model_fields}
     stop, status = threading.Event(), Status()
     with (
-        EmbeddedBroker(demo.port, partitions=1) as broker,
+        closing(EmbeddedBroker(demo.port, partitions=1)) as broker,
         TemporaryDirectory(prefix="streamml-demo-") as folder,
         ThreadPoolExecutor(1, "service") as executor,
     ):

@@ -23,7 +23,7 @@ ONLY = Partition("topic", 0)
 @pytest.fixture
 def embedded(monkeypatch):
     monkeypatch.setattr(unread, "PATIENCE_SECONDS", 0.2)
-    with EmbeddedBroker(partitions=1, inputs=["input"]) as broker:
+    with closing(EmbeddedBroker(partitions=1, inputs=["input"])) as broker:
         yield broker
 
 
@@ -59,7 +59,7 @@ def test_writes_wait_for_a_reader_and_lose_nothing(embedded, cluster, caplog):
     assert embedded.unread.trimmed == {ONLY}
     assert caplog.text.count("topic[0] has passed 5 MB") == 1
     kept = sum(len(value) for value in values[cluster.bounds([ONLY])[ONLY].start :])
-    assert 0 <= embedded.unread._accounts[ONLY].size - kept < 5000  # the unread drops just what the mock does
+    assert 0 <= embedded.unread._accounts[ONLY].size - kept < 5000  # the account drops just what the mock does
 
 
 @pytest.mark.parametrize("client", ["librdkafka"])
@@ -104,7 +104,7 @@ def test_a_write_ends_the_wait_of_a_fetch(embedded, cluster):
 
 
 def test_closing_frees_the_port_and_the_threads():
-    with EmbeddedBroker() as broker, socket.create_connection(("127.0.0.1", broker.port)):
+    with closing(EmbeddedBroker()) as broker, socket.create_connection(("127.0.0.1", broker.port)):
         with pytest.raises(UserError, match=f"cannot listen on port {broker.port}"):
             EmbeddedBroker(broker.port)
         ours = [broker._acceptor, *eventually(lambda: list(broker._open))]

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-from consumers.journal.discovery import open_journal
+from consumers.commands.session import open_journal
 from consumers.journal.exclusions import Exclusions
 from consumers.journal.format import Entry
 from consumers.journal.manifest import Manifest

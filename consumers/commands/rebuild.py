@@ -10,13 +10,13 @@ from itertools import count
 from typing import Any
 
 from consumers.commands.dry_run import dry_run
-from consumers.journal.discovery import open_journal
+from consumers.commands.session import open_journal
 from consumers.journal.exclusions import Exclusions
 from consumers.journal.first_model import first_model, with_settings
 from consumers.journal.format import Progress
-from consumers.journal.manifest import Manifest
+from consumers.journal.manifest import INPUTS, Manifest
 from consumers.journal.rewrite import Rewrite
-from consumers.journal.topic import JournalTopic, patiently, read_spans
+from consumers.journal.topic import JournalTopic, patiently, read_span
 from consumers.kafka.port import Cluster, Partition
 from consumers.replica.embedding import embed
 from consumers.review.erasure import erase
@@ -29,7 +29,6 @@ from streamml.settings.logs import printable
 
 log = logging.getLogger(__name__)
 
-_INPUTS = "group", "documents_topic", "feedback_topic"
 _SHOWN_CHARACTERS = 200
 
 
@@ -50,7 +49,7 @@ def run(settings: RebuildSettings) -> None:
 
 
 def _new_manifest(journal: JournalTopic, old: Manifest, settings: RebuildSettings) -> Manifest:
-    inputs = {name: getattr(settings, name) for name in _INPUTS if name in settings.model_fields_set}
+    inputs = {name: getattr(settings, name) for name in INPUTS if name in settings.model_fields_set}
     new = with_settings(replace(old, **inputs), settings, settings.reset)
     if (difference := old.input_difference(replace(new, group=old.group))) and not settings.restart_input:
         raise UserError(f"the journal's {difference}: name the same topics, or add --restart-input")
@@ -68,7 +67,7 @@ def _unused_topic(cluster: Cluster, manifest: Manifest) -> str:
 
 def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
     def settings(manifest: Manifest) -> dict[str, Any]:
-        values = {name: getattr(manifest, name) for name in (*_INPUTS, "initial_model")}
+        values = {name: getattr(manifest, name) for name in (*INPUTS, "initial_model")}
         return values | Recipe.from_dict(manifest.recipe).as_dict()
 
     def show(value: object) -> str:
@@ -122,6 +121,6 @@ def _is_intact(cluster: Cluster, partition: Partition, progress: Progress) -> bo
     (start, end), (offset, timestamp) = cluster.bounds([partition])[partition], progress.last
     if end < progress.position or start > offset:
         return end >= progress.position
-    with closing(read_spans(cluster, {partition: range(offset, offset + 1)})) as batches:
+    with closing(read_span(cluster, partition, range(offset, offset + 1))) as batches:
         records = next(batches, None)
     return not records or records.offsets[0] != offset or records.timestamps[0] == timestamp

@@ -1,17 +1,10 @@
 """Finds the journal that a group uses now, however often it has been rebuilt."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
-from consumers.errors import Halt, unfinished_rebuild
-from consumers.journal.manifest import Manifest
-from consumers.journal.topic import JournalTopic, patiently
-from consumers.kafka.connect import connect
-from consumers.kafka.port import Cluster, Denied, KafkaError, Partition
-from consumers.settings import ExportSettings, RebuildSettings, TopicSettings
-
-log = logging.getLogger(__name__)
+from consumers.journal.topic import JournalTopic
+from consumers.kafka.port import Cluster, Denied, Partition
+from consumers.settings import TopicSettings
 
 
 def current_journal(cluster: Cluster, settings: TopicSettings, last_used: str | None = None) -> str:
@@ -51,23 +44,3 @@ def _noted_journals(cluster: Cluster, settings: TopicSettings) -> set[str]:
         return cluster.committed_notes(settings.group, partitions) if partitions else set()
     except Denied:  # an export needs only to read the journal
         return set()
-
-
-@contextmanager
-def open_journal(settings: ExportSettings | RebuildSettings) -> Iterator[tuple[JournalTopic, Manifest]]:
-    """The group's journal, for a command that ends in one line if Kafka fails."""
-    try:
-        with closing(connect(settings)) as cluster:
-            name = patiently(lambda: current_journal(cluster, settings))
-            with closing(JournalTopic(cluster, name)) as journal:
-                if not cluster.partitions(name) or (manifest := patiently(journal.manifest)) is None:
-                    raise Halt(f"there is no journal in the topic {name}: check --group and --journal-topic")
-                if not patiently(journal.is_claimed) and manifest.ancestors:
-                    raise unfinished_rebuild(name)
-                for gone in patiently(journal.successors):
-                    log.warning(
-                        "%s was rebuilt into %s, which is gone: it lacks all that was learned since", name, gone
-                    )
-                yield journal, manifest
-    except KafkaError as error:
-        raise Halt(f"Kafka: {error}") from None

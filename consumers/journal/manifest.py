@@ -7,6 +7,8 @@ from typing import Any, Self
 from consumers.migrations import Json, migrate, stamp
 from streamml.recipe import Recipe
 
+INPUTS = "group", "documents_topic", "feedback_topic"  # the settings that say what a journal was read from
+
 
 def _new_id() -> str:
     return uuid.uuid4().hex
@@ -48,7 +50,7 @@ class Manifest:
         return old.id in self.ancestors and not self.restarted_input and not self.input_difference(old)
 
     def input_difference(self, other: "Manifest") -> str | None:
-        for name in ("group", "documents_topic", "feedback_topic"):
+        for name in INPUTS:
             if getattr(self, name) != getattr(other, name):
                 return f"{name} is {getattr(self, name)}, not {getattr(other, name)}"
         return None

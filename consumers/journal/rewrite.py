@@ -8,6 +8,8 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
+from itertools import takewhile
 
 from consumers.errors import Halt
 from consumers.journal.erasure import erasure, is_erasure
@@ -56,8 +58,12 @@ class Rewrite:
         if with_notice:
             longest = max(_LEAST_WAIT_SECONDS, _WAIT_PER_COPY * (time.monotonic() - began))
             self._wait_for_workers(seal._replace(kind=Kind.NOTICE), longest)
-        self._seal(seal)
-        self._finish()
+        try:
+            self._seal(seal)
+            self._finish()
+        except BaseException:
+            log.error("The rebuild stopped in its last step, so the workers may stop too. Run the same command again")
+            raise
 
     def _copy(self) -> None:
         """All that is new in the old journal."""
@@ -67,6 +73,17 @@ class Rewrite:
                 self._write(number)
         for number in list(self._drafts):
             self._write(number)
+        self._check_for_rival()
+
+    def _check_for_rival(self) -> None:
+        """The group follows the first seal, unless that rebuild died and its topic was deleted."""
+        seals, ours = self._source.sealed.get(0, ()), self._target.name
+        for rival in takewhile(lambda topic: topic != ours, seals):
+            if patiently(partial(self._source.cluster.partitions, rival)):
+                raise Halt(
+                    f"another rebuild has moved the group to {rival} meanwhile, without these changes: delete the "
+                    f"topic {ours}, and run this one again"
+                )
 
     def _wait_for_workers(self, notice: Handover, longest: float) -> None:
         """Let running workers learn the copy beside their present model, so that the seal hardly interrupts them."""

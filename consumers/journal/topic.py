@@ -47,12 +47,20 @@ def patiently(question: Callable[[], T]) -> T:
             time.sleep(0.25)
 
 
-def read_spans(cluster: Cluster, spans: dict[Partition, range]) -> Generator[Records, None, None]:
+def read_span(cluster: Cluster, partition: Partition, span: range) -> Generator[Records, None, None]:
     """The records at these offsets, and perhaps some after them. Raises `OutOfRange`."""
     with closing(cluster.reader()) as reader:
-        for partition, span in spans.items():
-            reader.start(partition, span.start)
-        yield from _read_until(reader, {partition: span.stop for partition, span in spans.items()})
+        reader.start(partition, span.start)
+        yield from _read_until(reader, {partition: span.stop})
+
+
+def deliver(writer: Writer, sends: Sequence[Outgoing]) -> None:
+    """Write to one topic, trying again until all is acknowledged."""
+    unsent, deadline = [Delivery(writer, records) for records in sends], time.monotonic() + _PATIENCE_SECONDS
+    while unsent := [delivery for delivery in unsent if not delivery.delivered(time.monotonic())]:
+        if time.monotonic() > deadline:
+            raise Unavailable(f"a write to {sends[0].topic} was not acknowledged in {_PATIENCE_SECONDS} seconds")
+        time.sleep(0.001)
 
 
 def _read_until(reader: Reader, ends: dict[Partition, int]) -> Iterator[Records]:
@@ -103,7 +111,7 @@ def manifest_in(records: Records) -> Manifest:
 class JournalTopic:
     def __init__(self, cluster: Cluster, name: str) -> None:
         self.cluster, self.name = cluster, name
-        self.sealed: set[int] = set()  # the partitions whose seal `entries` has met
+        self.sealed: dict[int, list[str]] = {}  # by partition, the topics of the seals that `entries` has met
         self.holds: list[Handover] = []  # those that it has met
         self._first = Partition(name, 0)
         self._validators: dict[Partition, Validator] = {}
@@ -124,7 +132,7 @@ class JournalTopic:
         """None if the journal is empty. Of workers that propose one at the same time, the first wins."""
         if not (end := self.end()):
             return None
-        with _nothing_missing(), closing(read_spans(self.cluster, {self._first: range(end)})) as batches:
+        with _nothing_missing(), closing(read_span(self.cluster, self._first, range(end))) as batches:
             return manifest_in(next(batches))
 
     def successors(self) -> list[str]:
@@ -166,12 +174,7 @@ class JournalTopic:
     def append(self, numbers: Iterable[int], frames: Sequence[Frame]) -> None:
         """Write the same frames to each of these partitions."""
         self._writer = self._writer or self.cluster.writer()
-        unsent = [Delivery(self._writer, outgoing(Partition(self.name, number), frames)) for number in numbers]
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while unsent := [delivery for delivery in unsent if not delivery.delivered(time.monotonic())]:
-            if time.monotonic() > deadline:
-                raise Unavailable(f"a write to {self.name} was not acknowledged in {_PATIENCE_SECONDS} seconds")
-            time.sleep(0.001)
+        deliver(self._writer, [outgoing(Partition(self.name, number), frames) for number in numbers])
 
     def close(self) -> None:
         for client in filter(None, [self._reader, self._writer]):
@@ -180,12 +183,12 @@ class JournalTopic:
 
     def _note(self, number: int, handover: Handover) -> None:
         if handover.kind is Kind.SEAL:
-            self.sealed.add(number)
+            self.sealed.setdefault(number, []).append(handover.topic)
         elif handover.kind is Kind.HOLD:
             self.holds.append(handover)
 
     def _tail(self) -> list[Frame]:
         start, end = self.cluster.bounds([self._first])[self._first]
         with _nothing_missing():
-            batches = read_spans(self.cluster, {self._first: range(max(start, end - _SEAL_DEPTH), end)})
+            batches = read_span(self.cluster, self._first, range(max(start, end - _SEAL_DEPTH), end))
             return [frame for records in batches for frame in map(Frame.decode, records.values) if frame]

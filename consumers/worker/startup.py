@@ -8,7 +8,7 @@ from typing import NamedTuple
 from consumers.errors import Halt, offsets_ahead, unfinished_rebuild
 from consumers.journal.discovery import current_journal
 from consumers.journal.first_model import first_manifest, first_model, with_settings
-from consumers.journal.manifest import Manifest
+from consumers.journal.manifest import INPUTS, Manifest
 from consumers.journal.topic import JournalTopic
 from consumers.kafka.port import Cluster, Unavailable
 from consumers.settings import ServeSettings
@@ -67,7 +67,7 @@ def _manifest(
 
 def _admit(manifest: Manifest, settings: ServeSettings, holder: str, *, named: bool) -> None:
     """A worker takes the group's model settings. Any that it is given must agree, unless a rebuild has changed them."""
-    inputs = {name: getattr(settings, name) for name in ("group", "documents_topic", "feedback_topic")}
+    inputs = {name: getattr(settings, name) for name in INPUTS}
     difference = manifest.input_difference(replace(manifest, **inputs))
     if not difference and (difference := manifest.model_difference(with_settings(manifest, settings))) and not named:
         log.warning("The group was rebuilt, and its settings replace this worker's: its %s", difference)

@@ -268,6 +268,9 @@ def test_a_rebuild_that_dies_after_the_seal_is_done_again_once_its_topic_is_dele
     with monkeypatch.context() as patch:
         patch.setattr(Rewrite, "_finish", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         assert service.command("rebuild", "--new-journal-topic", dead) == 130
+    assert "Run the same command again" in capsys.readouterr().err
+    assert service.command("rebuild", "--new-journal-topic", dead) == 2
+    assert "delete that topic and run it again" in capsys.readouterr().err
     count = type(service.cluster).partitions
     monkeypatch.setattr(
         type(service.cluster), "partitions", lambda self, name: None if name == dead else count(self, name)
@@ -275,6 +278,23 @@ def test_a_rebuild_that_dies_after_the_seal_is_done_again_once_its_topic_is_dele
     assert service.command("rebuild", "--new-journal-topic", new) == 0
     assert f"{dead}, which is gone" in capsys.readouterr().err
     assert len(exported(service, capsys, journal_topic=new)) == 5
+
+
+def test_of_two_rebuilds_at_once_the_slower_stops_before_it_seals(service, no_workers, monkeypatch, capsys):
+    service.send("documents", documents(5))
+    with service.running() as status:
+        status.until(lambda: status.counters.predictions == 5)
+    run = Rewrite.run
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(Rewrite, "run", run)
+        assert service.command("rebuild", "--without-ids=d1") == 0
+        run(*arguments, **options)
+
+    monkeypatch.setattr(Rewrite, "run", overtaken)
+    assert service.command("rebuild", "--without-ids=d2") == 2
+    assert "another rebuild has moved the group" in capsys.readouterr().err
+    assert [each["id"] for each in exported(service, capsys)] == ["d0", "d2", "d3", "d4"]
 
 
 def test_there_is_nothing_to_export_without_a_journal(service, capsys):

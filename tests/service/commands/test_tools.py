@@ -20,8 +20,8 @@ pytestmark = pytest.mark.parametrize("client", ["kafka-python"])  # they use onl
 def run(broker, client, capsys):
     """Run a command on this test's topics, and give its exit status, output and log."""
 
-    def run(*arguments):
-        names = [f"--{name.replace('_', '-')}={value}" for name, value in broker.names().items()]
+    def run(*arguments, **changes):
+        names = [f"--{name.replace('_', '-')}={value}" for name, value in (broker.names() | changes).items() if value]
         status = main([*map(str, arguments), *names, "--bootstrap-servers", broker.address, "--client", client])
         return status, *capsys.readouterr()
 
@@ -134,6 +134,6 @@ def test_the_broker_command_and_a_tail_that_waits_for_its_topic(client, file):
     assert broker.returncode == 0
 
 
-def test_a_group_that_cannot_name_its_journal(client, capsys):
-    assert main(["tail", "--group", "my group"]) == 2
-    assert "--group cannot be part of a topic's name" in capsys.readouterr().err
+def test_a_group_that_cannot_name_its_journal(run):
+    status, _, log = run("tail", "--no-follow", group="my group", journal_topic=None)
+    assert status == 2 and "--group cannot be part of a topic's name" in log

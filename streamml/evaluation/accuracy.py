@@ -37,7 +37,6 @@ class Accuracy:
         self._latest = np.zeros((window, 3), np.int32)  # a ring
         self._sums = np.zeros(6)
         self._history = np.zeros((HISTORY_POINTS, 2, 6))
-        self._marks = np.zeros(0, bool)
 
     @property
     def documents(self) -> int:
@@ -61,16 +60,15 @@ class Accuracy:
 
     def add_sets(self, chosen: LabelSets, true: LabelSets, scored: np.ndarray) -> np.ndarray:
         """Score the flagged rows of sets that `index` has numbered."""
-        self._marks = with_room(self._marks, len(self.index))
-        f1, state = np.empty(len(scored)), (self._room_for_labels(), self._latest, self._sums, self._history)
-        _count(*chosen, *true, scored, self._marks, *state, f1)
+        f1, marks = np.empty(len(scored)), np.zeros(len(self.index), bool)
+        _count(chosen, true, scored, (marks, self._labels(), self._latest, self._sums, self._history), f1)
         return f1[scored]
 
     def amend(self, row: int, served: Sequence[str], before: Sequence[str], after: Sequence[str]) -> None:
         """Change the true labels of an earlier row, counted from 0. The history keeps the points that it has."""
         for sign, true in ((-1, set(before)), (1, set(after))):
             hits, true_ids = self.index.ids(true.intersection(served)), self.index.ids(true)
-            by_label, sums = self._room_for_labels(), np.zeros(6)
+            by_label, sums = self._labels(), np.zeros(6)
             by_label[hits, _HITS] += sign
             by_label[true_ids, _TRUE] += sign
             counts = np.array([len(hits), len(set(served)), len(true)], np.int32)
@@ -86,8 +84,7 @@ class Accuracy:
 
     def cumulative(self) -> dict[str, float]:
         """Figures over every scored row. Macro-F1 and Hamming loss take in every label of `index`."""
-        hits, chosen, true = self._room_for_labels()[: len(self.index)].T
-        macro_f1 = _ratio(float((2 * hits / np.maximum(chosen + true, 1)).sum()), len(self.index))
+        macro_f1 = _ratio(float(_precision_and_recall(*self._labels().T)["f1"].sum()), len(self.index))
         return self._figures(self._sums) | {"macro_f1": macro_f1}
 
     def rolling(self, rows: int | None = None) -> dict[str, float]:
@@ -101,7 +98,7 @@ class Accuracy:
 
     def per_label(self, most: int | None = None) -> list[dict[str, Any]]:
         """Each label's cumulative figures, the commonest first, for at most so many labels."""
-        names, counts = list(self.index), self._room_for_labels()[: len(self.index)]
+        names, counts = list(self.index), self._labels()
         commonest = np.argsort(-counts[:, _TRUE], kind="stable")[:most]
         rows = [
             {"label": names[label], "support": true, "predicted": chosen, **_precision_and_recall(hits, chosen, true)}
@@ -114,24 +111,22 @@ class Accuracy:
 
         The rolling curves cover the window, or about as many `rows` if those are fewer.
         """
-        points = self._points().tolist()
-        if self.documents % _spacing(self.documents):
-            points.append([self._sums.tolist(), self._rolling_sums().tolist()])
+        points, spacing = self._points(), _spacing(self.documents)
+        if self.documents % spacing:
+            points = np.vstack((points, [(self._sums, self._rolling_sums())]))
+        totals, rolling = points[:, _CUMULATIVE], points[:, _ROLLING]
         if rows and rows < len(self._latest):
-            totals, back = np.array(points).reshape(-1, 2, 6)[:, _CUMULATIVE], max(rows // _spacing(self.documents), 1)
-            earlier = np.vstack((np.zeros((back, 6)), totals))[: len(totals)]
-            points = np.stack((totals, totals - earlier), axis=1).tolist()
-        curves: dict[str, list[float]] = {"documents": [int(point[_CUMULATIVE][_ROWS]) for point in points]}
-        for prefix, kind in (("", _CUMULATIVE), ("rolling_", _ROLLING)):
-            figures = [_precision_and_recall(*point[kind][:_ROWS]) for point in points]
-            for name in ("precision", "recall", "f1"):
-                curves[f"{prefix}micro_{name}"] = [round(figure[name], 4) for figure in figures]
+            rolling = totals - np.vstack((np.zeros((max(rows // spacing, 1), 6)), totals))[: len(totals)]
+        curves = {"documents": totals[:, _ROWS].astype(int).tolist()}
+        for prefix, sums in (("", totals), ("rolling_", rolling)):
+            for name, values in _precision_and_recall(*sums.T[:_ROWS]).items():
+                curves[f"{prefix}micro_{name}"] = values.round(4).tolist()
         return curves
 
     def as_dict(self) -> dict[str, Any]:
         """The whole state as JSON values, copied."""
         return {
-            "labels": dict(zip(self.index, self._room_for_labels().tolist(), strict=False)),
+            "labels": dict(zip(self.index, self._labels().tolist(), strict=True)),
             "latest": self._latest.tolist(),
             "sums": self._sums.tolist(),
             "history": self._points().tolist(),
@@ -147,16 +142,15 @@ class Accuracy:
         accuracy._points()[:] = np.reshape(state["history"], (-1, 2, 6))
         return accuracy
 
-    def _room_for_labels(self) -> np.ndarray:
+    def _labels(self) -> np.ndarray:
         self._by_label = with_room(self._by_label, len(self.index))
-        return self._by_label
+        return self._by_label[: len(self.index)]
 
     def _points(self) -> np.ndarray:
         return self._history[: self.documents // _spacing(self.documents)]
 
     def _rolling_sums(self, rows: int | None = None) -> np.ndarray:
-        sums, latest = np.zeros(6), latest_of(self._latest, self.documents, rows)
-        _sum_latest(latest, len(latest), sums)
+        _sum_rows(latest_of(self._latest, self.documents, rows), sums := np.zeros(6))
         return sums
 
     def _figures(self, sums: np.ndarray) -> dict[str, float]:
@@ -172,11 +166,12 @@ class Accuracy:
         }
 
 
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else 0.0
+def _ratio(part: Any, whole: Any) -> Any:
+    """Of numbers or of arrays. A part of nothing is 0."""
+    return part / (whole + (whole == 0))
 
 
-def _precision_and_recall(hits: float, chosen: float, true: float) -> dict[str, float]:
+def _precision_and_recall(hits: Any, chosen: Any, true: Any) -> dict[str, Any]:
     return {"precision": _ratio(hits, chosen), "recall": _ratio(hits, true), "f1": _ratio(2 * hits, chosen + true)}
 
 
@@ -203,10 +198,8 @@ def _add_row(counts: np.ndarray, sums: np.ndarray) -> float:
 
 
 @kernel
-def _sum_latest(latest: np.ndarray, documents: int, sums: np.ndarray) -> None:
-    for column in range(len(sums)):
-        sums[column] = 0
-    for row in range(min(documents, len(latest))):
+def _sum_rows(latest: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(latest)):
         _add_row(latest[row], sums)
 
 
@@ -218,9 +211,12 @@ def _record(latest: np.ndarray, sums: np.ndarray, history: np.ndarray) -> None:
     if documents % spacing:
         return
     point = documents // spacing - 1
-    for column in range(len(sums)):
-        history[point, _CUMULATIVE, column] = sums[column]
-    _sum_latest(latest, documents, history[point, _ROLLING])
+    for column in range(_ROWS):  # the curves need no more
+        rolling = 0
+        for row in range(min(documents, len(latest))):
+            rolling += latest[row, column]
+        history[point, _CUMULATIVE, column], history[point, _ROLLING, column] = sums[column], rolling
+    history[point, _CUMULATIVE, _ROWS] = documents
     if point == HISTORY_POINTS - 1:
         for kept in range(HISTORY_POINTS // 2):
             for column in range(len(sums)):
@@ -229,39 +225,24 @@ def _record(latest: np.ndarray, sums: np.ndarray, history: np.ndarray) -> None:
 
 
 @kernel
-def _count(
-    chosen_starts: np.ndarray,
-    chosen_ends: np.ndarray,
-    chosen: np.ndarray,
-    true_starts: np.ndarray,
-    true_ends: np.ndarray,
-    true: np.ndarray,
-    scored: np.ndarray,
-    marks: np.ndarray,
-    by_label: np.ndarray,
-    latest: np.ndarray,
-    sums: np.ndarray,
-    history: np.ndarray,
-    f1: np.ndarray,
-) -> None:
+def _count(chosen: LabelSets, true: LabelSets, scored: np.ndarray, state: Any, f1: np.ndarray) -> None:
+    marks, by_label, latest, sums, history = state
     for row in range(len(scored)):
         if not scored[row]:
             continue
-        for entry in range(true_starts[row], true_ends[row]):
-            marks[true[entry]] = True
-            by_label[true[entry], _TRUE] += 1
+        labels = true.labels[true.starts[row] : true.ends[row]]
+        for label in labels:
+            marks[label] = True
+            by_label[label, _TRUE] += 1
         hits = 0
-        for entry in range(chosen_starts[row], chosen_ends[row]):
-            label = chosen[entry]
+        for label in chosen.labels[chosen.starts[row] : chosen.ends[row]]:
             hits += marks[label]
             by_label[label, _HITS] += marks[label]
             by_label[label, _CHOSEN] += 1
-        for entry in range(true_starts[row], true_ends[row]):
-            marks[true[entry]] = False
+        for label in labels:
+            marks[label] = False
 
         counts = latest[int(sums[_ROWS]) % len(latest)]
-        counts[_HITS] = hits
-        counts[_CHOSEN] = chosen_ends[row] - chosen_starts[row]
-        counts[_TRUE] = true_ends[row] - true_starts[row]
+        counts[_HITS], counts[_CHOSEN], counts[_TRUE] = hits, chosen.ends[row] - chosen.starts[row], len(labels)
         f1[row] = _add_row(counts, sums)
         _record(latest, sums, history)

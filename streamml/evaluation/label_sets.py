@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamml.data.batch import Partial, Truth
 from streamml.data.predictions import Predictions
+from streamml.kernels.jit import kernel
 
 
 class LabelSets(NamedTuple):
@@ -43,14 +44,27 @@ class LabelIndex(dict[str, int]):
 
     def sets(self, truths: Sequence[Truth]) -> tuple[LabelSets, np.ndarray]:
         """Each row's labels, and whether they are a whole set. Any other row is left empty."""
-        whole = [truth is not None and type(truth) is not Partial for truth in truths]
-        rows: list = [
-            () if not known else truth if len(truth) < 2 else dict.fromkeys(truth)  # type: ignore[arg-type]
-            for truth, known in zip(truths, whole, strict=True)
-        ]
+        rows: Any = truths
+        whole = np.ones(len(rows), bool)
+        if not {list, tuple}.issuperset(map(type, rows)):
+            whole[:] = [truth is not None and type(truth) is not Partial for truth in truths]
+            rows = [truth if known else () for truth, known in zip(truths, whole.tolist(), strict=True)]
         sizes = np.fromiter(map(len, rows), np.int64, len(rows))
         ends = sizes.cumsum()
-        return LabelSets(ends - sizes, ends, self.ids(chain.from_iterable(rows))), np.array(whole, bool)
+        sets = LabelSets(ends - sizes, ends, self.ids(chain.from_iterable(rows)))
+        _drop_repeats(sets, np.full(len(self), -1))
+        return sets, whole
+
+
+@kernel
+def _drop_repeats(sets: LabelSets, last_rows: np.ndarray) -> None:
+    for row in range(len(sets.starts)):
+        end = sets.starts[row]
+        for entry in range(end, sets.ends[row]):
+            label = sets.labels[end] = sets.labels[entry]
+            end += last_rows[label] != row
+            last_rows[label] = row
+        sets.ends[row] = end
 
 
 def with_room(array: np.ndarray, length: int, fill: float = 0) -> np.ndarray:

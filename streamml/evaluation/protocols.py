@@ -91,8 +91,7 @@ class Evaluation:
         self._columns = np.zeros(0, np.int64)  # in the model, of each of the index's labels
         self.accuracy = Accuracy(window, self._index)
         self._ranking, self._reliability = RankingQuality(), Reliability(window)
-        self._baseline = FrequentLabels()
-        self._baseline_accuracy, self._baseline_ranking = Accuracy(window, self._index), RankingQuality()
+        self._baseline = FrequentLabels(window, self._index)
         self._trained = self._warm = self._emptied = 0
         self._seconds = 0.0
 
@@ -159,14 +158,7 @@ class Evaluation:
             "docs_per_second": (tagged + self._trained) / self._seconds if self._seconds else 0.0,
             "rolling": self._latest(None),
             "recent": self._latest(recent) | {"history": self.accuracy.history(recent)},
-            "baseline": {
-                **self._baseline_accuracy.cumulative(),
-                **self._baseline_ranking.figures(labels),
-                "rolling": self._baseline_accuracy.rolling(),
-                "recent": self._baseline_accuracy.rolling(recent)
-                | {"history": self._baseline_accuracy.history(recent)},
-                "history": self._baseline_accuracy.history(),
-            },
+            "baseline": self._baseline.results(recent),
             "per_label": self.accuracy.per_label(),
             "calibration": self._reliability.bins(),
             "history": self.accuracy.history(),
@@ -189,7 +181,7 @@ class Evaluation:
 
     def _train_baseline(self, batch: Batch) -> None:
         true, whole = self._true_sets(batch)
-        self._baseline.run(true, len(self._index), np.zeros_like(whole), whole)
+        self._baseline.run(true, np.zeros_like(whole), whole)
         self._trained += len(batch)
 
     @contextmanager
@@ -216,7 +208,7 @@ class Evaluation:
             if self._mistakes:
                 self._find_mistakes(self._mistakes, part, predictions, scored[rows])
             self._score_model(predictions, true.part(rows), scored[rows], part.tagged)
-            self._score_baseline(true.part(rows), scored[rows], learned[rows])
+            self._baseline.run(true.part(rows), scored[rows], learned[rows])
             if self._on_predictions:
                 self._on_predictions(_only(predictions, step.tagged[rows]))
         if (rules := self._model.rules).active:
@@ -233,10 +225,11 @@ class Evaluation:
     def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray, tagged: np.ndarray) -> None:
         assert predictions.ranking is not None
         self._meet(predictions.names[len(self._ids) :])
-        listed = self._ids[predictions.labels]
-        f1 = self.accuracy.add_sets(LabelSets.chosen(predictions, listed), true, scored)
+        ids = self._ids[predictions.labels]
+        f1 = self.accuracy.add_sets(LabelSets.chosen(predictions, ids), true, scored)
         self.stretches.add(scored[tagged], f1, (predictions.chosen + true.sizes)[scored])
-        self._reliability.add(predictions.starts, listed, predictions.probabilities, true, scored)
+        listed = LabelSets(predictions.starts[:-1], predictions.starts[1:], ids)
+        self._reliability.add(listed, predictions.probabilities, true, scored)
         columns = true._replace(labels=self._columns[true.labels])
         self._ranking.add(predictions.ranking, predictions.known, columns, scored)
 
@@ -246,11 +239,6 @@ class Evaluation:
         if len(ids):
             self._columns[ids] = len(self._ids) + np.arange(len(ids))
             self._ids = np.concatenate((self._ids, ids))
-
-    def _score_baseline(self, true: LabelSets, scored: np.ndarray, learned: np.ndarray) -> None:
-        chosen, scores = self._baseline.run(true, len(self._index), scored, learned)
-        self._baseline_accuracy.add_sets(chosen, true, scored)
-        self._baseline_ranking.add(scores, np.full(len(scored), len(self._index), np.int32), true, scored)
 
 
 def _only(predictions: Predictions, rows: np.ndarray) -> Predictions:

@@ -15,6 +15,8 @@ CUTOFFS = (1, 3, 5)
 # Sums are kept by the size of the true set. The last columns count true labels within each cut-off.
 _ROWS, _MISORDERED, _UNMET, _PRECISION, _DEPTH, _BOTTOMLESS, _WITHIN = range(7)
 
+Sums = tuple[np.ndarray, np.ndarray]  # and room for the scores of a row's true labels
+
 
 class RankingQuality:
     def __init__(self) -> None:
@@ -22,9 +24,13 @@ class RankingQuality:
 
     def add(self, scores: np.ndarray, known: np.ndarray, true: LabelSets, scored: np.ndarray) -> None:
         """Row r has met the labels below `known[r]` whose score is above minus infinity; `true` holds columns."""
-        largest = int((true.ends - true.starts).max(initial=0))
+        _add(np.ascontiguousarray(scores), known, true, scored, self.sums_for(true))
+
+    def sums_for(self, true: LabelSets) -> Sums:
+        """What `add_ranking` takes for these rows."""
+        largest = int(true.sizes.max(initial=0))
         self._by_size = with_room(self._by_size, largest + 1)
-        _add(np.ascontiguousarray(scores), known, *true, scored, np.empty(largest, np.float32), self._by_size)
+        return self._by_size, np.empty(largest, np.float32)
 
     def figures(self, labels: int) -> dict[str, float]:
         """Averages over rows, given the number of labels in the data."""
@@ -44,39 +50,35 @@ class RankingQuality:
 
 
 @kernel
-def _add(
-    scores: np.ndarray,
-    known: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    columns: np.ndarray,
-    scored: np.ndarray,
-    true_scores: np.ndarray,
-    by_size: np.ndarray,
-) -> None:
+def _add(scores: np.ndarray, known: np.ndarray, true: LabelSets, scored: np.ndarray, sums: Sums) -> None:
     for row in range(len(scored)):
-        if not scored[row]:
-            continue
-        size, met = ends[row] - starts[row], 0
-        for entry in range(starts[row], ends[row]):
-            if columns[entry] < known[row] and scores[row, columns[entry]] > -np.inf:
-                true_scores[met] = scores[row, columns[entry]]
-                met += 1
+        if scored[row]:
+            add_ranking(scores[row, : known[row]], true.labels[true.starts[row] : true.ends[row]], sums)
 
-        sums, depth = by_size[size], 0
-        for label in range(met):
-            score = true_scores[label]
-            rank, true_rank = count_at_least(scores[row, : known[row]], score), count_at_least(true_scores[:met], score)
-            sums[_MISORDERED] += rank - true_rank
-            sums[_PRECISION] += true_rank / rank / size
-            depth = max(depth, rank)
-            place = rank  # true labels that tie with each other take consecutive places
-            for earlier in range(label):
-                place -= true_scores[earlier] == score
-            for cutoff in range(len(CUTOFFS)):
-                sums[_WITHIN + cutoff] += place <= CUTOFFS[cutoff]
-        sums[_ROWS] += 1
-        sums[_PRECISION] += size == 0
-        sums[_UNMET] += size - met
-        sums[_BOTTOMLESS] += met < size
-        sums[_DEPTH] += 0 if met < size else depth
+
+@kernel
+def add_ranking(scores: np.ndarray, true: np.ndarray, all_sums: Sums) -> None:
+    by_size, true_scores = all_sums
+    size, met = len(true), 0
+    for column in true:
+        if column < len(scores) and scores[column] > -np.inf:
+            true_scores[met] = scores[column]
+            met += 1
+
+    sums, depth = by_size[size], 0
+    for label in range(met):
+        score = true_scores[label]
+        rank, true_rank = count_at_least(scores, score), count_at_least(true_scores[:met], score)
+        sums[_MISORDERED] += rank - true_rank
+        sums[_PRECISION] += true_rank / rank / size
+        depth = max(depth, rank)
+        place = rank  # true labels that tie with each other take consecutive places
+        for earlier in range(label):
+            place -= true_scores[earlier] == score
+        for cutoff in range(len(CUTOFFS)):
+            sums[_WITHIN + cutoff] += place <= CUTOFFS[cutoff]
+    sums[_ROWS] += 1
+    sums[_PRECISION] += size == 0
+    sums[_UNMET] += size - met
+    sums[_BOTTOMLESS] += met < size
+    sums[_DEPTH] += 0 if met < size else depth

@@ -15,11 +15,9 @@ class Reliability:
         self._latest = np.zeros((window, BINS + 1), np.float32)  # a ring: each bin's gap, then the number of scores
         self._rows = 0
 
-    def add(
-        self, starts: np.ndarray, labels: np.ndarray, probabilities: np.ndarray, true: LabelSets, scored: np.ndarray
-    ) -> None:
-        """Row r reported `labels[starts[r]:starts[r + 1]]`, numbered as in `true`."""
-        self._rows = _add(starts, labels, probabilities, *true, scored, self._bins, self._latest, self._rows)
+    def add(self, listed: LabelSets, probabilities: np.ndarray, true: LabelSets, scored: np.ndarray) -> None:
+        """There is a probability for each of `listed.labels`."""
+        self._rows = _add(listed, probabilities, true, scored, self._bins, self._latest, self._rows)
 
     def error(self) -> float:
         """The expected calibration error: the mean gap between a score's bin and how often that bin is right."""
@@ -41,12 +39,9 @@ class Reliability:
 
 @kernel
 def _add(
-    starts: np.ndarray,
-    labels: np.ndarray,
+    listed: LabelSets,
     probabilities: np.ndarray,
-    true_starts: np.ndarray,
-    true_ends: np.ndarray,
-    true: np.ndarray,
+    true: LabelSets,
     scored: np.ndarray,
     bins: np.ndarray,
     latest: np.ndarray,
@@ -58,13 +53,13 @@ def _add(
         gaps = latest[rows % len(latest)]
         for place in range(BINS):
             gaps[place] = 0
-        gaps[BINS] = starts[row + 1] - starts[row]
+        gaps[BINS] = listed.ends[row] - listed.starts[row]
         rows += 1
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(listed.starts[row], listed.ends[row]):
             place = max(0, min(int(probabilities[entry] * BINS), BINS - 1))
             hit = 0
-            for other in range(true_starts[row], true_ends[row]):
-                hit += true[other] == labels[entry]
+            for other in range(true.starts[row], true.ends[row]):
+                hit += true.labels[other] == listed.labels[entry]
             bins[place, _COUNT] += 1
             bins[place, _SCORE] += probabilities[entry]
             bins[place, _HITS] += hit

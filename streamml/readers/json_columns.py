@@ -1,5 +1,6 @@
 """Many JSON records to columns in one call, for which no dict is made and no unused field is decoded."""
 
+from collections import Counter
 from contextlib import suppress
 from operator import attrgetter
 from typing import Annotated, Any
@@ -18,12 +19,14 @@ class ColumnDecoder:
     def __init__(self, parser: ColumnParser, first_features: Any) -> None:
         """The first record's features show whether they are by name or a list."""
         self._parser, (self._features,) = parser, parser.features_paths
-        is_alone = [path.partition(".")[0] for path in parser.paths].count(self._features) == 1
-        self._kind = _FEATURES.get(type(first_features)) if is_alone else None
+        uses = Counter(path.partition(".")[0] for path in parser.paths)
+        self._kind = _FEATURES.get(type(first_features)) if uses[self._features] == 1 else None
         # A record that lacks a number or a category may spell it in another case, so those fields are required.
         kinds: dict[str, tuple[Any, ...]] = dict.fromkeys(top_fields(parser.paths), (Any, None))
         kinds |= dict.fromkeys(parser.column_paths, (Any,)) | dict.fromkeys(parser.number_paths, (float,))
         kinds |= {self._features: (self._kind,)} if self._kind else {}
+        if (labels := parser.label_path) and uses[labels] == 1:
+            kinds[labels] = msgspec.Raw, msgspec.Raw(b"null")
         self._names = {f"field{place}": name for place, name in enumerate(kinds)}
         fields: list[Any] = [(field, *kinds[name]) for field, name in self._names.items()]
         self._decoder = None

@@ -8,6 +8,7 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+from msgspec import Raw
 
 from streamml.data.batch import Batch, Numbers, Truth
 from streamml.wire.documents import LONG_TEXT, MAX_ID_LENGTH, Id, Parser, checked_id, checked_text
@@ -25,10 +26,16 @@ class ColumnParser(Parser):
     (['Oil', 'Gas'], [['a', 'b'], None], [None, None])
     """
 
+    @property
+    def label_path(self) -> str | None:
+        """The field that holds all of a record's labels, if one does."""
+        return None if self._label_columns else next(iter(self._label_field), None)
+
     def rows(self, columns: Columns, size: int, features: Numbers | None = None) -> tuple[Batch, list[Id | None]]:
         """What `document_of` gives for each record. If any needs that method, this raises `InvalidRecord`.
 
-        A column of single numbers may be an array, with NaN for the missing. `features` stands for that field's column.
+        A column of single numbers may be an array, with NaN for the missing, and the labels may still be raw JSON.
+        `features` stands for the column of that field.
         """
         if len(set(self.paths)) < len(self.paths):  # a bag of words may have a column called "id"
             raise InvalidRecord
@@ -49,8 +56,10 @@ class ColumnParser(Parser):
                 raise InvalidRecord
         if self._label_columns:
             truths = self._truths([at(path) for path in self._label_columns])
+        elif type((labels := at(self.label_path))[0]) is Raw:
+            truths = self._labels.read_json(list(map(bytes, labels)))
         else:
-            truths = self._labels.read_all(at(self._label_field[0])) if self._label_field else [None] * size
+            truths = list(map(self._labels.read, labels))
         return Batch(texts, numbers, truths, vectors if any(vectors) else None), _ids(at(self.id_paths[0]))
 
     def _truths(self, columns: Sequence[Sequence[Any]]) -> list[Truth]:
@@ -88,8 +97,10 @@ def _types(values: Sequence[Any]) -> set[type]:
     return set(map(type, values))
 
 
-def _values_at(columns: Columns, nothing: list[None], path: str) -> Any:
+def _values_at(columns: Columns, nothing: list[None], path: str | None) -> Any:
     """What `find` gives for each record."""
+    if path is None:
+        return nothing
     top, *steps = path.split(".")
     values = columns.get(path, nothing)
     if not steps or top not in columns:

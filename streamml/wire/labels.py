@@ -8,16 +8,15 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, compress, count
+from itertools import compress, count
 from typing import Any
 
 from streamml.data.batch import Partial, Truth
 from streamml.settings.groups import FieldSettings
 from streamml.wire import numerals
 from streamml.wire.literals import MAX_DEPTH, MAX_ITEMS, TOO_LONG, parse_literal
-from streamml.wire.values import UNKNOWN, InvalidRecord, follow, quoted
+from streamml.wire.values import UNKNOWN, InvalidRecord, follow, load_json, quoted
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +60,7 @@ class LabelReader:
         self._threshold = given.label_threshold or found.label_threshold
         self._unknown = given.unknown_label or found.unknown_label
         self._read_short_cell = lru_cache(_REMEMBERED_CELLS)(self._read_cell)
+        self._read_short_json = lru_cache(_REMEMBERED_CELLS)(lambda value: self.read(load_json(value)))
         self._spellings: dict[str, str] = {}  # the first of each group that looks alike
         self._clean: set[str] = set()
         self.are_clean = self._clean.issuperset  # whether these names are known to be good as they are
@@ -78,14 +78,10 @@ class LabelReader:
             return self._read_usual_list(value) or self._read_list(value)
         return None if self.is_unknown(value) else self.names(self._names_in(value))
 
-    def read_all(self, values: list[Any]) -> list[Truth]:
-        """Lists of names that are good as they are need no look at each list."""
-        if set(map(type, values)) == {list} and max(map(len, values)) <= MAX_LABELS:
-            with suppress(TypeError):  # one holds lists or objects
-                new = [name for name in dict.fromkeys(chain.from_iterable(values)) if name not in self._clean]
-                if all(type(name) is str and name and self._name(name) == name for name in new):
-                    return values
-        return list(map(self.read, values))
+    def read_json(self, values: list[bytes]) -> list[Truth]:
+        """Many values as JSON. Most have come before, and are not even decoded."""
+        read = self._read_short_json if max(map(len, values)) < _SHORT_CELL else self._read_short_json.__wrapped__
+        return list(map(read, values))
 
     def read_inside(self, cell: str, steps: Sequence[str]) -> Truth:
         """The labels at a path inside the list or object that a cell holds."""

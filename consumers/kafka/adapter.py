@@ -2,25 +2,15 @@
 
 import re
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from consumers.kafka.membership import BackgroundMembership, Member, OnChange
-from consumers.kafka.port import (
-    Answer,
-    Bounds,
-    Cluster,
-    KafkaError,
-    Membership,
-    Partition,
-    Reader,
-    Retention,
-    Unavailable,
-    Writer,
-)
+from consumers.kafka.port import Answer, Cluster, KafkaError, Partition, Reader, Retention, Unavailable, Writer
 from consumers.kafka.reader import RenewingReader
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.writer import Producer, RenewingWriter
@@ -36,11 +26,17 @@ FETCH_WAIT_MS = 500  # a broker answers as soon as it has records, and needs thi
 METADATA_AGE_MS = 5000  # added partitions are noticed this soon
 
 
-class Adapter(ABC):
+class Adapter(Cluster):
     """The part of a `Cluster` that is the same for any client."""
 
+    # Each client has its own classes. The last three are made with an instance of the first.
+    clients_class: Callable[[KafkaSettings], Any]
+    reader_class: Callable[[Any], Reader]
+    producer_class: Callable[[Any], Producer]
+    member_class: Callable[[Any, KafkaSettings, str, str, OnChange], Member]
+
     def __init__(self, settings: KafkaSettings) -> None:
-        self.settings = settings
+        self.settings, self._clients = settings, self.clients_class(settings)
         self._background: tuple[ThreadPoolExecutor, Adapter] | None = None
 
     def create(
@@ -88,13 +84,14 @@ class Adapter(ABC):
         return thread.submit(question, twin)
 
     def reader(self) -> Reader:
-        return RenewingReader(self, self._reader)
+        return RenewingReader(self, partial(self.reader_class, self._clients))
 
     def writer(self) -> Writer:
-        return RenewingWriter(self._producer)
+        return RenewingWriter(partial(self.producer_class, self._clients))
 
-    def join(self, group: str, topic: str) -> Membership:
-        return BackgroundMembership(partial(self._member, group, topic), self.settings.max_poll_interval_ms / 1000)
+    def join(self, group: str, topic: str) -> BackgroundMembership:
+        new_member = partial(self.member_class, self._clients, self.settings, group, topic)
+        return BackgroundMembership(new_member, self.settings.max_poll_interval_ms / 1000)
 
     def close(self) -> None:
         background, self._background = self._background, None
@@ -111,12 +108,6 @@ class Adapter(ABC):
             if time.monotonic() > deadline:
                 raise Unavailable(f"the brokers do not show the new partitions of {topic} yet")
             time.sleep(0.05)
-
-    @abstractmethod
-    def partitions(self, topic: str) -> int | None: ...
-
-    @abstractmethod
-    def bounds(self, partitions: Collection[Partition], *, stable: bool = False) -> dict[Partition, Bounds]: ...
 
     @abstractmethod
     def _commits(self, group: str, partitions: Collection[Partition]) -> dict[Partition, tuple[int, str | None]]:
@@ -141,15 +132,6 @@ class Adapter(ABC):
 
     @abstractmethod
     def _disconnect(self) -> None: ...
-
-    @abstractmethod
-    def _reader(self) -> Reader: ...
-
-    @abstractmethod
-    def _producer(self) -> Producer: ...
-
-    @abstractmethod
-    def _member(self, group: str, topic: str, on_change: OnChange) -> Member: ...
 
 
 @contextmanager

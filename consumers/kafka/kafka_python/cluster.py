@@ -15,17 +15,13 @@ from consumers.kafka.kafka_python.clients import Clients
 from consumers.kafka.kafka_python.member import KafkaPythonMember
 from consumers.kafka.kafka_python.producer import KafkaPythonProducer
 from consumers.kafka.kafka_python.reader import KafkaPythonReader
-from consumers.kafka.membership import Member, OnChange
-from consumers.kafka.port import Answer, Bounds, Partition, Reader, Unavailable
-from consumers.kafka.settings import KafkaSettings
-from consumers.kafka.writer import Producer
+from consumers.kafka.port import Answer, Bounds, Partition, Unavailable
 
 
 class KafkaPythonCluster(Adapter):
-    def __init__(self, settings: KafkaSettings) -> None:
-        super().__init__(settings)
-        self._clients = Clients(settings)
-        self._admin: Any = None
+    clients_class, reader_class = Clients, KafkaPythonReader
+    producer_class, member_class = KafkaPythonProducer, KafkaPythonMember
+    _admin: Any = None
 
     def partitions(self, topic: str) -> int | None:
         def count(admin: Any) -> int | None:
@@ -92,15 +88,6 @@ class KafkaPythonCluster(Adapter):
         admin, self._admin = self._admin, None
         if admin:
             admin.close()
-
-    def _reader(self) -> Reader:
-        return KafkaPythonReader(self._clients)
-
-    def _producer(self) -> Producer:
-        return KafkaPythonProducer(self._clients)
-
-    def _member(self, group: str, topic: str, on_change: OnChange) -> Member:
-        return KafkaPythonMember(self._clients, self.settings, group, topic, on_change)
 
     def _ask(self, subject: str, question: Callable[[Any], Answer], needs: str = "") -> Answer:
         """The admin client does not retry, and remembers a coordinator that has moved, so each try gets a new one."""

@@ -18,10 +18,8 @@ from consumers.kafka.librdkafka.clients import Clients
 from consumers.kafka.librdkafka.member import LibrdkafkaMember
 from consumers.kafka.librdkafka.producer import LibrdkafkaProducer
 from consumers.kafka.librdkafka.reader import CONFIG, LibrdkafkaReader
-from consumers.kafka.membership import Member, OnChange
-from consumers.kafka.port import Bounds, Denied, Partition, Reader, Unavailable
+from consumers.kafka.port import Bounds, Denied, Partition, Unavailable
 from consumers.kafka.settings import KafkaSettings
-from consumers.kafka.writer import Producer
 
 ELECTING = -1  # the controller's id while there is none
 
@@ -41,9 +39,11 @@ class _Asker:
 
 
 class LibrdkafkaCluster(Adapter):
+    clients_class, reader_class = Clients, LibrdkafkaReader
+    producer_class, member_class = LibrdkafkaProducer, LibrdkafkaMember
+
     def __init__(self, settings: KafkaSettings) -> None:
         super().__init__(settings)
-        self._clients = Clients(settings)
         usual = self._clients.group, False
         self._askers = {usual: _Asker(self._clients, *usual)}  # opening it checks the properties
 
@@ -104,15 +104,6 @@ class LibrdkafkaCluster(Adapter):
     def _disconnect(self) -> None:
         while self._askers:
             self._askers.popitem()[1].consumer.close()
-
-    def _reader(self) -> Reader:
-        return LibrdkafkaReader(self._clients)
-
-    def _producer(self) -> Producer:
-        return LibrdkafkaProducer(self._clients)
-
-    def _member(self, group: str, topic: str, on_change: OnChange) -> Member:
-        return LibrdkafkaMember(self._clients, self.settings, group, topic, on_change)
 
     @contextmanager
     def _asking(self, subject: str, needs: str = "", group: str = "", stable: bool = False) -> Iterator[Any]:

@@ -8,6 +8,7 @@ from streamml.data.batch import Partial
 from streamml.data.vectors import unpack
 from streamml.readers import Block
 from streamml.settings.groups import FieldSettings
+from streamml.wire.documents import Id, InvalidRecord, id_key
 
 _ALL_ZERO = {"0": 0}  # a zero equals an absent feature, but a document with none at all is refused
 
@@ -21,7 +22,7 @@ def aliases_of(fields: FieldSettings) -> dict[str, str]:
 
 
 def document_values(block: Block, *, labels: bool = True, aliases: Mapping[str, str] = {}) -> list[bytes]:
-    """A row whose labels are only partly known goes without them; `feedback_values` has them."""
+    """A row whose labels are only partly known goes without them; `corrections` has them."""
     batch, values = block.batch, []
     for row, (name, text, truth) in enumerate(zip(block.ids, batch.texts, batch.truths, strict=True)):
         document: dict[str, object] = {"id": _as_json(name)}
@@ -40,12 +41,18 @@ def document_values(block: Block, *, labels: bool = True, aliases: Mapping[str, 
     return values
 
 
-def feedback_values(block: Block) -> list[bytes]:
-    return [
-        orjson.dumps({"id": _as_json(name), **truth._asdict()})
-        for name, truth in zip(block.ids, block.batch.truths, strict=True)
-        if isinstance(truth, Partial) and any(truth)
-    ]
+def corrections(block: Block) -> tuple[list[bytes], list[bytes]]:
+    """Keys and values of feedback. They are keyed by id, so that those of one document keep their order."""
+    rows = zip(block.ids, block.batch.truths, strict=True)
+    partial = [(name, truth) for name, truth in rows if isinstance(truth, Partial) and any(truth)]
+    values = [orjson.dumps({"id": _as_json(name), **truth._asdict()}) for name, truth in partial]
+    return [key_of(name) for name, _ in partial], values
+
+
+def key_of(name: Id | None) -> bytes:
+    if name is None:
+        raise InvalidRecord("feedback needs the id of its document")
+    return id_key(name).encode()
 
 
 def _as_json(name: object) -> object:

@@ -2,24 +2,25 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import cache
 
 from tqdm import tqdm
 
-from consumers.commands.encoding import aliases_of, document_values, feedback_values
+from consumers.commands.encoding import aliases_of, corrections, document_values, key_of
 from consumers.commands.sender import Sender
 from consumers.commands.session import open_cluster
 from consumers.commands.settings import ProduceSettings
-from consumers.kafka.port import Cluster, KafkaError, Writer
+from consumers.kafka.port import Cluster, KafkaError
 from streamml.errors import UserError
 from streamml.readers import open_dataset
 from streamml.readers.source import open_source
-from streamml.wire.documents import Id, InvalidRecord, Parser, id_key
+from streamml.wire.documents import InvalidRecord, Parser
 
 log = logging.getLogger(__name__)
 
-Part = tuple[str, list[bytes | None], list[bytes]]
+Part = tuple[str, Sequence[bytes | None], Sequence[bytes]]
 """A topic, with keys and values for it."""
 
 
@@ -29,45 +30,32 @@ def run(settings: ProduceSettings) -> None:
     if read is not _documents and not settings.labels:
         raise UserError("--no-labels cannot go with --raw or with feedback, whose lines are sent as they are")
     with open_cluster(settings) as cluster, closing(cluster.writer()) as writer:
-        senders = _Senders(cluster, writer, settings.rate)
+        sender = Sender(writer)
         try:
-            _send_all(read(settings, topic), senders)
+            _send_all(read(settings, topic), cluster, sender, {topic: settings.rate})
         except (KafkaError, UserError) as error:
-            sent = senders[topic].acknowledged if topic in senders else 0
+            sent = sender.acknowledged[topic]
             progress = f"; stopped after {sent:,} row{'s' * (sent > 1)} had been sent" if sent else ""
             raise UserError(f"{error}{progress}") from None
-    for name, sender in senders.items():
-        log.info("Sent %s records to %s", f"{sender.acknowledged:,}", name)
-    if not senders:
+    for name, sent in sender.acknowledged.items():
+        log.info("Sent %s records to %s", f"{sent:,}", name)
+    if not sender.acknowledged:
         log.warning("%s has no rows, so nothing was sent", settings.file)
 
 
-class _Senders(dict[str, Sender]):
-    """A topic is made when there is something for it."""
-
-    def __init__(self, cluster: Cluster, writer: Writer, rate: float | None) -> None:
-        self._cluster, self._writer, self._rate = cluster, writer, rate
-
-    def __missing__(self, topic: str) -> Sender:
-        self._cluster.create(topic, None, {})
-        return self.setdefault(topic, Sender(self._writer, topic, self._rate))
-
-    def flush(self) -> None:
-        for sender in self.values():
-            sender.flush()
-
-
-def _send_all(parts: Iterator[Part], senders: _Senders) -> None:
+def _send_all(parts: Iterator[Part], cluster: Cluster, sender: Sender, rates: dict[str, float | None]) -> None:
+    create = cache(lambda topic: cluster.create(topic, None, {}))
     try:
         with tqdm(desc="Sending", unit=" rows", leave=False, delay=1, disable=not sys.stderr.isatty()) as bar:
             for topic, keys, values in parts:
                 if values:
-                    senders[topic].send(keys, values)
+                    create(topic)
+                    sender.send(topic, keys, values, rates.get(topic))
                     bar.update(len(values))
     except UserError:
-        senders.flush()  # so that the user knows where to go on from
+        sender.wait()  # so that the user knows where to go on from
         raise
-    senders.flush()
+    sender.wait()
 
 
 def _documents(settings: ProduceSettings, topic: str) -> Iterator[Part]:
@@ -75,14 +63,10 @@ def _documents(settings: ProduceSettings, topic: str) -> Iterator[Part]:
         log.info("Reading %s", dataset.description)
         aliases = aliases_of(settings)
         for block in dataset.blocks():
-            yield (
-                topic,
-                [_key_of(name) for name in block.ids],
-                document_values(block, labels=settings.labels, aliases=aliases),
-            )
+            values = document_values(block, labels=settings.labels, aliases=aliases)
+            yield topic, list(map(key_of, block.ids)), values
             if settings.labels:
-                feedback = feedback_values(block)
-                yield settings.feedback_topic, [None] * len(feedback), feedback
+                yield settings.feedback_topic, *corrections(block)
 
 
 def _lines(settings: ProduceSettings, topic: str) -> Iterator[Part]:
@@ -98,14 +82,8 @@ def _feedback(settings: ProduceSettings, topic: str) -> Iterator[Part]:
         for lines, numbers in source.line_blocks():
             keys: list[bytes | None] = []
             try:
-                keys.extend(_key_of(parser.feedback(line).id) for line in lines)
+                keys.extend(key_of(parser.feedback(line).id) for line in lines)
             except InvalidRecord as error:
                 yield topic, keys, lines[: len(keys)]
                 raise source.error(str(error), numbers[len(keys)]) from None
             yield topic, keys, lines
-
-
-def _key_of(name: Id | None) -> bytes:
-    if name is None:
-        raise InvalidRecord("feedback needs the id of its document")
-    return id_key(name).encode()

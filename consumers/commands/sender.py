@@ -1,8 +1,8 @@
-"""Sends a stream to one topic, at a chosen pace and with little in flight."""
+"""Sends a stream of records, at a chosen pace and with little in flight."""
 
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,62 +16,46 @@ _LONG_WAIT_SECONDS = 5
 
 
 class _Flight(NamedTuple):
+    topic: str
     receipt: Receipt
     records: int
     size: int
 
 
-def _nap() -> None:
-    time.sleep(0.002)
-
-
 class Sender:
     """Raises `KafkaError` when a send has failed. `idle` is called whenever there is something to wait for."""
 
-    def __init__(
-        self,
-        writer: Writer,
-        topic: str,
-        rate: float | None = None,
-        idle: Callable[[], None] = _nap,
-    ) -> None:
-        self.acknowledged = 0
-        self._writer, self._topic, self._rate, self._idle = writer, topic, rate, idle
+    def __init__(self, writer: Writer, idle: Callable[[], None] = lambda: time.sleep(0.002)) -> None:
+        self.acknowledged: Counter[str] = Counter()  # records, by topic
+        self._writer, self._idle = writer, idle
         self._flights: deque[_Flight] = deque()
         self._due = 0.0
         self._warned = False
 
-    def send(self, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
-        step = max(1, int(self._rate / _SENDS_A_SECOND) if self._rate else len(values))
+    def send(
+        self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes], rate: float | None = None
+    ) -> None:
+        step = max(1, int(rate / _SENDS_A_SECOND) if rate else len(values))
         for start in range(0, len(values), step):
             part = values[start : start + step]
-            self._keep_pace(len(part))
-            receipt = self._writer.send(Outgoing(self._topic, None, keys[start : start + step], part))
-            self._flights.append(_Flight(receipt, len(part), sum(map(len, part))))
-            self._land(leaving=_BYTES_IN_FLIGHT)
+            if rate:
+                self._keep_pace(len(part) / rate)
+            receipt = self._writer.send(Outgoing(topic, None, keys[start : start + step], part))
+            self._flights.append(_Flight(topic, receipt, len(part), sum(map(len, part))))
+            self.wait(leaving=_BYTES_IN_FLIGHT)
 
-    def flush(self) -> None:
-        self._land(leaving=-1)
-
-    def _keep_pace(self, count: int) -> None:
-        if self._rate:
-            self._due = max(self._due, time.monotonic() - 0.1)  # a pause is not made up for with a burst
-            while time.monotonic() < self._due:
-                self._idle()
-            self._due += count / self._rate
-
-    def _has_landed(self, flight: _Flight) -> bool:
-        try:
-            return flight.receipt.done()
-        except KafkaError as error:
-            raise KafkaError(f"cannot write to {self._topic}: {error}") from None
-
-    def _land(self, leaving: int) -> None:
+    def wait(self, leaving: int = -1) -> None:
         """Count what is acknowledged, and wait until no more than `leaving` bytes are not."""
         since = time.monotonic()
         while self._flights:
-            if self._has_landed(self._flights[0]):
-                self.acknowledged += self._flights.popleft().records
+            topic, receipt, records, _ = self._flights[0]
+            try:
+                done = receipt.done()
+            except KafkaError as error:
+                raise KafkaError(f"cannot write to {topic}: {error}") from None
+            if done:
+                self.acknowledged[topic] += records
+                self._flights.popleft()
             elif sum(flight.size for flight in self._flights) <= leaving:
                 return
             else:
@@ -81,5 +65,11 @@ class Sender:
                     log.warning(
                         "Waiting for the broker to take more for %s. If it is `streamml broker`, a partition is full "
                         "until a consumer reads it",
-                        self._topic,
+                        topic,
                     )
+
+    def _keep_pace(self, seconds: float) -> None:
+        self._due = max(self._due, time.monotonic() - 0.1)  # a pause is not made up for with a burst
+        while time.monotonic() < self._due:
+            self._idle()
+        self._due += seconds

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from itertools import count, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,7 +12,7 @@ import orjson
 from consumers.commands.demo import news
 from consumers.commands.demo.screen import Screen, say, tags
 from consumers.commands.demo.services import Services, open_services
-from consumers.commands.encoding import document_values, feedback_values
+from consumers.commands.encoding import corrections, document_values
 from consumers.commands.sender import Sender
 from consumers.commands.session import interrupt_on_termination, open_cluster
 from consumers.commands.settings import GENERATED_RATE, STORIES, DemoSettings
@@ -46,11 +46,7 @@ def run(settings: DemoSettings) -> None:
             dataset = stack.enter_context(open_dataset(settings.file, settings, labelled=False))
             blocks, title, rate = dataset.blocks(), f"{settings.file} ({dataset.description})", settings.rate
         else:
-            blocks, title, rate = (
-                _generated(),
-                f"{STORIES:,} generated news briefs",
-                settings.rate or GENERATED_RATE,
-            )
+            blocks, title, rate = _generated(), f"{STORIES:,} generated news briefs", settings.rate or GENERATED_RATE
         services = stack.enter_context(open_services(settings))
         say(f"Stream:    {printable(title)}\nBroker:    {services.broker.address} (embedded; client {settings.client})")
         while not services.status.partitions:
@@ -62,15 +58,15 @@ def run(settings: DemoSettings) -> None:
             screen.notes = {place: note for place, _, note in _EVENTS}
             services.status.marks = [(place, name) for place, name, _ in _EVENTS]
         cluster = stack.enter_context(open_cluster(services.settings))
-        player = _Player(services, stack.enter_context(closing(cluster.reader())), screen)
-        writer = stack.enter_context(closing(cluster.writer()))
-        player.play(blocks, writer, rate)
+        reader, writer = stack.enter_context(closing(cluster.reader())), stack.enter_context(closing(cluster.writer()))
+        player = _Player(services, reader, writer, screen)
+        player.play(blocks, rate)
         if trimmed := sorted({partition.topic for partition in services.broker.unread.trimmed}):
             say("The embedded broker keeps 5 MB a topic, so after they were read it dropped the oldest records of")
             say(f"{', '.join(trimmed)}. A real deployment needs Kafka, which keeps the whole journal.")
         if staying:
             with suppress(KeyboardInterrupt):
-                player.stay(writer, with_stories=not settings.file)
+                player.stay(with_stories=not settings.file)
         elif services.status.address:
             say("The dashboard and the review page close now; --keep-running keeps them up.")
 
@@ -85,18 +81,16 @@ def _generated() -> Iterator[Block]:
 class _Player:
     """A document's key is its row number. Its prediction or dead letter comes back with the same key."""
 
-    def __init__(self, services: Services, reader: Reader, screen: Screen) -> None:
-        self._services, self._reader, self._screen = services, reader, screen
-        self._topics = services.settings
+    def __init__(self, services: Services, reader: Reader, writer: Writer, screen: Screen) -> None:
+        self._services, self._topics, self._reader, self._screen = services, services.settings, reader, screen
+        self._sender = Sender(writer, idle=self._collect)
         self._unanswered: dict[bytes | None, _Sent] = {}
         for topic in (self._topics.predictions_topic, self._topics.dead_letters_topic):
             reader.start(Partition(topic, 0), 0)
 
-    def play(self, blocks: Iterable[Block], writer: Writer, rate: float | None) -> None:
+    def play(self, blocks: Iterable[Block], rate: float | None) -> None:
         assert self._services.status.served_model
         rules = self._services.status.served_model.model.rules
-        documents = Sender(writer, self._topics.documents_topic, rate, idle=self._collect)
-        feedback = Sender(writer, self._topics.feedback_topic, idle=self._collect)
         self._screen.begin()
         sent, started = 0, time.monotonic()
         for block in blocks:
@@ -105,19 +99,17 @@ class _Player:
             truths = map(rules.apply, block.batch.truths)
             self._unanswered.update(zip(keys, map(_Sent, block.batch.texts, truths, map(len, values)), strict=True))
             sent += len(values)
-            documents.send(keys, values)
-            corrections = feedback_values(block)
-            feedback.send([None] * len(corrections), corrections)
+            self._sender.send(self._topics.documents_topic, keys, values, rate)
+            self._sender.send(self._topics.feedback_topic, *corrections(block))
             while sum(each.size for each in self._unanswered.values()) > _UNANSWERED_BYTES:
-                documents.flush()
+                self._sender.wait()
                 self._collect()
-        documents.flush()
-        feedback.flush()
+        self._sender.wait()
         while self._unanswered:
             self._collect()
         self._screen.summarise(sent, time.monotonic() - started)
 
-    def stay(self, writer: Writer, *, with_stories: bool) -> None:
+    def stay(self, *, with_stories: bool) -> None:
         address = self._services.status.address
         if with_stories and address:
             say(f"\nNew stories now come without labels. Label some at {address}/review, and the model learns them.")
@@ -126,17 +118,12 @@ class _Player:
             """  echo '{"text": "Wheat exports fell after a long drought"}' | """
             f"streamml produce - --bootstrap-servers {self._services.broker.address}"
         )
-        if with_stories and address:
-            self._send_later_stories(writer)
+        for number, text in enumerate(news.later_texts() if with_stories and address else (), 1):
+            key, value = _LATER + b"%d" % number, orjson.dumps({"text": text})
+            rate = _RATE_TO_REVIEW if number > _FIRST_TO_REVIEW else None
+            self._sender.send(self._topics.documents_topic, [key], [value], rate)
         while True:
             self._collect()
-
-    def _send_later_stories(self, writer: Writer) -> None:
-        topic = self._topics.documents_topic
-        at_once, slowly = (Sender(writer, topic, rate, idle=self._collect) for rate in (None, _RATE_TO_REVIEW))
-        for number, text in zip(count(1), news.later_texts()):
-            sender = at_once if number <= _FIRST_TO_REVIEW else slowly
-            sender.send([_LATER + b"%d" % number], [orjson.dumps({"text": text})])
 
     def _collect(self) -> None:
         self._services.check()

@@ -75,7 +75,8 @@ def test_numbers_and_partly_known_labels(run, file, held):
     first, second = (Parser().document(value) for _, value in held("documents"))
     assert (first.features, first.labels) == ({"x": 0.5}, ["a"])
     assert not any(second.features.values()) and second.labels is None
-    assert [json.loads(value) for _, value in held("feedback")] == [{"id": second.id, "add": ["a"], "remove": []}]
+    [(key, correction)] = held("feedback")
+    assert (key, json.loads(correction)) == (b"2", {"id": second.id, "add": ["a"], "remove": []})
 
 
 def test_without_labels_and_at_a_rate(run, file, held):

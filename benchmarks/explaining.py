@@ -1,20 +1,17 @@
 """What explanations and every label's probability cost, beside tagging alone."""
 
-import gc
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.data import Stream
+from benchmarks.ours import command_job
 from benchmarks.rig import new_rig
 from benchmarks.service import BACKLOG, reuters_documents, warm_up
 from benchmarks.tables import RATIO, Table, microseconds, verdict
-from benchmarks.timing import Cost, alternate, call_cost, less
+from benchmarks.timing import Cost, alternate, call_cost
 from streamml import Tagger
-from streamml.cli.app import main
 
 MOST_RATIO = 3
 SINGLE_ROWS = 2000
@@ -32,30 +29,9 @@ def _call_each(call: Callable[[str], object], texts: Sequence[str]) -> None:
         call(text)
 
 
-def _predict(*arguments: object) -> Cost:
-    """In this process, since the noise of a start-up is larger than the whole time of a short stream."""
-
-    def command() -> None:
-        if main(["predict", "--log-level", "warning", *map(str, arguments)]):
-            raise RuntimeError("streamml predict failed")
-
-    thresholds = gc.get_threshold()  # which the command changes
-    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
-        cost = call_cost(command)
-    gc.set_threshold(*thresholds)
-    return cost
-
-
-def _command_costs(bench: Bench, model: Path, stream: Stream) -> tuple[Cost, Cost]:
-    few, whole = stream[:10].write(bench.scratch / "few.jsonl"), stream.write(bench.scratch / "whole.jsonl")
-    _predict(model, few, "--explain")
-    jobs = {
-        f"{path} {flags}": partial(_predict, model, path, *flags)
-        for flags in (["--explain"], [])
-        for path in (few, whole)
-    }
-    explained_few, explained, plain_few, plain = alternate(jobs, bench.runs).values()
-    return less(explained, explained_few), less(plain, plain_few)
+def _command_costs(bench: Bench, model: Path, stream: Stream) -> Iterable[Cost]:
+    job = partial(command_job, bench, stream, "predict", model, "FILE")
+    return alternate({"explained": job("--explain"), "plain": job()}, bench.runs).values()
 
 
 def explanations(bench: Bench) -> Iterator[Table]:

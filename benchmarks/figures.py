@@ -4,15 +4,15 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from random import Random
 
 import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.data import Stream, load_stream
+from benchmarks.ours import command_job
 from benchmarks.tables import Table, microseconds
-from benchmarks.timing import Cost, alternate, call_cost, less, run_python
+from benchmarks.timing import alternate, call_cost
 from consumers.monitoring.monitor import Monitor
 from consumers.topics.document_columns import DocumentColumns
 from streamml.evaluation import Comparison, Evaluation, Mistakes
@@ -34,33 +34,29 @@ def _shuffled(stream: Stream, rows: int, seed: int = 0) -> Stream:
 
 
 def comparing(bench: Bench) -> Iterator[Table]:
-    """The commands run as processes on reuters, repeated to length, and their start-up is taken off. `compare` runs two
-    sets of settings, so it should cost less than twice `evaluate`."""
+    """The commands run on reuters, repeated to length, and are timed as in `command`. `compare` runs two sets of
+    settings, so it should cost less than twice `evaluate`."""
     (first := bench.scratch / "first.toml").write_text("")
     (second := bench.scratch / "second.toml").write_text('objective = "hamming"')
+    model = bench.scratch / "trained.model"
     commands: dict[str, list[object]] = {
-        "evaluate": ["evaluate"],
-        "evaluate --report": ["evaluate", "--report", bench.scratch / "report.html"],
-        "evaluate --feedback corrections": ["evaluate", "--feedback", "corrections", "--warm", 10],
-        "compare": ["compare", first, second],
+        "evaluate": ["evaluate", "FILE"],
+        "evaluate --report": ["evaluate", "FILE", "--report", bench.scratch / "report.html"],
+        "evaluate --feedback corrections": ["evaluate", "FILE", "--feedback", "corrections", "--warm", 10],
+        "compare": ["compare", "FILE", first, second],
+        "train": ["train", "FILE", "--out", model],
+        "predict": ["predict", model, "FILE"],
     }
-
-    def costs(rows: int) -> dict[str, Cost]:
-        file = _repeated(load_stream("reuters"), rows).write(bench.scratch / "rows.jsonl")
-        return alternate({name: partial(_command, file, *words) for name, words in commands.items()}, bench.runs)
-
-    table = Table("The cost of measuring", ("command", "rows", "CPU µs a row", "against evaluate", "peak MB"))
-    start_up = costs(100)
+    table = Table("The cost of each command", ("command", "rows", "CPU µs a row", "against evaluate", "peak MB"))
     for rows in (10_000, 100_000):
-        net = {name: less(cost, start_up[name]) for name, cost in costs(rows).items()}
-        for name, cost in net.items():
-            ratio = f"{cost.cpu / net['evaluate'].cpu:.2f}x"
-            table.add(f"`{name}`", f"{rows:,}", microseconds(cost.cpu, rows), ratio, f"{cost.megabytes:.0f}")
+        stream, costs = _repeated(load_stream("reuters"), rows), {}
+        for name, words in commands.items():  # in order, since `predict` takes the model of `train`
+            costs |= alternate({name: command_job(bench, stream, *words, few=30)}, bench.runs)
+            ratio = f"{costs[name].cpu / costs['evaluate'].cpu:.2f}x"
+            table.add(
+                f"`{name}`", f"{rows:,}", microseconds(costs[name].cpu, rows), ratio, f"{costs[name].megabytes:.0f}"
+            )
     yield table
-
-
-def _command(file: Path, name: object, *rest: object) -> Cost:
-    return run_python("-m", "streamml", name, file, *rest)[0]
 
 
 def evidence(bench: Bench) -> Iterator[Table]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.data import Stream
-from benchmarks.timing import STREAMML, Cost, Job, call_cost, run_python
+from benchmarks.timing import STREAMML, Cost, Job, alternate, call_cost, less, run_python, run_started
 from streamml import Tagger
 from streamml.data.batch import Batch
 from streamml.model import Model
@@ -34,6 +34,18 @@ def evaluate_job(bench: Bench, stream: Stream) -> Job:
     """One `streamml evaluate` on a JSON Lines file, with its kernels compiled."""
     _compile(bench)
     return partial(_evaluate, stream.write(bench.scratch / f"{stream.name}-{len(stream)}.jsonl"))
+
+
+def command_job(bench: Bench, stream: Stream, *words: object, few: int = 10) -> Job:
+    """What a command takes for a stream, beyond its first few rows. The word `FILE` stands for the JSON Lines."""
+
+    def job(rows: Stream) -> Job:
+        path = bench.scratch / f"{rows.name}-{len(rows)}.jsonl"
+        file = path if path.exists() else rows.write(path)
+        return partial(run_started, "streamml", *(file if word == "FILE" else word for word in words))
+
+    start_up, whole = alternate({"few": job(stream[:few])}, bench.runs + 1)["few"], job(stream)
+    return lambda: less(whole(), start_up)
 
 
 def _evaluate(path: Path) -> Cost:

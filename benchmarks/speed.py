@@ -6,10 +6,10 @@ from statistics import geometric_mean
 
 from benchmarks.bench import Bench
 from benchmarks.data import Stream, load_stream
-from benchmarks.ours import batch_job, evaluate_job
+from benchmarks.ours import batch_job, command_job
 from benchmarks.river_peer import run_river
 from benchmarks.tables import RATIO, Table, microseconds, speed_up
-from benchmarks.timing import Cost, alternate, call_cost, less
+from benchmarks.timing import Cost, alternate, call_cost
 from benchmarks.vowpal import FASTEST, Vowpal, vowpal_on, workspace
 from streamml import Tagger
 
@@ -96,8 +96,8 @@ def single(bench: Bench) -> Iterator[Table]:
 
 
 def command(bench: Bench) -> Iterator[Table]:
-    """The command's time includes reading plain JSON Lines, every metric and the baseline, less the time of a ten-
-    row run.
+    """The command's time includes reading plain JSON Lines, every metric and the baseline. Each side runs in a new
+    process, whose clock leaves out imports and the loading of kernels, and a run on a few rows is taken off.
     """
     table = Table(
         "`streamml evaluate` against VW's native driver, in CPU µs a document",
@@ -106,10 +106,8 @@ def command(bench: Bench) -> Iterator[Table]:
     ratios = []
     for stream in bench.streams():
         peer = vowpal_on(bench, stream)
-        few, whole = evaluate_job(bench, stream[:10]), evaluate_job(bench, stream)
-        jobs = {"start-up": few, "ours": whole, "VW": peer.job(peer.best())}
-        start_up, ours, theirs = alternate(jobs, bench.runs).values()
-        ours = less(ours, start_up)
+        jobs = {"ours": command_job(bench, stream, "evaluate", "FILE", "--json"), "VW": peer.job(peer.best())}
+        ours, theirs = alternate(jobs, bench.runs).values()
         each = partial(microseconds, rows=len(stream))
         ratios.append(theirs.cpu / ours.cpu)
         table.add(stream.name, each(ours.cpu), each(theirs.cpu), *speed_up(ratios[-1]))

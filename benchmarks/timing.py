@@ -48,6 +48,13 @@ def run_python(*arguments: object, **variables: str) -> tuple[Cost, str]:
     return Cost(*map(float, figures.split())), output
 
 
+def run_started(module: str, *arguments: object) -> Cost:
+    """What `python -m` costs in a new process, without its imports and the loading of kernels."""
+    whole, output = run_python("-P", Path(__file__).with_name("started.py"), module, *arguments)
+    cpu, wall = map(float, output.split()[-2:])
+    return Cost(cpu, wall, whole.megabytes)
+
+
 def alternate(jobs: Mapping[str, Job], runs: int) -> dict[str, Cost]:
     """Run the jobs in turn, `runs` times over, and keep each one's lowest figures: noise only ever adds."""
     rounds = [[job() for job in jobs.values()] for _ in range(runs)]

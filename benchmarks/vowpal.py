@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from benchmarks.bench import Bench
 from benchmarks.data import Stream
 from benchmarks.scoring import Score, score
-from benchmarks.timing import Cost, Job, alternate, less, run_python
+from benchmarks.timing import Cost, Job, alternate, less, run_python, run_started
 
 _TOKEN = re.compile(r"[\u3005-\u9fff]|[^\W\u3005-\u9fff]+")  # a Chinese or Japanese character, or a word
 
@@ -89,9 +89,11 @@ class Vowpal:
                 lines.append(self.labelled[due])
         return lines, answers
 
+    def _command(self, setting: str, rows: Path) -> list[object]:
+        return ["vowpalwabbit", "-d", rows, "-p", self._output, *arguments(setting, len(self.stream.labels))]
+
     def _drive(self, setting: str, rows: Path) -> Cost:
-        options = arguments(setting, len(self.stream.labels))
-        return run_python("-m", "vowpalwabbit", "-d", rows, "-p", self._output, *options)[0]
+        return run_started(*self._command(setting, rows))
 
     def chosen(self, setting: str) -> list[list[str]]:
         """The label set that the native driver gives each row."""
@@ -115,11 +117,13 @@ class Vowpal:
         return next(iter(self.search(settings)))
 
     def start_up(self, setting: str) -> Cost:
-        return alternate({setting: partial(self._drive, setting, self._first_row)}, self._bench.runs)[setting]
+        """A whole process on one row."""
+        command = self._command(setting, self._first_row)
+        return alternate({setting: lambda: run_python("-m", *command)[0]}, self._bench.runs)[setting]
 
     def job(self, setting: str) -> Job:
         """One pass of the native driver, less its start-up."""
-        start_up = self.start_up(setting)
+        start_up = alternate({setting: partial(self._drive, setting, self._first_row)}, self._bench.runs)[setting]
         return lambda: less(self._drive(setting, self._rows), start_up)
 
 

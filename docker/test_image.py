@@ -10,7 +10,6 @@ import os
 import platform
 import shutil
 import signal
-import socket
 import ssl
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from tests.apache.cluster import free_port
 from tests.service.brokers import eventually
 
 ROOT = Path(__file__).parents[1]
@@ -138,11 +138,6 @@ def running(command, **options):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def ask(port, path, body=None, token=""):

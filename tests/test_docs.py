@@ -8,7 +8,6 @@ import os
 import re
 import runpy
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -17,6 +16,8 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
+
+from tests.apache.cluster import free_ports
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -30,10 +31,10 @@ def examples(page):
     return [(language, dedent(code)) for _, language, code in blocks if language in ("sh", "python")]
 
 
-def free_ports(wanted):
-    with ExitStack() as held:
-        sockets = {port: held.enter_context(socket.create_server(("127.0.0.1", 0))) for port in wanted}
-        return {port: str(server.getsockname()[1]) for port, server in sockets.items()}
+def spare_ports(page):
+    """One for each port that a page names, so that no example can reach a developer's own broker."""
+    named = {KAFKA_PORT, *PORT.findall(page.read_text("utf-8"))}
+    return dict(zip(named, map(str, free_ports(len(named))), strict=True))
 
 
 def run_shell(script, log, cleanup):
@@ -64,8 +65,7 @@ def run_python(code, page, names):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
-    # Every port is swapped for a free one, so that no example can reach a developer's own broker.
-    ports = free_ports({KAFKA_PORT, *PORT.findall(page.read_text("utf-8"))})
+    ports = spare_ports(page)
     monkeypatch.setenv("STREAMML_BOOTSTRAP_SERVERS", f"127.0.0.1:{ports[KAFKA_PORT]}")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     (tmp_path / "empty").mkdir()

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.service.review.test_page import shown, ticked
-from tests.test_docs import KAFKA_PORT, PORT, ROOT, end_group, examples, free_ports
+from tests.test_docs import KAFKA_PORT, PORT, ROOT, end_group, examples, spare_ports
 from tests.waiting import eventually
 
 TUTORIAL = ROOT / "docs" / "guide" / "tutorial.md"
@@ -37,7 +37,7 @@ def review(page, address, truths):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_reviewing_makes_a_good_model_and_a_rename_answers_every_document(page, tmp_path, monkeypatch):
-    ports = free_ports({KAFKA_PORT, *PORT.findall(TUTORIAL.read_text("utf-8"))})
+    ports = spare_ports(TUTORIAL)
     monkeypatch.setenv("STREAMML_BOOTSTRAP_SERVERS", f"127.0.0.1:{ports[KAFKA_PORT]}")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)

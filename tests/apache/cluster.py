@@ -60,6 +60,10 @@ def free_ports(count):
     return list(ports)
 
 
+def free_port():
+    return free_ports(1)[0]
+
+
 class Node:
     def __init__(self, number, folder, java, listeners):
         self.number, self._folder, self._java = number, folder, java

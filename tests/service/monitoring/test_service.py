@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import pytest
 
+from tests.apache.cluster import free_port
 from tests.service.faults.rig import Worker
-from tests.service.web.conftest import ask, free_port
+from tests.service.web.conftest import ask
 from tests.service.worker.corpus import documents, trained
 from tests.waiting import eventually
 

@@ -3,7 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.service.web.conftest import ask, free_port
+from tests.apache.cluster import free_port
+from tests.service.web.conftest import ask
 
 
 class Reviewing:

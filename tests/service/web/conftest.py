@@ -1,6 +1,5 @@
 import json
 import random
-import socket
 import time
 from contextlib import ExitStack, closing
 from functools import partial
@@ -18,6 +17,7 @@ from consumers.web.server import serving
 from consumers.worker.status import Status
 from streamml.model import Model
 from streamml.wire.documents import Parser
+from tests.apache.cluster import free_port
 
 WORDS = {"grain": ["wheat", "harvest", "barley"], "crude": ["oil", "barrel", "pipeline"], "ship": ["port", "tanker"]}
 
@@ -30,11 +30,6 @@ def news(count):
         words = [word for label in labels for word in rng.sample(WORDS[label], 2)]
         words += rng.sample(["the", "a", "of", "in"], 2)
         yield {"id": number, "text": " ".join(words), "labels": labels}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Answer(NamedTuple):

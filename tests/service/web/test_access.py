@@ -6,7 +6,8 @@ from pydantic import ValidationError
 from consumers.settings import HttpSettings
 from consumers.web import listener
 from streamml.errors import UserError
-from tests.service.web.conftest import free_port, news
+from tests.apache.cluster import free_port
+from tests.service.web.conftest import news
 
 GUARDED = [("/", None), ("/status", None), ("/predict", {"text": "wheat"})]
 OPEN = ["/healthz", "/readyz", "/metrics"]

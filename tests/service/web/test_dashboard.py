@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 from consumers.topics.document_columns import DocumentColumns
 from consumers.worker.status import Unsent
 from streamml.data.batch import Partial
-from tests.service.web.conftest import Site, free_port, news
+from tests.apache.cluster import free_port
+from tests.service.web.conftest import Site, news
 
 MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><b>$style</b>"
 UNKNOWN = "\u2013"

@@ -11,8 +11,9 @@ from consumers.commands.serve import serve
 from consumers.kafka.connect import connect
 from consumers.settings import ServeSettings
 from consumers.worker.status import Status
+from tests.apache.cluster import free_port
 from tests.service.brokers import eventually, send
-from tests.service.web.conftest import ask, free_port, news
+from tests.service.web.conftest import ask, news
 
 
 def test_a_worker_shows_its_work_and_frees_its_port(broker, tmp_path):

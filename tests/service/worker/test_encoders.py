@@ -7,9 +7,9 @@ from urllib.request import Request, urlopen
 import pytest
 
 from streamml.encoders.transformer import TransformerEncoder
+from tests.apache.cluster import free_port
 from tests.encoders import tiny
 from tests.service.commands.test_rebuild import exported
-from tests.service.web.conftest import free_port
 from tests.service.worker.corpus import checkpoint, documents, trained
 
 

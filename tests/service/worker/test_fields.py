@@ -9,7 +9,8 @@ import pytest
 from streamml import Tagger
 from streamml.cli.app import main
 from streamml.model import Model
-from tests.service.web.conftest import ask, free_port
+from tests.apache.cluster import free_port
+from tests.service.web.conftest import ask
 from tests.service.worker.corpus import checkpoint, write
 
 QUEUES = {"pro": "priority", "free": "forum", None: "triage"}

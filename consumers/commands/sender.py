@@ -15,7 +15,7 @@ _SENDS_A_SECOND = 10  # when paced; the embedded broker needs a fetch for each
 _LONG_WAIT_SECONDS = 5
 
 
-class _Flight(NamedTuple):
+class _Send(NamedTuple):
     topic: str
     receipt: Receipt
     records: int
@@ -28,7 +28,7 @@ class Sender:
     def __init__(self, writer: Writer, idle: Callable[[], None] = lambda: time.sleep(0.002)) -> None:
         self.acknowledged: Counter[str] = Counter()  # records, by topic
         self._writer, self._idle = writer, idle
-        self._flights: deque[_Flight] = deque()
+        self._sends: deque[_Send] = deque()
         self._due = 0.0
         self._warned = False
 
@@ -41,22 +41,22 @@ class Sender:
             if rate:
                 self._keep_pace(len(part) / rate)
             receipt = self._writer.send(Outgoing(topic, None, keys[start : start + step], part))
-            self._flights.append(_Flight(topic, receipt, len(part), sum(map(len, part))))
+            self._sends.append(_Send(topic, receipt, len(part), sum(map(len, part))))
             self.wait(leaving=_BYTES_IN_FLIGHT)
 
     def wait(self, leaving: int = -1) -> None:
         """Count what is acknowledged, and wait until no more than `leaving` bytes are not."""
         since = time.monotonic()
-        while self._flights:
-            topic, receipt, records, _ = self._flights[0]
+        while self._sends:
+            topic, receipt, records, _ = self._sends[0]
             try:
                 done = receipt.done()
             except KafkaError as error:
                 raise KafkaError(f"cannot write to {topic}: {error}") from None
             if done:
                 self.acknowledged[topic] += records
-                self._flights.popleft()
-            elif sum(flight.size for flight in self._flights) <= leaving:
+                self._sends.popleft()
+            elif sum(each.size for each in self._sends) <= leaving:
                 return
             else:
                 self._idle()

@@ -19,7 +19,7 @@ class Producer(Protocol):
 
 
 @dataclass
-class _Life:
+class _Generation:
     producer: Producer
     failed: bool = False
     closed: bool = False
@@ -28,29 +28,29 @@ class _Life:
 class RenewingWriter:
     def __init__(self, new_producer: Callable[[], Producer]) -> None:
         self._new_producer = new_producer
-        self._life: _Life | None = None
+        self._generation: _Generation | None = None
         self._resting: tuple[float, KafkaError] | None = None  # until when, and why
 
     def send(self, records: Outgoing) -> Receipt:
         if self._resting and time.monotonic() < self._resting[0]:
             return _Failed(self._resting[1])
         try:
-            if self._life is None or self._life.failed:
+            if self._generation is None or self._generation.failed:
                 self.close()
-                self._life = _Life(self._new_producer())
-            return _Watched(self._life.producer.send(records), self._life)
+                self._generation = _Generation(self._new_producer())
+            return _Watched(self._generation.producer.send(records), self._generation)
         except KafkaError as error:
-            if self._life:
-                self._life.failed = True
+            if self._generation:
+                self._generation.failed = True
             else:
                 self._resting = time.monotonic() + _REST_SECONDS, error
             return _Failed(error)
 
     def close(self) -> None:
-        life, self._life = self._life, None
-        if life:
-            life.closed = True
-            life.producer.close()
+        generation, self._generation = self._generation, None
+        if generation:
+            generation.closed = True
+            generation.producer.close()
 
 
 @dataclass
@@ -64,14 +64,14 @@ class _Failed:
 @dataclass
 class _Watched:
     receipt: Receipt
-    life: _Life
+    generation: _Generation
 
     def done(self) -> bool:
         try:
             done = self.receipt.done()
         except KafkaError:
-            self.life.failed = True
+            self.generation.failed = True
             raise
-        if not done and self.life.closed:
+        if not done and self.generation.closed:
             raise Unavailable("a write was abandoned with its producer")
         return done

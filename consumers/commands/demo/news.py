@@ -24,20 +24,20 @@ class Story(NamedTuple):
 
 def generate(count: int, seed: int = 0) -> Iterator[Story]:
     """The same count and seed give the same stories."""
-    desk = _Desk(random.Random(seed))
+    maker = _StoryMaker(random.Random(seed))
     for number in range(count):
-        text, labels = desk.story(has_new_label=number >= NEW_LABEL_AT * count, shifted=number >= SHIFT_AT * count)
+        text, labels = maker.story(has_new_label=number >= NEW_LABEL_AT * count, shifted=number >= SHIFT_AT * count)
         yield Story(f"generated-{number + 1}", text, labels)
 
 
 def later_texts() -> Iterator[str]:
     """Stories without end, as they are after the shift. A person could label each: none needs a firm to be known."""
-    desk = _Desk(random.Random("later"), plain_words=0)
+    maker = _StoryMaker(random.Random("later"), plain_words=0)
     while True:
-        yield desk.story(has_new_label=True, shifted=True)[0]
+        yield maker.story(has_new_label=True, shifted=True)[0]
 
 
-class _Desk:
+class _StoryMaker:
     def __init__(self, rng: random.Random, plain_words: float = _PLAIN_WORDS) -> None:
         self._rng, self._plain_words = rng, plain_words
         names = ["".join(parts) for parts in product(*(choices.split("|") for choices in SYLLABLES))]

@@ -59,7 +59,7 @@ def test_writes_wait_for_a_reader_and_lose_nothing(embedded, cluster, caplog):
     assert embedded.unread.trimmed == {ONLY}
     assert caplog.text.count("topic[0] has passed 5 MB") == 1
     kept = sum(len(value) for value in values[cluster.bounds([ONLY])[ONLY].start :])
-    assert 0 <= embedded.unread._accounts[ONLY].size - kept < 5000  # the account drops just what the mock does
+    assert 0 <= embedded.unread._contents[ONLY].size - kept < 5000  # its count drops just what the mock does
 
 
 @pytest.mark.parametrize("client", ["librdkafka"])

@@ -32,4 +32,5 @@ def answered_records(topic: str, outcomes: Sequence[Outcome]) -> Iterator[Outgoi
     """A whole set takes its document out of the queue, whichever program sent it."""
     served = [each.served for each in outcomes if each.served and not isinstance(each.truth, Partial)]
     if marked := [msgspec.json.decode(message) for message in served if _MARK in message]:
-        yield note_records(topic, [Note(id_key(message["id"]), "answered") for message in marked])
+        notes = [Note(id_key(each["id"]), "answered", source=each["source"]) for each in marked]
+        yield note_records(topic, notes)

@@ -57,7 +57,8 @@ class ReviewQueue:
             if self._is_new(record, item):
                 self._add(Item(record, record.timestamp + self._window_ms), time)
         elif record.closes:
-            self._close(record.id, record.action, time)
+            if not item or record.source in (None, item.document.source):  # or else a later text has taken its place
+                self._close(record.id, record.action, time)
         elif item:
             if record.action == "skipped":
                 item.skipped_by.add(record.reviewer)

@@ -18,6 +18,7 @@ MAX_BYTES = 900_000
 _NOTE_HEADER = "streamml-review"
 
 Reason = Literal["audit", "unsure"]
+Source = dict[str, str | int]  # a prediction's, which tells its document from others with that id
 Action = Literal["held", "released", "skipped", "answered", "erased"]
 
 
@@ -27,7 +28,7 @@ class ReviewDocument(msgspec.Struct, omit_defaults=True):
     timestamp: int  # the document's own, in milliseconds since the epoch
     text: str
     labels: list[str]  # as they were served
-    source: dict[str, str | int] | None = None  # the prediction's, which tells it from others with its id
+    source: Source | None = None
     features: Any = None  # numbers, by name or as a list
     vector: bytes = b""  # its embedding, so that it is not encoded again
     vector_source: str | None = None
@@ -38,6 +39,7 @@ class Note(msgspec.Struct, omit_defaults=True):
     id: str
     action: Action
     reviewer: str = ""
+    source: Source | None = None  # of the text that was answered
 
     @property
     def closes(self) -> bool:

@@ -18,7 +18,7 @@ from consumers.kafka.port import KafkaError, Outgoing
 from consumers.replica.served_model import ServedModel
 from consumers.review.client import ReviewClient
 from consumers.review.queue import HOLD_MS, Item
-from consumers.review.records import Action, Note
+from consumers.review.records import Action, Note, Source
 from consumers.review.suggestions import by_worth, suggest
 from consumers.settings import ServeSettings
 from consumers.web.access import Refusal
@@ -51,7 +51,7 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
     id: _Id
     labels: list[str]
     expires: int  # as the document was given out, because the queue forgets one that is answered
-    source: dict[str, str | int] | None = None
+    source: Source | None = None
 
 
 class Review:
@@ -111,7 +111,7 @@ class Review:
             raise Refusal(410, "this document was erased")
         if (now := milliseconds(time)) >= answer.expires:
             raise Refusal(410, f"this document has left the join window of {self._settings.join_window}")
-        note = Note(answer.id, "answered")
+        note = Note(answer.id, "answered", source=answer.source)
         try:
             await self._client.write(
                 Outgoing(self._settings.feedback_topic, None, [answer.id.encode()], [feedback], timestamps=[now])

@@ -193,7 +193,7 @@
     if (answer.labels_version !== labelsVersion) await loadLabels(answer.labels_version);
     skipped = skipped.filter((id) => !told.includes(id));
     const met = new Set([...documents.map(({ id }) => id), ...skipped]);
-    const isAnswered = ({ id, timestamp }) => answers.some(({ item }) => item.id === id && item.timestamp === timestamp);
+    const isAnswered = ({ id, source }) => answers.some(({ item }) => item.id === id && item.source?.offset === source?.offset);
     const fresh = answer.documents.filter((item) => !met.has(item.id) && !isAnswered(item));
     documents.push(...fresh.map((item) => ({ ...item, listed: item.suggestions.map(({ label }) => label), ticked: new Set(item.labels) })));
     dropLost(new Map(answer.lost));

@@ -104,3 +104,13 @@ def test_ticks_obey_the_taxonomy_and_descriptions_are_searched(page, reviewing, 
         assert ticked(page).all_text_contents() == ["bad"]
         add(page, "barley")
         assert set(ticked(page).all_text_contents()) == {"bad", "grain", "commodities"}
+
+
+def test_a_document_that_is_edited_after_its_answer_is_shown_again(page, reviewing):
+    with reviewing.worker() as status:
+        page.goto(status.address + "/review")
+        for saved, text in enumerate(["first draft", "second draft"], 1):
+            reviewing.service.send("documents", [{"id": 1, "text": text}])
+            expect(page.locator("#document")).to_have_text(text)
+            page.keyboard.press("Enter")
+            expect(page.locator("#saving")).to_have_text(f"{saved} saved")

@@ -44,9 +44,9 @@ def test_a_repeat_does_not_bring_back_what_was_answered_or_erased():
 
 def test_a_later_text_takes_the_place_of_the_one_that_waits_or_was_answered():
     first, second, third = (document(1, timestamp=at, text=str(at), source={"offset": at}) for at in (0, 10, 30))
-    queue = queue_of(first, Note("1", "held", "ann"), second, first)
+    queue = queue_of(first, Note("1", "held", "ann"), second, first, Note("1", "answered", "", first.source))
     assert [item.document for item in queue.held("ann", 1)] == [second]
-    queue.apply(20, Note("1", "answered"))
+    queue.apply(20, Note("1", "answered", "", second.source))
     queue.apply(25, second)
     assert not queue
     queue.apply(30, third)

@@ -28,12 +28,12 @@ _EXPIRE_SECONDS = 1.0
 
 
 class ReviewClient:
-    """Make and use it in the event loop. Its calls to Kafka run on one thread of its own."""
+    """Make and use it in the event loop. It reads on one thread and writes on another, so no write waits for a poll."""
 
     def __init__(self, settings: ServeSettings) -> None:
         assert settings.review_topic
         self._settings, self._partition = settings, Partition(settings.review_topic, PARTITION)
-        self._thread = ThreadPoolExecutor(1, "review")
+        self._reading, self._writing = ThreadPoolExecutor(1, "review-reading"), ThreadPoolExecutor(1, "review-writing")
         self._clients = ExitStack()
         self._writer: Writer | None = None
         self.queue = ReviewQueue(settings.join_window_ms)
@@ -43,7 +43,7 @@ class ReviewClient:
         """Keep the queue equal to the topic, until cancelled. The worker makes the topic."""
         while True:
             try:
-                await self._read(*await self._call(self._open))
+                await self._read(*await _call(self._reading, self._open))
             except KafkaError as error:
                 self.problem = f"cannot read the topic {self._partition.topic}: {error}"
                 log.warning("The review page %s", self.problem)
@@ -55,8 +55,8 @@ class ReviewClient:
             raise Unavailable(self.problem)
         try:
             async with asyncio.timeout(WRITE_SECONDS):
-                receipt = await self._call(writer.send, records)
-                while not await self._call(receipt.done):
+                receipt = await _call(self._writing, writer.send, records)
+                while not await _call(self._writing, receipt.done):
                     await asyncio.sleep(0.002)
         except TimeoutError:
             raise Unavailable(f"no answer to a write to {records.topic} within {WRITE_SECONDS:g} s") from None
@@ -66,8 +66,9 @@ class ReviewClient:
             await self.write(note_records(self._partition.topic, notes))
 
     def close(self) -> None:
-        self._thread.submit(self._clients.close)
-        self._thread.shutdown()
+        self._reading.submit(self._clients.close)
+        self._reading.shutdown()
+        self._writing.shutdown()
 
     def _open(self) -> tuple[Reader, int]:
         """A reader near the topic's end, and that end."""
@@ -77,20 +78,22 @@ class ReviewClient:
         start, end = cluster.bounds([self._partition])[self._partition]
         reader = self._clients.enter_context(closing(cluster.reader()))
         reader.start(self._partition, max(start, end - RECORDS_READ_BACK))
-        self._writer = self._clients.enter_context(closing(cluster.writer()))
+        self._writer = cluster.writer()
+        self._clients.callback(self._writing.submit, self._writer.close)
         return reader, end
 
     async def _read(self, reader: Reader, end: int) -> None:
         self.queue, expire_at = ReviewQueue(self._settings.join_window_ms), 0.0
         while True:
-            for records in await self._call(reader.poll, _POLL_SECONDS, _POLL_RECORDS):
+            for records in await _call(self._reading, reader.poll, _POLL_SECONDS, _POLL_RECORDS):
                 for timestamp, record in read_records(records):
                     self.queue.apply(timestamp, record)
-            if self.problem and await self._call(reader.position, self._partition) >= end:
+            if self.problem and await _call(self._reading, reader.position, self._partition) >= end:
                 self.problem, expire_at = None, 0.0
             if time.monotonic() >= expire_at:
                 self.queue.expire(milliseconds(time))
                 expire_at = time.monotonic() + _EXPIRE_SECONDS
 
-    async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+async def _call(thread: ThreadPoolExecutor, function: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.get_running_loop().run_in_executor(thread, function, *arguments)

@@ -1,7 +1,7 @@
 """The service on reuters, over real sockets: throughput, latency, two workers against one, and HTTP."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -26,6 +26,7 @@ BACKLOG = 34_000  # reuters three times over
 WARM_UP = 100
 PACE, PACED_SECONDS, CHECKPOINT_INTERVAL = 1000, 7, "3s"
 ADDED_MS, MOST_TAIL_RATIO = (0, 10), 2
+TURNS, SPELLS, SPELL_SECONDS = 2, 4, 2
 REQUESTS, ARRAY = 4000, 100
 LEAST_HTTP_RATES = {1: 4000, ARRAY: 20_000}  # documents a second
 
@@ -119,10 +120,17 @@ def _full_model(path: Path) -> Path:
     return path
 
 
-def _paced(rig: Rig) -> list[float]:
+def _paced(rig: Rig, seconds: int) -> list[float]:
     warm_up(rig)
     rig.latencies(reuters_documents(2 * PACE), PACE)  # until every connection is open and warm
-    return _milliseconds(rig.latencies(reuters_documents(PACE * PACED_SECONDS), PACE))
+    return rig.latencies(reuters_documents(PACE * seconds), PACE)
+
+
+def _spells(start: Callable[[Rig], object], added_ms: int) -> list[list[float]]:
+    with new_rig(partitions=1, brokers=3, delay=added_ms / 1000) as rig:
+        start(rig)
+        waits = _paced(rig, SPELLS * SPELL_SECONDS)
+    return list(map(_milliseconds, np.array_split(waits, SPELLS)))
 
 
 def latency(bench: Bench) -> Iterator[Table]:
@@ -130,21 +138,26 @@ def latency(bench: Bench) -> Iterator[Table]:
     two trips through the cluster: three brokers on this machine, with three replicas of one partition. The bare loop
     only passes each id on. Both wait for all replicas. A relay between the brokers and the worker, or the loop, adds
     time to each round trip.
+
+    One pause of a broker can double a run's 99th percentile. So the worker and the loop take two turns each, every turn
+    is cut into four spells of two seconds, and a figure is the median over the eight spells. Their range is in
+    brackets. A first turn, which is not counted, warms the brokers' Java.
     """
     table = Table(
         f"From document to prediction at {PACE:,} labelled documents a second, in ms",
         ("client and added time", "median", "the loop's", "99th percentile", "the loop's", "ratio", "at most", ""),
     )
+    _spells(partial(Rig.serve, client="librdkafka"), 0)
     for added, client in product(ADDED_MS, TARGETS):
-        with new_rig(partitions=1, brokers=3, delay=added / 1000) as rig:
-            rig.serve(client)
-            median, tail, _ = _paced(rig)
-        with new_rig(partitions=1, brokers=3, delay=added / 1000) as rig:
-            _start_bare_loop(rig, client)
-            bare_median, bare_tail, _ = _paced(rig)
-        times, ratio = (f"{figure:.1f}" for figure in (median, bare_median, tail, bare_tail)), tail / bare_tail
+        starts = partial(Rig.serve, client=client), partial(_start_bare_loop, client=client)
+        turns = [[_spells(start, added) for start in starts] for _ in range(TURNS)]
+        medians, tails, _ = np.hstack(turns).transpose(2, 0, 1)  # each has a row for the worker and one for the loop
+        ratio = np.median(tails[0]) / np.median(tails[1])
         table.add(
-            f"{client}, {added} ms", *times, f"{ratio:.2f}x", f"{MOST_TAIL_RATIO}x", verdict(ratio <= MOST_TAIL_RATIO)
+            f"{client}, {added} ms",
+            *(f"{np.median(own):.1f}" for own in medians),
+            *(f"{np.median(own):.1f} ({own.min():.0f} to {own.max():.0f})" for own in tails),
+            *(f"{ratio:.2f}x", f"{MOST_TAIL_RATIO}x", verdict(ratio <= MOST_TAIL_RATIO)),
         )
     yield table
 
@@ -162,7 +175,7 @@ def checkpoints(bench: Bench) -> Iterator[Table]:
         with new_rig(partitions=1) as rig:
             [port] = rig.serve(client, "--checkpoint-interval", CHECKPOINT_INTERVAL, "--initial-model", model)
             before = metric(port, "checkpoints_total")
-            times = [f"{figure:.1f}" for figure in _paced(rig)]
+            times = [f"{figure:.1f}" for figure in _milliseconds(_paced(rig, PACED_SECONDS))]
             table.add(client, *times, int(metric(port, "checkpoints_total") - before), f"{rig.peak_megabytes():,.0f}")
     yield table
 

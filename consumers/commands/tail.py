@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -34,7 +34,7 @@ def run(settings: TailSettings) -> None:
     lines_of = printer.dead_letters if topic == settings.dead_letters_topic else printer.values
     wanted = settings.count or sys.maxsize
     with open_cluster(settings) as cluster, closing(cluster.reader()) as reader:
-        for records in _Tail(cluster, reader, topic, settings).batches():
+        for records in _batches(cluster, reader, topic, settings):
             lines = lines_of(records)[:wanted]
             if sys.stdout.isatty():
                 lines = [printable(line.decode(errors="backslashreplace")).encode() for line in lines]
@@ -44,44 +44,34 @@ def run(settings: TailSettings) -> None:
                 return
 
 
-class _Tail:
-    def __init__(self, cluster: Cluster, reader: Reader, topic: str, settings: TailSettings) -> None:
-        self._cluster, self._reader, self._topic, self._follow = cluster, reader, topic, settings.follow
-        self._ends: dict[Partition, int] = {}  # as they were when each partition was found
-        self._survey(from_start=settings.from_start)
-        if not self._ends:
-            if not self._follow:
-                raise UserError(f"there is no topic {topic}")
-            log.info("Waiting for the topic %s to appear", topic)
+def _batches(cluster: Cluster, reader: Reader, topic: str, settings: TailSettings) -> Iterator[Records]:
+    ends: dict[Partition, int] = {}  # as they were when each partition was found
 
-    def batches(self) -> Iterator[Records]:
-        while self._follow or any(self._reader.position(each) < end for each, end in self._ends.items()):
-            try:
-                yield from self._reader.poll(0.2, _BATCH)
-            except OutOfRange as error:
-                self._restart(error)
-            if time.monotonic() > self._survey_at:
-                try:
-                    self._survey(from_start=True)
-                except Unavailable as error:
-                    if not self._follow:
-                        raise
-                    log.warning("Waiting: %s", error)
+    def begin(numbers: Iterable[int], *, from_start: bool = True) -> None:
+        for partition, (start, end) in cluster.bounds([Partition(topic, n) for n in numbers], stable=True).items():
+            reader.start(partition, start if from_start else end)
+            ends[partition] = end
 
-    def _survey(self, *, from_start: bool) -> None:
+    begin(range(cluster.partitions(topic) or 0), from_start=settings.from_start)
+    if not ends:
+        if not settings.follow:
+            raise UserError(f"there is no topic {topic}")
+        log.info("Waiting for the topic %s to appear", topic)
+    surveyed_at = time.monotonic()
+    while settings.follow or any(reader.position(each) < end for each, end in ends.items()):
         try:
-            numbers = range(len(self._ends), self._cluster.partitions(self._topic) or 0)
-            added = [Partition(self._topic, number) for number in numbers]
-            for partition, (start, end) in self._cluster.bounds(added, stable=True).items():
-                self._reader.start(partition, start if from_start else end)
-                self._ends[partition] = end
-        finally:
-            self._survey_at = time.monotonic() + (_SURVEY_SECONDS if self._ends else 0.5)
-
-    def _restart(self, error: OutOfRange) -> None:
-        start, self._ends[error.partition] = self._cluster.bounds([error.partition], stable=True)[error.partition]
-        log.warning("Going on from offset %d, the oldest: %s any more", start, error)
-        self._reader.start(error.partition, start)
+            yield from reader.poll(0.2, _BATCH)
+        except OutOfRange as error:
+            begin([error.partition.number])
+            log.warning("Going on from offset %d, the oldest: %s any more", reader.position(error.partition), error)
+        if time.monotonic() > surveyed_at + (_SURVEY_SECONDS if ends else 0.5):
+            try:
+                begin(range(len(ends), cluster.partitions(topic) or 0))
+            except Unavailable as error:
+                if not settings.follow:
+                    raise
+                log.warning("Waiting: %s", error)
+            surveyed_at = time.monotonic()
 
 
 class _Printer:

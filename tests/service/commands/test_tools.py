@@ -112,6 +112,23 @@ def test_dead_letters_are_shown_with_their_reason(broker, cluster, run):
     assert letter == {"reason": "not UTF-8", "source": {"offset": 3}, "key": None, "value": "\\xff\n"}
 
 
+def test_a_tail_goes_on_when_its_records_are_deleted(broker, cluster, run, monkeypatch):
+    cluster.create(topic := broker.name("notes"), None, {})
+    for value in b"old", b"new":
+        send(cluster, topic, [value])
+    bounds = type(cluster).bounds
+
+    def then_delete(*arguments, **options):
+        monkeypatch.setattr(type(cluster), "bounds", bounds)
+        found = bounds(*arguments, **options)
+        broker.delete_records(topic, 0, 1)
+        return found
+
+    monkeypatch.setattr(type(cluster), "bounds", then_delete)
+    status, output, log = run("tail", "--topic", topic, "--no-follow")
+    assert (status, output) == (0, "new\n") and "Going on from offset 1" in log
+
+
 def test_a_missing_topic(run):
     status, _, log = run("tail", "--no-follow")
     assert status == 2 and "there is no topic" in log

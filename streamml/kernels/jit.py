@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, typeof, types
+from numba import typeof, types
 from numba.core import cgutils, config
 from numba.extending import intrinsic
 
@@ -32,21 +32,6 @@ def kernel(function: Function) -> Function:
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that makes or returns arrays."""
     return _compile(function, _nrt=True)
-
-
-def _summing_kernel(function: Function) -> Function:
-    """It is optimised by itself, so that it adds in the same order wherever it is called."""
-    flags: dict[str, Any] = _FLAGS | {"fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
-    return cast(Function, njit(function, **flags))
-
-
-@_summing_kernel
-def dot(one: Any, other: Any) -> Any:
-    """A dot product of the first's length. It stores nothing, so it may be added up in whichever order is fastest."""
-    total = one.dtype.type(0)
-    for index in range(len(one)):
-        total += one[index] * other[index]
-    return total
 
 
 signed = cast(Callable[[Any], int], np.int64)

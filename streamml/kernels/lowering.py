@@ -1,10 +1,14 @@
-"""Shorter LLVM code than Numba writes for the commonest operations. It means the same, and compiles sooner."""
+"""Shorter LLVM code than Numba writes, with hints for the optimiser. It means the same, and is sooner done."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
-from numba.core import cgutils, compiler_machinery, ir, lowering, typed_passes, types
+from llvmlite.ir import ConditionalBranch, MDValue, SelectInstr
+from numba.core import analysis, cgutils, compiler_machinery, ir, lowering, typed_passes, types
 from numba.np import arrayobj
+
+from streamml.kernels.arguments import QuickArguments
 
 
 class _Lower(lowering.Lower):
@@ -16,6 +20,37 @@ class _Lower(lowering.Lower):
         }
         assignments = Counter(name for own in names.values() for name in own)
         self._singly_assigned_vars |= {name for name in names[min(names)] if assignments[name] == 1}
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        self._keep_conditions_whole()
+        self._expect_short_loops()
+
+    def _keep_conditions_whole(self) -> None:
+        """LLVM would split `a & b` into two branches, and turn choices into more, which hashed data makes costly."""
+        unpredictable = self.module.add_metadata([])
+        for block in self.function.blocks:
+            for instruction in block.instructions:
+                if isinstance(instruction, ConditionalBranch | SelectInstr):
+                    instruction.set_metadata("unpredictable", unpredictable)
+
+    def _expect_short_loops(self) -> None:
+        """Most run over one row's features or labels. Unrolled, they spend their time on the few steps left over."""
+        module = self.module
+        hints = [["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", cgutils.int32_t(1)]]
+        if "+avx512f" in self.context.codegen().magic_tuple()[2]:  # where a mask can take those steps at no cost
+            hints.append(["llvm.loop.vectorize.predicate.enable", cgutils.true_bit])
+        for header in analysis.compute_cfg_from_blocks(self.blocks).loops():
+            loop = MDValue(module, [], name=str(len(module.metadata)))
+            loop.operands = (loop, *map(module.add_metadata, hints))
+            for block in self.function.blocks:
+                if block.terminator and self.blkmap[header] in block.terminator.operands:
+                    block.terminator.set_metadata("llvm.loop", loop)
+
+    def create_cpython_wrapper(self, release_gil: bool = False) -> None:
+        if not self.context.enable_nrt and not self.context.enable_boundscheck:
+            self.context.get_python_api = partial(QuickArguments, self.context)  # the context is this function's own
+        super().create_cpython_wrapper(release_gil)
 
     def _field(self, array: Any, name: str) -> Any:
         position = self.context.data_model_manager[self.typeof(array.name)].get_field_position(name)

@@ -1,20 +1,21 @@
 """Operations on sixteen numbers at once, for kernels. LLVM maps them to whatever the processor has.
 
-None checks bounds: an array must have `LANES` elements from the index on.
+None checks bounds: an array must have `LANES` elements from the index on, or as many as are asked for.
 """
 
 import math
+import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from streamml.kernels.jit import compiled_as
+from streamml.kernels.jit import compiled_as, kernel
 
 LANES = 16
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
@@ -45,15 +46,72 @@ def _bits(builder: Any, answers: Any) -> Any:
     return builder.zext(builder.bitcast(answers, ir.IntType(LANES)), ir.IntType(64))
 
 
-@intrinsic
-def _add_scaled(_typing: Any, totals: Any, at: Any, terms: Any, start: Any, factor: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _lanes(context, builder, totals, *arguments[:2])
-        source = builder.load(_lanes(context, builder, terms, *arguments[2:4]), align=4)
-        scaled = builder.fmul(source, _repeat(builder, arguments[4]))
-        builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
+class _Floats(types.Type):
+    """Sixteen floats in registers, as `load` gives them. They take `+`, `*` and `<`, which gives 1 or 0."""
 
-    return types.void(totals, types.intp, terms, types.intp, types.float32), generate
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"floats({dtype})")
+
+
+@register_model(_Floats)
+class _FloatsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Floats) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+def _apply(operation: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (left, right), (floats, other) = arguments, signature.args
+    if other != floats:
+        right = _repeat(builder, context.cast(builder, right, other, floats.dtype))
+    if operation is operator.lt:
+        return builder.uitofp(builder.fcmp_ordered("<", left, right), left.type)
+    return builder.fmul(left, right) if operation is operator.mul else builder.fadd(left, right)
+
+
+for _operation in (operator.add, operator.iadd, operator.mul, operator.lt):
+    type_callable(_operation)(lambda _typing: lambda left, right: left if isinstance(left, _Floats) else None)
+    lower_builtin(_operation, _Floats, types.Any)(partial(_apply, _operation))
+
+
+def _masked(builder: Any, action: str, result: Any, count: Any, before: list[Any], after: list[Any]) -> Any:
+    """Call LLVM's load or store of the first so many lanes. For all sixteen it makes a plain one."""
+    places = ir.Constant(ir.VectorType(_WORD, LANES), list(range(LANES)))
+    mask = builder.icmp_signed("<", places, _repeat(builder, builder.trunc(count, _WORD)))
+    arguments, floats = [*before, _WORD(4), mask, *after], before[-1].type.pointee
+    name = f"llvm.masked.{action}.v{LANES}{floats.element.intrinsic_name}.p0"
+    shape = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
+
+
+@intrinsic
+def _load(_typing: Any, array: Any, start: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = _lanes(context, builder, array, *arguments[:2])
+        return _masked(builder, "load", source.type.pointee, arguments[2], [source], [source.type.pointee(None)])
+
+    return _Floats(array.dtype)(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def _store(_typing: Any, array: Any, start: Any, count: Any, floats: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = _lanes(context, builder, array, *arguments[:2])
+        _masked(builder, "store", ir.VoidType(), arguments[2], [arguments[3], target], [])
+
+    return types.void(array, types.intp, types.intp, _Floats(array.dtype)), generate
+
+
+@intrinsic
+def _total(_typing: Any, floats: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (lanes,) = arguments
+        while half := lanes.type.count // 2:
+            places = [ir.VectorType(_WORD, half)(list(range(first, first + half))) for first in (0, half)]
+            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, each) for each in places))
+        return builder.extract_element(lanes, _WORD(0))
+
+    return floats.dtype(floats), generate
 
 
 @intrinsic
@@ -130,9 +188,40 @@ def _packed(answers: Any) -> int:
     return sum(1 << lane for lane, answer in enumerate(answers) if answer)
 
 
-@compiled_as(_add_scaled)
+@compiled_as(_load)
+def load(array: np.ndarray, start: Any, count: int) -> Any:
+    """Up to sixteen floats, with zeros for the rest. Fewer than sixteen are slow on some processors."""
+    floats = np.zeros(LANES, array.dtype)
+    floats[:count] = array[start:][:LANES][:count]
+    return floats
+
+
+@compiled_as(_store)
+def store(array: np.ndarray, start: Any, count: int, floats: Any) -> None:
+    array[start:][:LANES][:count] = floats[:count]
+
+
+@compiled_as(_total)
+def total(floats: Any) -> Any:
+    while half := len(floats) // 2:
+        floats = floats[:half] + floats[half:]
+    return floats[0]
+
+
+@kernel
+def dot(one: np.ndarray, other: np.ndarray) -> Any:
+    """A dot product of the first's length."""
+    rest = len(one) % LANES
+    whole = len(one) - rest
+    sums = load(one, whole, rest) * load(other, whole, rest)
+    for start in range(0, whole, LANES):
+        sums += load(one, start, LANES) * load(other, start, LANES)
+    return total(sums)
+
+
+@kernel
 def add_scaled(totals: np.ndarray, at: int, terms: np.ndarray, start: int, factor: Any) -> None:
-    totals[at : at + LANES] += np.float32(factor) * terms[start : start + LANES]
+    store(totals, at, LANES, load(totals, at, LANES) + load(terms, start, LANES) * totals.dtype.type(factor))
 
 
 @compiled_as(_keep_larger)

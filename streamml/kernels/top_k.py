@@ -4,7 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from streamml.kernels.jit import kernel, signed
-from streamml.kernels.simd import LANES, at_least_bits, count_bits, greater_bits, keep_larger, lowest_bit
+from streamml.kernels.simd import LANES, at_least_bits, greater_bits, keep_larger, load, lowest_bit, store
 
 _LONG, _SIDE_BY_SIDE = 128, 8  # so many scores for each group are first folded onto so many
 
@@ -12,20 +12,17 @@ _LONG, _SIDE_BY_SIDE = 128, 8  # so many scores for each group are first folded 
 @register_jitable
 def selection_scratch(most: int) -> np.ndarray:
     """Scratch for selecting among up to this many scores."""
-    return np.empty((2, most + LANES), np.float32)
+    return np.empty((4, most + LANES), np.float32)
 
 
 @kernel
-def _rank(values: np.ndarray, count: int, place: int) -> int:
-    """How many of the first `count` values come before one of them. They are padded to whole lanes with -inf."""
-    value, own, rank = values[place], place // LANES * LANES, 0
-    for start in range(0, own, LANES):
-        rank += count_bits(at_least_bits(values, start, value))
-    earlier = at_least_bits(values, own, value) & (1 << place - own) - 1
-    rank += count_bits(earlier | greater_bits(values, own, value))
-    for start in range(own + LANES, count, LANES):
-        rank += count_bits(greater_bits(values, start, value))
-    return rank
+def _rank(values: np.ndarray, count: int, ranks: np.ndarray) -> None:
+    """For each of the first `count` values, count those that are larger."""
+    for start in range(0, count, LANES):
+        own, larger = load(values, start, LANES), load(values, 0, 0)
+        for place in range(count):
+            larger += own < values[place]
+        store(ranks, start, LANES, larger)
 
 
 @kernel
@@ -40,12 +37,11 @@ def _maxima(scores: np.ndarray, maxima: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _bar(scores: np.ndarray, size: int, maxima: np.ndarray) -> np.float32:
+def _bar(scores: np.ndarray, size: int, maxima: np.ndarray, ranks: np.ndarray) -> np.float32:
     """A score that at least `size` reach, and few more: it is the size-th best of some groups' maxima."""
     groups = (size + size // 2 + LANES - 1) // LANES * LANES
-    bar = np.float32(-np.inf)
     if len(scores) <= 2 * groups:
-        return bar
+        return np.float32(-np.inf)
     if len(scores) > _LONG * groups:
         scores = _maxima(scores, maxima[: _SIDE_BY_SIDE * groups])
     for group in range(groups):
@@ -53,8 +49,10 @@ def _bar(scores: np.ndarray, size: int, maxima: np.ndarray) -> np.float32:
     for group in range(0, groups, LANES):
         for start in range(groups + group, len(scores) - LANES + 1, groups):
             keep_larger(maxima, group, scores, start)
+    _rank(maxima, groups, ranks)
+    bar = np.float32(np.inf)
     for group in range(groups):
-        bar = maxima[group] if _rank(maxima, groups, group) == size - 1 else bar
+        bar = maxima[group] if (ranks[group] < size) & (maxima[group] < bar) else bar
     return bar
 
 
@@ -81,18 +79,19 @@ def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> No
     """Fill `best` with the labels of the highest scores, in falling order; of equals, the older label is first."""
     if len(best) == 0:
         return
-    values, labels = scratch[0], scratch[1].view(np.int32)
-    bar = _bar(scores, len(best), values)
+    values, ranks, labels, order = scratch[0], scratch[1], scratch[2].view(np.int32), scratch[3].view(np.int32)
+    bar = _bar(scores, len(best), values, ranks)
     count = above(scores, bar, labels)
     for place in range(count):
-        values[place] = scores[np.uint32(labels[place])]
-    padding = values[count:]
-    for place in range(LANES):
-        padding[place] = -np.inf
+        values[place], order[place] = scores[np.uint32(labels[place])], -1
+    _rank(values, count, ranks)
     for place in range(count):
-        rank = _rank(values, count, place)
-        if rank < len(best):
-            best[rank] = labels[place]
+        rank = np.uint64(np.int32(ranks[place]))
+        while order[rank] >= 0:  # taken by an equal
+            rank += np.uint64(1)
+        order[rank] = labels[place]
+    for place in range(min(count, len(best))):
+        best[place] = order[place]
     label = 0
     while count < len(best):  # the rest stand at the bar, or are not numbers
         while label + 2 * LANES <= len(scores) and not at_least_bits(scores, label, bar):

@@ -1,4 +1,5 @@
 import gc
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -57,3 +58,20 @@ def test_compiling_leaves_python_and_numba_as_they_were(monkeypatch, tmp_path):
     assert gc.isenabled()
     assert types.Function.get_call_type is resolve
     assert njit(lambda number: halve(number))(8) == 4
+
+
+class Nested(NamedTuple):
+    cube: np.ndarray
+    both: tuple
+
+
+def describe(nested, mixed):
+    line, empty = nested.both
+    nested.cube[1, 2][3] = line[-1] + mixed[0] + mixed[1][2]
+    return nested.cube.shape, nested.cube.strides, nested.cube.size, empty.shape, line[1:].itemsize
+
+
+def test_arrays_in_tuples_arrive_as_they_are():
+    nested = Nested(np.zeros((2, 3, 5)), (np.arange(9, dtype=np.int16)[2:7], np.empty((0, 4), bool)))
+    assert kernel(describe)(nested, (10, np.arange(9)[::3])) == ((2, 3, 5), (120, 40, 8), 30, (0, 4), 2)
+    assert nested.cube[1, 2, 3] == nested.cube.sum() == 22

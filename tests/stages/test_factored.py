@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from streamml.kernels.jit import allocating_kernel, dot
+from streamml.kernels.jit import allocating_kernel
+from streamml.kernels.simd import dot
 from streamml.stages.decisions.factored import Regression, factorise, forget, update
 
 

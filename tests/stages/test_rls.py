@@ -51,6 +51,7 @@ def test_five_million_updates_with_forgetting_stay_finite_and_accurate(memory):
     largest = fit(covariance, weights, inputs, targets, np.ones(count), steps, memory, ridge)
 
     assert largest <= np.e / ridge
+    covariance = covariance[:, :10]
     assert np.array_equal(covariance, covariance.T) and np.linalg.eigvalsh(covariance).min() > 0
     fading = np.exp(-np.arange(count)[::-1] / max(memory, 10))
     fading /= -np.expm1(-count / memory)  # the earlier rounds

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.kernels.jit import dot, kernel
-from streamml.kernels.simd import LANES, add_scaled, aligned
+from streamml.kernels.jit import kernel
+from streamml.kernels.simd import LANES, add_scaled, aligned, dot
 
 _LONGEST_PERIOD = 16  # steps whose forgetting is done in one go
 _NEGLIGIBLE = 1e-15  # what fades further would become subnormal, and very slow on some processors

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamml.errors import CapacityError
-from streamml.kernels.jit import direct, dot, kernel
-from streamml.kernels.simd import LANES
+from streamml.kernels.jit import direct, kernel
+from streamml.kernels.simd import LANES, dot
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
 from streamml.stages.decisions.factored import Regression, factorise, forget, update
 from streamml.stages.decisions.threshold import best_threshold

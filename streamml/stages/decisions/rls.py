@@ -11,14 +11,15 @@ import math
 
 import numpy as np
 
-from streamml.kernels.jit import dot, kernel
+from streamml.kernels.jit import kernel
+from streamml.kernels.simd import LANES, dot, load, store
 
 _LONGEST_PERIOD = 16  # steps whose forgetting is done in one go
 
 
 def start(inputs: int, outputs: int, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance and the weights before any example."""
-    return np.eye(inputs) / ridge, np.zeros((outputs, inputs))
+    """The covariance and the weights before any example. With padded rows, none waits for the one before."""
+    return np.eye(inputs, inputs + -inputs % LANES) / ridge, np.zeros((outputs, inputs))
 
 
 @kernel
@@ -92,6 +93,7 @@ def shrink(covariance: np.ndarray, step: float, gain: np.ndarray, size: int) -> 
 
 @kernel
 def _add(matrix: np.ndarray, row: int, factor: float, vector: np.ndarray, size: int) -> None:
-    factor = matrix.dtype.type(factor)
-    for i in range(size):
-        matrix[row, i] += factor * vector[i]
+    totals, factor = matrix[row], matrix.dtype.type(factor)
+    for start in range(0, size, LANES):
+        count = size - start
+        store(totals, start, count, load(totals, start, count) + load(vector, start, count) * factor)

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.kernels.jit import dot, kernel
+from streamml.kernels.jit import kernel
+from streamml.kernels.simd import dot
 
 _MEMORY = 1000  # rows that the usual length is averaged over
 _LONGEST = 32  # times the usual squared length, at which a row's is clipped before it enters that average
@@ -17,23 +18,13 @@ class Entries(NamedTuple):
     keys: np.ndarray
     values: np.ndarray
     raw: np.ndarray
-    tokens: np.ndarray
-    counts: np.ndarray  # of each feature in the text
     frequencies: np.ndarray  # of each feature in earlier texts
-    first_places: np.ndarray  # a hash table of where each key first came, plus one
     order: np.ndarray  # of a row's numbers, by key
     buckets: np.ndarray  # for sorting those
 
     @classmethod
     def with_room(cls, size: int) -> Self:
-        values, raw, counts = np.empty((3, size), np.float32)
-        frequencies, order, buckets = np.empty((3, size + 1), np.int32)
-        keys, tokens, first_places = (
-            np.empty(size, np.uint32),
-            np.empty((size, 4), np.uint32),
-            np.empty(8 * size, np.int32),
-        )
-        return cls(keys, values, raw, tokens, counts, frequencies, first_places, order, buckets)
+        return cls(np.empty(size, np.uint32), *np.empty((2, size), np.float32), *np.empty((3, size + 1), np.int32))
 
 
 @kernel

@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from streamml.data.batch import Numbers
 from streamml.errors import UserError
+from streamml.kernels import memory
 from streamml.kernels.jit import kernel, prefetch, signed
 from streamml.stages.features.entries import Entries, log2, normalise
 
@@ -48,7 +49,7 @@ class Keys:
     def __init__(self) -> None:
         self._names: Sequence[str] = ()
         self._by_name = np.empty(0, np.uint32)
-        self._by_number = np.zeros(self._NUMBERED, np.uint32)
+        self._by_number = memory.table(self._NUMBERED, dtype=np.uint32)
 
     def of(self, numbers: Numbers) -> np.ndarray:
         """The key of each entry."""

@@ -110,7 +110,7 @@ def _find(
 def _trace(tokens: np.ndarray, keys: np.ndarray, origins: np.ndarray) -> int:
     """Fill `origins` for the keys that come from the text, and return how many they are.
 
-    `words.weigh` lists words and stems as they first occur, and then pairs, so one walk over the tokens meets them all.
+    A row lists words and stems as they first occur, and then pairs, so one walk over the tokens meets them all.
     A stem is spelt as its first word, and so is the pair of the text's start and its first token.
     """
     entry = 0

@@ -7,6 +7,7 @@ constant here: changing one is a new revision of the features.
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,12 @@ _TABLE_SIZE = 0x20000  # everything above is an ideograph
 _STEM_LENGTH = 5
 _MOST_CHARACTERS = 1 << 20  # of a text, before and after it is normalised; the rest is not read
 _alphanumeric_bits, _blank_bits = byte_test("09", "AZ", "az"), byte_test("\0 ")
-_PADDING = bytes(LANES)
+_plain_bits = byte_test('\0"', "$*", ",~")  # ASCII, but for the signs that can be part of a word
+_WINDOW = 4 * LANES  # bytes whose tokens are found at once
+_PADDING = bytes(_WINDOW + LANES)
 _PRIME = np.uint64(0xD6E8FEB86659FD93)
 _STEM_BYTES, _LOWER_CASE = np.uint64((1 << 8 * _STEM_LENGTH) - 1), np.uint64(0x2020202020202020)
-_BLANK, _PLUS, _HASH, _UPPER_A, _UPPER_Z, _DELETE = map(ord, " +#AZ\x7f")
+_PLUS, _HASH, _UPPER_A, _UPPER_Z, _DELETE = map(ord, "+#AZ\x7f")
 _UNSPACED = (
     (0x0E00, 0x0EFF),  # Thai, Lao
     (0x1000, 0x109F),  # Myanmar
@@ -130,6 +133,34 @@ def _any_word(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64,
 
 
 @kernel
+def _put(tokens: np.ndarray, count: np.uint64, hashed: np.uint64, stem: np.uint64, first: Any, end: Any) -> np.uint64:
+    tokens[count, WORD], tokens[count, STEM] = mix(hashed), mix(_term(stem, 0))
+    tokens[count, START], tokens[count, END] = first, end
+    return count + np.uint64(1)
+
+
+@kernel
+def _plain_tokens(data: bytes, at: np.uint64, tokens: np.ndarray, count: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Take the short ASCII tokens that come next, without a loop over their letters. Return the count and position."""
+    letters = blanks = plain = np.uint64(0)
+    for lane in range(0, _WINDOW, LANES):
+        letters |= np.uint64(_alphanumeric_bits(data, at + np.uint64(lane))) << np.uint64(lane)
+        blanks |= np.uint64(_blank_bits(data, at + np.uint64(lane))) << np.uint64(lane)
+        plain |= np.uint64(_plain_bits(data, at + np.uint64(lane))) << np.uint64(lane)
+    limit, starts = lowest_bit(signed(~plain)), ~blanks & ~(letters & letters << np.uint64(1))
+    while starts:
+        offset = lowest_bit(signed(starts))
+        first, length = at + np.uint64(offset), lowest_bit(signed(~(letters >> np.uint64(offset))))
+        if (offset + length >= limit) | (length > LANES):  # it may go on
+            return count, first
+        packed = _letters(data, first, length) | np.uint64(data[first] * (length == 0))
+        hashed = _term(packed, 0) + _term(_letters(data, first + np.uint64(8), length - 8), 1)
+        count = _put(tokens, count, hashed, packed & _STEM_BYTES, first, first + np.uint64(max(length, 1)))
+        starts &= starts - np.uint64(1)
+    return count, at + np.uint64(_WINDOW)
+
+
+@kernel
 def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> tuple[int, int]:
     """Fill `tokens` from the text at `start`. Return how many it has, and where the next text starts.
 
@@ -137,24 +168,16 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
     """
     count, at = np.uint64(0), np.uint64(start)
     while True:
-        first, byte, letters = at, data[at], lowest_bit(~_alphanumeric_bits(data, at))
-        length, following = max(letters, 1), data[at + np.uint64(letters)]
-        plain = (following < 0x80) & (following != _PLUS) & (following != _HASH)
-        if (byte > _BLANK) & (byte < _DELETE) & (letters < LANES) & plain:  # as below, but with no loop
-            packed = _letters(data, at, letters) | np.uint64(byte * (letters == 0))
-            hashed = _term(packed, 0) + _term(_letters(data, at + np.uint64(8), letters - 8), 1)
-            stem, end = packed & _STEM_BYTES, at + np.uint64(length)
-            at = end + np.uint64(lowest_bit(~(_blank_bits(data, at) >> length)))
-        elif data[at] == _END:
+        first = at
+        if data[at] < _DELETE:
+            count, at = _plain_tokens(data, at, tokens, count)
+        if at > first:
+            continue
+        if data[at] == _END:
             return signed(count), signed(at) + 1
-        else:
-            stem, kind, at = _character(data, kinds, at)
-            if kind in (_SPACE, _IGNORED):
-                continue
-            hashed = _term(stem, 0)
-            if kind == _LETTER:
-                hashed, stem, at = _any_word(data, kinds, first)
-            end = at
-        tokens[count, WORD], tokens[count, STEM] = mix(hashed), mix(_term(stem, 0))
-        tokens[count, START], tokens[count, END] = first, end
-        count += np.uint64(1)
+        stem, kind, at = _character(data, kinds, at)
+        if kind == _LETTER:
+            hashed, stem, at = _any_word(data, kinds, first)
+            count = _put(tokens, count, hashed, stem, first, at)
+        elif (kind != _SPACE) & (kind != _IGNORED):
+            count = _put(tokens, count, _term(stem, 0), stem, first, at)

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamml.kernels import memory
 from streamml.kernels.jit import direct, kernel, signed
 from streamml.stages.contract import NOTHING, Arrays, State
 from streamml.stages.features import numbers, text, words
 from streamml.stages.features.entries import Entries
+from streamml.stages.features.words import Terms
 
 NumberColumns = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Row starts, keys and values."""
@@ -31,12 +33,12 @@ class Vectoriser(State):
 
     def __init__(self, budget: int) -> None:
         self._statistics = _Statistics(
-            np.zeros(_power_of_two(min(budget // 8, 1 << 20)), np.uint32),
+            memory.table(_power_of_two(min(budget // 8, 1 << 20)), dtype=np.uint32),
             np.zeros(words.TOTALS),
-            np.zeros((_power_of_two(min(budget // 80, 1 << 18)), numbers.COLUMNS)),
+            memory.table(_power_of_two(min(budget // 80, 1 << 18)), numbers.COLUMNS, dtype=float),
             np.zeros(numbers.TOTALS),
         )
-        self._entries = Entries.with_room(1 << 12)
+        self._terms, self._entries = Terms.with_room(1 << 12), Entries.with_room(1 << 12)
         self._texts: Sequence[str] | None = None
 
     def vectorise(
@@ -48,14 +50,17 @@ class Vectoriser(State):
         has_text: np.ndarray,
     ) -> Entries:
         """Fill `starts` and `has_text`; return the chunk's entries, good until the next call."""
-        if texts != self._texts:  # a text is often tagged and then learned
-            self._texts, self._encoded = texts, text.encode(texts)
+        if new := texts != self._texts:  # a text is often tagged and then learned
+            self._texts, self._encoded = None, text.encode(texts)
         data, kinds = self._encoded
         self.source: Source = data, kinds, columns
+        if 2 * len(data) > len(self._terms.keys):
+            self._terms = Terms.with_room(4 * len(data))
         most = 2 * len(data) + len(columns[2])
         if most > len(self._entries.keys):
             self._entries = Entries.with_room(2 * most)
-        _vectorise(data, kinds, columns, label_kinds, self._statistics, self._entries, starts, has_text)
+        _vectorise(self.source, new, label_kinds, self._statistics, self._terms, self._entries, starts, has_text)
+        self._texts = texts
         return self._entries
 
     def arrays(self) -> Arrays:
@@ -80,23 +85,26 @@ def _power_of_two(at_most: int) -> int:
 @direct
 @kernel
 def _vectorise(
-    data: bytes,
-    kinds: np.ndarray,
-    columns: NumberColumns,
+    source: Source,
+    new_texts: bool,
     label_kinds: np.ndarray,
     statistics: _Statistics,
+    terms: Terms,
     entries: Entries,
     starts: np.ndarray,
     has_text: np.ndarray,
 ) -> None:
-    number_starts, number_keys, number_values = columns
-    at = end = starts[0] = signed(0)
+    data, kinds, (number_starts, number_keys, number_values) = source
+    if new_texts:
+        words.find_terms(data, kinds, len(label_kinds), terms)
+    end = starts[0] = signed(0)
     for row in range(len(label_kinds)):
         learn = label_kinds[row] != NOTHING
-        length, at = text.tokenise(data, kinds, at, entries.tokens)
-        has_text[row] = length > 0
-        if length:
-            end = words.weigh(length, statistics.word_table, statistics.word_totals, learn, entries, end)
+        for coming in range(row + (row > 0), min(row + 2, len(label_kinds))):
+            words.expect(terms, coming, statistics.word_table)
+        has_text[row] = terms.starts[2 * row + 1] > terms.starts[2 * row]
+        if has_text[row]:
+            end = words.weigh(terms, row, statistics.word_table, statistics.word_totals, learn, entries, end)
         first, last = number_starts[row] - number_starts[0], number_starts[row + 1] - number_starts[0]
         if last > first:
             keys, values = number_keys[first:last], number_values[first:last]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamml.kernels import memory
 from streamml.kernels.jit import kernel, prefetch, signed
-from streamml.kernels.simd import LANES, lowest_bit
+from streamml.kernels.simd import LANES, equal_bits, lowest_bit
 from streamml.stages.contract import Arrays
 
 # A block's header. Its payload follows, a multiple of four words long, and starts as zeros, as does FILL.
@@ -22,6 +23,8 @@ _FIRST = 4
 _DEAD = -1  # in place of the uses
 _MOST_USES = 3  # sweeps that a block outlives once it is no longer used
 _ALIGNMENT = 2  # the index holds positions shifted by this
+_BUCKET = LANES // 2  # slots of the index that fill a cache line, and are searched at once
+_KEY_LANES, _POSITION_LANES = 0xAAAA, 0x5555
 _INDEX_BYTES = 24  # for each block: at a load of one half, and half as much again while it grows
 
 # The marks: blocks fill the pool up to _HEAD and, during a sweep, from _TAIL to _END. For each power of two, a chain
@@ -32,8 +35,8 @@ _LOW, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
 
 class WeightStore(NamedTuple):
     pool: np.ndarray  # int32
-    cells: np.ndarray  # the same memory as float32
-    slots: np.ndarray  # uint64 index with linear probing: a key above its block's position, or 0
+    cells: np.ndarray  # the same memory as float32, and a group of lanes that stay zero
+    slots: np.ndarray  # uint64 index, probed from the start of a bucket: a key above its block's position, or 0
     marks: np.ndarray
 
 
@@ -44,8 +47,8 @@ class Blocks:
         smallest = 4 * (HEADER + SMALLEST)
         self._most = min(budget // (smallest + _INDEX_BYTES), (1 << 33) // smallest)
         self.words = self._most * smallest // 4
-        pool = np.zeros(self.words + LANES, np.int32)[:-LANES]  # untouched pages cost nothing
-        self._store = WeightStore(pool, pool.view(np.float32), np.zeros(2, np.uint64), np.zeros(_FREE + 32, np.int64))
+        pool, slots = memory.table(self.words + LANES, dtype=np.int32), np.zeros(_BUCKET, np.uint64)
+        self._store = WeightStore(pool[:-LANES], pool.view(np.float32), slots, np.zeros(_FREE + 32, np.int64))
         self._store.marks[_HEAD] = _FIRST
         self._vacancies = 0
 
@@ -57,7 +60,7 @@ class Blocks:
             needed = 2 * min(blocks + new_keys, self._most)
             if needed > len(old):
                 size = 2 * self._most if 2 * needed > self._most else 2 * needed
-                self._store = self._store._replace(slots=np.zeros(size, np.uint64))
+                self._store = self._store._replace(slots=memory.table(size + -size % _BUCKET, dtype=np.uint64))
                 _reindex(self._store.slots, old)
             self._vacancies = len(self._store.slots) // 2 - blocks - new_keys
         return self._store
@@ -77,7 +80,7 @@ class Blocks:
 
 @kernel
 def _home(slots: np.ndarray, key: np.uint64) -> np.uint64:
-    return key * np.uint64(len(slots)) >> _HALF
+    return key * np.uint64(len(slots)) >> _HALF & ~np.uint64(_BUCKET - 1)
 
 
 @kernel
@@ -89,10 +92,13 @@ def _next(slots: np.ndarray, slot: np.uint64) -> np.uint64:
 @kernel
 def _slot(slots: np.ndarray, key: np.uint64) -> np.uint64:
     """The slot that holds a key, or the empty one that would."""
-    slot = _home(slots, key)
-    while (slots[slot] != 0) & (slots[slot] >> _HALF != key):
-        slot = _next(slots, slot)
-    return slot
+    bucket, halves = _home(slots, key), slots.view(np.uint32)
+    while True:
+        first = 2 * signed(bucket)
+        bits = equal_bits(halves, first, key) & _KEY_LANES | equal_bits(halves, first, 0) & _POSITION_LANES
+        if bits:
+            return bucket + np.uint64(lowest_bit(bits) >> 1)
+        bucket = _next(slots, bucket + np.uint64(_BUCKET - 1))
 
 
 @kernel

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamml.errors import CapacityError
-from streamml.kernels.jit import direct, dot, kernel
-from streamml.kernels.simd import aligned
+from streamml.kernels.jit import direct, kernel
+from streamml.kernels.simd import aligned, dot
 from streamml.kernels.top_k import share_among_best
 from streamml.stages import drift
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, RankerState

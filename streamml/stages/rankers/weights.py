@@ -4,13 +4,14 @@ Each feature owns one block. It lists only the labels that the feature has weigh
 is a good share of all labels, when it becomes a dense row.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamml.errors import CapacityError
+from streamml.kernels import simd
 from streamml.kernels.jit import direct, kernel, prefetch, signed
-from streamml.kernels.simd import LANES, add_scaled, equal_bits, lowest_bit
+from streamml.kernels.simd import LANES, count_bits, equal_bits, lowest_bit
 from streamml.stages.contract import Arrays, Chunk, RankerState
 from streamml.stages.rankers.blocks import (
     FILL,
@@ -29,6 +30,7 @@ from streamml.stages.rankers.blocks import (
 GROUP = 32  # labels that are updated together
 _DENSE = -1  # in place of the number of labels listed
 _DENSE_SHARE = 4
+_TOGETHER, _AHEAD = 4, 8  # dense rows: so many are added up in one pass, while those so far ahead are being loaded
 _PRUNE_ABOVE, _LONGEST_PRUNED = 2048, 128  # labels
 _MAGNITUDE = 0x7FFFFFFF  # of a float's bits
 _GROUP_SHARE = 4  # one group's new weights may take up the pool divided by this
@@ -42,20 +44,21 @@ class Work(NamedTuple):
     values: np.ndarray
     blocks: np.ndarray
     kinds: np.ndarray  # the entries whose blocks are lists, and those whose blocks are dense
-    lacking: np.ndarray  # the entries that have no weight for a label
+    sizes: np.ndarray  # of each entry's dense row, or 0
     places: np.ndarray
     wanted: np.ndarray  # labels to update
     steps: np.ndarray  # by label
 
     @classmethod
     def with_room(cls, features: int, labels: int) -> Self:
+        features += _AHEAD + _TOGETHER
         features |= LANES + 1  # a power of two would make the rows of `places` evict each other from the cache
         return cls(
             np.empty(features, np.uint32),
             np.empty(features, np.float32),
             np.empty(features, np.int64),
             np.empty((2, features), np.uint64),
-            np.empty(features, np.uint64),
+            np.empty(features, np.int32),
             np.empty((GROUP, features), np.uint32),
             np.empty(labels + 1, np.int32),
             np.zeros(labels, np.float32),
@@ -125,18 +128,37 @@ def add_up(store: WeightStore, work: Work, length: int, totals: np.ndarray) -> N
     pool, cells, blocks, width = store.pool, store.cells, work.blocks, len(totals) // LANES * LANES
     find(store, work.keys[:length], blocks)
     lists, rows = _sort_by_kind(pool, work, length)
-    for index in range(rows):
-        for label in range(2 * LANES, min(width, 8 * LANES) + LANES, LANES):
-            prefetch(pool, blocks[work.kinds[1, index]] + label)
     for index in range(lists):
         block, value = blocks[work.kinds[0, index]], work.values[work.kinds[0, index]]
         labels, weights = np.uint64(block + HEADER), np.uint64(block + HEADER + (pool[np.uint64(block + SIZE)] >> 1))
         for place in range(np.uint64(pool[np.uint64(block + FILL)])):
             totals[np.uint32(pool[labels + place])] += value * cells[weights + place]
-    for index in range(rows):
-        block, value = blocks[work.kinds[1, index]], work.values[work.kinds[1, index]]
-        for label in range(0, min(pool[np.uint64(block + SIZE)], width), LANES):
-            add_scaled(totals, label, cells, block + HEADER + label, value)
+    blocks[length], work.values[length] = SPARE, 0  # an entry that adds nothing, to fill up the last pass
+    for index in range(rows, rows + _AHEAD + _TOGETHER):
+        work.kinds[1, index] = length
+    for index in range(0, rows, _TOGETHER):
+        one, two = _dense_row(pool, work, index), _dense_row(pool, work, index + 1)
+        three, four = _dense_row(pool, work, index + 2), _dense_row(pool, work, index + 3)
+        for label in range(0, min(max(one[1], two[1], three[1], four[1]), width), LANES):
+            for later in range(_TOGETHER):
+                prefetch(pool, blocks[work.kinds[1, np.uint64(index + _AHEAD + later)]] + 2 * LANES + label)
+            sums = simd.load(totals, label, LANES) + _terms(cells, one, label) + _terms(cells, two, label)
+            simd.store(totals, label, LANES, sums + _terms(cells, three, label) + _terms(cells, four, label))
+
+
+@kernel
+def _dense_row(pool: np.ndarray, work: Work, index: int) -> tuple[int, int, np.float32]:
+    """Where the weights of one of the dense features start, how many they are, and the feature's value."""
+    entry = work.kinds[1, index]
+    block, size, _ = _header(pool, work.blocks[entry])
+    return block + HEADER, size, work.values[entry]
+
+
+@kernel
+def _terms(cells: np.ndarray, row: tuple[int, int, np.float32], label: int) -> Any:
+    """What a dense row adds to sixteen labels. Past its end it reads zeros, since no branch could foresee that."""
+    start, size, value = row
+    return simd.load(cells, start + label if label < size else len(cells) - LANES, LANES) * value
 
 
 @kernel
@@ -191,23 +213,18 @@ def _append(pool: np.ndarray, block: int, label: int, cell: int) -> None:
 
 
 @kernel
-def _search(pool: np.ndarray, first: int, listed: int, label: int) -> int:
-    """A label's place in a list; `listed` or more if it has none."""
-    passed, bits = 0, equal_bits(pool, first, label)
-    while passed + LANES < listed and bits == 0:
-        passed += LANES
-        bits = equal_bits(pool, first + passed, label)
-    return passed + lowest_bit(bits)
-
-
-@kernel
 def _header(pool: np.ndarray, block: int) -> tuple[int, int, int]:
     return block, pool[np.uint64(block + SIZE)], pool[np.uint64(block + FILL)]
 
 
 @kernel
 def _listed_cell(pool: np.ndarray, block: int, size: int, listed: int, label: int) -> int:
-    place = _search(pool, block + HEADER, listed, label)
+    """The whole list is searched, since no branch could foresee where the label is."""
+    place = lowest_bit(equal_bits(pool, block + HEADER, label))
+    place = place if place < LANES else listed
+    for passed in range(LANES, listed, LANES):
+        bits = equal_bits(pool, block + HEADER + passed, label)
+        place = min(place, passed + lowest_bit(bits) if bits else listed)
     return block + HEADER + (size >> 1) + place if place < listed else SPARE
 
 
@@ -237,15 +254,28 @@ def _read(store: WeightStore, work: Work, chunk: Chunk, salt: int, labels: np.nd
 
 
 @kernel
-def _enlist(store: WeightStore, work: Work, entry: int, label: int, labels: int, pruned: bool) -> int:
-    """Give a feature that is not dense a weight for a label. Return the words that this took from the pool."""
+def _place(pool: np.ndarray, work: Work, entry: int, wanted: np.ndarray) -> int:
+    """Fill one entry's places. Return a bit for each label that it has no weight for."""
+    (block, size, listed), missing = _header(pool, work.blocks[entry]), 0
+    for index in range(len(wanted)):
+        label = wanted[index]
+        cell = _dense_cell(block, size, label) if listed == _DENSE else _listed_cell(pool, block, size, listed, label)
+        work.places[index, entry] = cell
+        missing |= signed(cell == SPARE) << index
+    return missing
+
+
+@kernel
+def _enlist(store: WeightStore, work: Work, entry: int, wanted: np.ndarray, new: int, labels: int, pruned: bool) -> int:
+    """Give a feature that is not dense a weight for each label with a bit in `new`. Return the words that this took."""
     block, size, listed = _header(store.pool, work.blocks[entry])
-    taken = 0
-    if listed == size >> 1 and not (pruned and listed >= _LONGEST_PRUNED):
-        block = work.blocks[entry] = _move(store, work.keys[entry], block, signed(listed + 1), labels, pruned)
+    needed, taken = listed + count_bits(new), 0
+    if needed > size >> 1 and not (pruned and size >> 1 >= _LONGEST_PRUNED):
+        block = work.blocks[entry] = _move(store, work.keys[entry], block, needed, labels, pruned)
         taken = HEADER + store.pool[block + SIZE]
-    if store.pool[block + FILL] != _DENSE:
-        _append(store.pool, block, label, signed(0))
+    while new and store.pool[block + FILL] != _DENSE:
+        _append(store.pool, block, signed(wanted[lowest_bit(new)]), signed(0))
+        new &= new - 1
     return taken
 
 
@@ -267,37 +297,30 @@ def locate(
 
     With `lossy`, once the labels are very many a feature keeps only its largest weights, so the cost stops growing.
     """
-    pool, blocks, pruned = store.pool, work.blocks, lossy and labels > _PRUNE_ABOVE
+    pool, blocks, last, pruned = store.pool, work.blocks, wanted[-1], lossy and labels > _PRUNE_ABOVE
     largest = HEADER + (2 * _LONGEST_PRUNED if pruned else _dense_size(labels))
     room = min(3 * length * largest, len(pool) // _GROUP_SHARE)
     if make_room(store, room):
         find(store, work.keys[:length], blocks)
+    lists, sizes = np.uint64(0), work.sizes
     for entry in range(length):
-        use(pool, blocks[entry])
-    lists, rows = _sort_by_kind(pool, work, length)
-    for entry in work.kinds[1, :rows]:
-        if (pruned or pool[np.uint64(blocks[entry] + SIZE)] <= wanted[-1]) and room >= largest:
-            blocks[entry] = _move(store, work.keys[entry], blocks[entry], labels, labels, pruned)
-            room -= largest
-    lacking = work.lacking
-    for index in range(len(wanted)):
-        label, count = wanted[index], np.uint64(0)
-        for entry in work.kinds[0, : lists * (required >> index & 1)]:
-            listed = pool[np.uint64(blocks[entry] + FILL)]
-            lacking[count] = entry
-            count += np.uint64((_search(pool, blocks[entry] + HEADER, listed, label) >= listed) & (listed != _DENSE))
-        for entry in lacking[:count]:
-            if room >= largest:
-                room -= _enlist(store, work, signed(entry), signed(label), labels, pruned)
-    lists, rows = _sort_by_kind(pool, work, length)
-    for entry in work.kinds[0, :lists]:
         block, size, listed = _header(pool, blocks[entry])
-        for index in range(len(wanted)):
-            work.places[index, entry] = _listed_cell(pool, block, size, listed, wanted[index])
-    for entry in work.kinds[1, :rows]:
-        block, size, _ = _header(pool, blocks[entry])
-        for index in range(len(wanted)):
-            work.places[index, entry] = _dense_cell(block, size, wanted[index])
+        use(pool, block)
+        if (listed == _DENSE) & (pruned | (size <= last)) & (room >= largest):
+            blocks[entry] = _move(store, work.keys[entry], block, labels, labels, pruned)
+            block, size, listed = _header(pool, blocks[entry])
+            room -= largest
+        work.kinds[0, lists], sizes[entry] = entry, size * (listed == _DENSE)
+        lists += np.uint64(listed != _DENSE)
+    for index in range(len(wanted)):
+        label, places = wanted[index], work.places[index]
+        for entry in range(length):
+            places[entry] = _dense_cell(blocks[entry], sizes[entry], label)
+    for entry in work.kinds[0, : signed(lists)]:
+        new = _place(pool, work, entry, wanted) & required
+        if new and room >= largest:
+            room -= _enlist(store, work, entry, wanted, new, labels, pruned)
+            _place(pool, work, entry, wanted)
 
 
 @kernel

@@ -12,7 +12,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from streamml.errors import CapacityError
-from streamml.kernels.jit import direct, dot, kernel
+from streamml.kernels import memory
+from streamml.kernels.jit import direct, kernel
+from streamml.kernels.simd import dot
 from streamml.kernels.top_k import among, select_best, selection_scratch
 from streamml.stages import drift
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Decision, DecisionState
@@ -23,6 +25,7 @@ from streamml.stages.decisions.shared.assessment import (
     assess,
     describe_meaning,
     describe_names,
+    fetch_pairs,
     fill_margins,
     propose,
     standardise,
@@ -74,7 +77,7 @@ def _add_names_and_priors(arrays: Arrays) -> Arrays:
         "histories": np.pad(arrays["histories"], ((0, 0), (0, at.HISTORY - at.MENTIONS))),
     }
     for name, size in (("meaning", 0), ("name", at.YOUNG)):
-        added[f"{name}_covariance"], added[f"{name}_weights"] = rls.start(size, 1, tuning.RIDGE)
+        added[f"{name}_covariance"], added[f"{name}_weights"] = np.eye(size) / tuning.RIDGE, np.zeros((1, size))
     return {**arrays, **added}
 
 
@@ -95,8 +98,8 @@ class _Operator(DecisionState):
             priors=prior_weights(self._columns),
             totals=at.FIRST_TOTALS.copy(),
             channels=np.tile(at.FIRST_CHANNEL, (channels, 1)),
-            histories=np.zeros((min(context.budget // 64, _MOST_LABELS), at.HISTORY)),
-            pairs=np.zeros((1 << min(18, (context.budget // 16).bit_length() - 1), 2), np.float32),
+            histories=memory.table(min(context.budget // 64, _MOST_LABELS), at.HISTORY, dtype=float),
+            pairs=memory.table(1 << min(18, (context.budget // 16).bit_length() - 1), 2, dtype=np.float32),
         )
 
     def check_room(self, labels: int) -> None:
@@ -121,7 +124,9 @@ class _Operator(DecisionState):
         return True
 
     def arrays(self) -> Arrays:
-        return self._learned._asdict() | {"histories": self._learned.histories[: int(self._learned.totals[at.LABELS])]}
+        arrays = self._learned._asdict()
+        squares = {name: array[:, : len(array)] for name, array in arrays.items() if name.endswith("covariance")}
+        return arrays | squares | {"histories": self._learned.histories[: int(self._learned.totals[at.LABELS])]}
 
     def restore(self, arrays: Arrays) -> None:
         self._learned.totals[:] = arrays["totals"]
@@ -143,6 +148,7 @@ def _decide(
         while count:
             candidates = work.best[:count]
             select_best(own, candidates, work.selection)
+            fetch_pairs(learned.pairs, candidates)
             standardise(learned.channels, scores, row, candidates, work.table)
             describe_names(learned, work.matches, len(own), candidates, work.table)
             if has_meaning:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamml.kernels.jit import kernel
+from streamml.kernels.jit import kernel, prefetch, signed
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
 from streamml.stages.decisions.shared import tuning
@@ -32,6 +32,15 @@ def propose(
             + tuning.LIKE_EXAMPLES_LIFT * scores[first + meaning.LIKE_EXAMPLES, row, label] * (1 - novelty)
             + tuning.LIKE_NAME_LIFT * scores[first + meaning.LIKE_NAME, row, label] * novelty
         )
+
+
+@kernel
+def fetch_pairs(pairs: np.ndarray, candidates: np.ndarray) -> None:
+    """Start loading the cells that `assess` will read."""
+    for label in candidates:
+        prefetch(pairs, 2 * signed(pair_cell(pairs, label, label)))
+        for other in candidates[: tuning.NEIGHBOURS]:
+            prefetch(pairs, 2 * signed(pair_cell(pairs, other, label)))
 
 
 @kernel

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.kernels.jit import dot, kernel, signed
+from streamml.kernels.jit import kernel, signed
+from streamml.kernels.simd import dot
 from streamml.kernels.top_k import above, among, select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET
 from streamml.stages.rankers.arow import tuning

@@ -122,7 +122,7 @@ def _start(settings: ServeSettings, stop: threading.Event, status: Status, stack
         return background.submit(_served_model, settings, parser, rebuilt)
 
     parts = WorkerParts(
-        formats.decoder(rows), [formats.output], folder, store, status, time, new_model, formats.prepare, rows
+        formats.decoder(rows), formats.output, folder, store, status, time, new_model, formats.prepare, rows
     )
     worker = patiently(lambda: Worker(settings, cluster, topics, manifest, served_model, parts))
     stack.callback(worker.close)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from consumers.clock import Clock
+from consumers.join.base import Join
 from consumers.join.matching import Joined, Matcher, Outcome
-from consumers.join.protocol import Join
 from consumers.join.served import outcomes_of
 from consumers.join.store import DEAD_LETTER_OWNER
 from consumers.journal.format import Entry, Progress

@@ -90,10 +90,9 @@ class Progress(NamedTuple):
     def as_dict(self) -> Json:
         return {key: value for key, value in self._asdict().items() if value not in (None, ())}
 
-    @classmethod
-    def from_dict(cls, saved: Json) -> Self:
-        values = known("progress", saved, cls._fields)
-        return cls._make(_frozen(values.get(key, cls._field_defaults.get(key))) for key in cls._fields)
+    @staticmethod
+    def from_dict(saved: Json) -> "Progress":
+        return Progress(0).changed(saved)
 
     def changes_from(self, earlier: "Progress") -> Json:
         """What differs, and of a list only the places that do, as there may be hundreds of feedback partitions."""
@@ -112,12 +111,8 @@ class Progress(NamedTuple):
         for key, change in known("progress", changes, self._fields).items():
             if isinstance(change, dict):
                 change = [change.get(str(place), old) for place, old in enumerate(values[key])]
-            values[key] = _frozen(change)
+            values[key] = tuple(change) if isinstance(change, list) else change
         return Progress(**values)
-
-
-def _frozen(value: object) -> object:
-    return tuple(value) if isinstance(value, list) else value
 
 
 class Match(NamedTuple):

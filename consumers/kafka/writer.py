@@ -18,39 +18,31 @@ class Producer(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass
-class _Generation:
-    producer: Producer
-    failed: bool = False
-    closed: bool = False
-
-
 class RenewingWriter:
     def __init__(self, new_producer: Callable[[], Producer]) -> None:
         self._new_producer = new_producer
-        self._generation: _Generation | None = None
+        self.producer: Producer | None = None
+        self.failed = False  # the present producer
         self._resting: tuple[float, KafkaError] | None = None  # until when, and why
 
     def send(self, records: Outgoing) -> Receipt:
         if self._resting and time.monotonic() < self._resting[0]:
             return _Failed(self._resting[1])
         try:
-            if self._generation is None or self._generation.failed:
+            if self.producer is None or self.failed:
                 self.close()
-                self._generation = _Generation(self._new_producer())
-            return _Watched(self._generation.producer.send(records), self._generation)
+                self.producer, self.failed = self._new_producer(), False
+            return _Watched(self.producer.send(records), self.producer, self)
         except KafkaError as error:
-            if self._generation:
-                self._generation.failed = True
-            else:
+            self.failed = True
+            if self.producer is None:
                 self._resting = time.monotonic() + _REST_SECONDS, error
             return _Failed(error)
 
     def close(self) -> None:
-        generation, self._generation = self._generation, None
-        if generation:
-            generation.closed = True
-            generation.producer.close()
+        producer, self.producer = self.producer, None
+        if producer:
+            producer.close()
 
 
 @dataclass
@@ -64,14 +56,16 @@ class _Failed:
 @dataclass
 class _Watched:
     receipt: Receipt
-    generation: _Generation
+    producer: Producer
+    writer: RenewingWriter
 
     def done(self) -> bool:
+        is_present = self.producer is self.writer.producer
         try:
             done = self.receipt.done()
         except KafkaError:
-            self.generation.failed = True
+            self.writer.failed |= is_present
             raise
-        if not done and self.generation.closed:
+        if not done and not is_present:
             raise Unavailable("a write was abandoned with its producer")
         return done

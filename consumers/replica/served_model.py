@@ -38,26 +38,22 @@ class ServedModel:
         self._first_model, self.parser, self._explain = first_model, parser, explain
         self.marker, self._monitor = marker or Marker(), monitor or Monitor()
         self.lock = threading.RLock()
-        self._model = first_model()
-        self.model_id, self.rules = model_id, self._model.rules
-        self.batch_limit = batch_limit(self._model.recipe)
-
-    @property
-    def model(self) -> Model:
-        return self._model
+        self.model = first_model()
+        self.model_id, self.rules = model_id, self.model.rules
+        self.batch_limit = batch_limit(self.model.recipe)
 
     @property
     def learned(self) -> int:
-        return self._model.learned
+        return self.model.learned
 
     @property
     def nbytes(self) -> int:
-        return self._model.nbytes
+        return self.model.nbytes
 
     def warm_up(self) -> None:
         """Compile now, so that no pause comes once this worker is in its group."""
-        warm_up(self._model.recipe)
-        self._model.run(Batch.of(["wärm up"], [None], [None]))
+        warm_up(self.model.recipe)
+        self.model.run(Batch.of(["wärm up"], [None], [None]))
         monitor = Monitor()
         monitor.note_tagged(0, DocumentColumns(["a"], [0], [0], [""], [None], [[]]), [[]], 0, self.rules)
         monitor.report()
@@ -65,30 +61,30 @@ class ServedModel:
     def restore(self, checkpoint: Snapshot | None) -> None:
         """Go back to a checkpoint, or to the first model."""
         with self.lock:
-            recipe = self._model.recipe
-            self._model = Model(recipe, self._model.labels)  # so that the old one is freed before the new one is filled
-            self._model = Model.restore(checkpoint, encoder=recipe.encoder) if checkpoint else self._first_model()
+            recipe = self.model.recipe
+            self.model = Model(recipe, self.model.labels)  # so that the old one is freed before the new one is filled
+            self.model = Model.restore(checkpoint, encoder=recipe.encoder) if checkpoint else self._first_model()
             self._monitor.rewind(checkpoint.get(SavedAccuracy) if checkpoint else None)
             self._monitor.rename(self.rules)
 
     def adopt(self, rebuilt: "ServedModel") -> None:
         """Serve the model of a rebuild from now on. The monitor keeps its history."""
         with self.lock:
-            self._first_model, self._model, self.marker = rebuilt._first_model, rebuilt._model, rebuilt.marker
+            self._first_model, self.model, self.marker = rebuilt._first_model, rebuilt.model, rebuilt.marker
             self.model_id, self.rules = rebuilt.model_id, rebuilt.rules
             self.batch_limit = rebuilt.batch_limit
             self._monitor.rename(self.rules)
 
     def snapshot(self, buffer: SnapshotBuffer) -> Snapshot:
         with self.lock:
-            return self._model.snapshot(self._monitor.for_checkpoint(), self.parser.usage, copy=buffer.copy)
+            return self.model.snapshot(self._monitor.for_checkpoint(), self.parser.usage, copy=buffer.copy)
 
     def expect_embeddings(self) -> None:
         """Have the parser read this model's field, and refuse vectors of another width."""
-        self.parser.embeddings.expect(self._model.recipe.embedding_field, self._model.width)
+        self.parser.embeddings.expect(self.model.recipe.embedding_field, self.model.width)
 
     def embed(self, rows: DocumentColumns) -> None:
-        embed(self._model, rows)
+        embed(self.model, rows)
 
     def tag(self, partition: Partition, documents: Documents) -> list[bytes]:
         """Prediction messages. Each labelled document is learned just after it is tagged."""
@@ -109,7 +105,7 @@ class ServedModel:
     def learn(self, rows: DocumentColumns) -> None:
         self.embed(rows)
         with self.lock:
-            self._model.learn(rows.batch())
+            self.model.learn(rows.batch())
             self._note_learned(rows)
 
     def score(self, outcomes: Sequence[Outcome]) -> None:
@@ -118,23 +114,23 @@ class ServedModel:
 
     def predict(self, documents: Sequence[Document], *, explain: bool = False) -> list[Message]:
         """Prediction messages for documents that are not of the stream. Nothing is learned, scored or marked."""
-        batch, model = batch_of(documents).unlabelled(), self._model
+        batch, model = batch_of(documents).unlabelled(), self.model
         rows = DocumentColumns(ids=batch.texts, texts=batch.texts, vectors=batch.vectors)
         embed(model, rows)  # outside the lock
         with self.lock:
-            batch.vectors = (rows if model is self._model else embed(self._model, rows)).batch().vectors
+            batch.vectors = (rows if model is self.model else embed(self.model, rows)).batch().vectors
             return self._messages(batch, [document.id for document in documents], explain)
 
     def predict_one(self, document: Document) -> Message:
         """What `predict` answers for one document, sooner. An encoder would run under the lock."""
         with self.lock:
-            tags = self._model.tag_one(document.text, document.features, document.vector)
-            return Message(document.id, *tags, self._model.learned, model=self.model_id)
+            tags = self.model.tag_one(document.text, document.features, document.vector)
+            return Message(document.id, *tags, self.model.learned, model=self.model_id)
 
     def report(self) -> dict[str, Any]:
         """JSON values: the model's size and settings, and the figures of `Monitor.report`."""
         with self.lock:
-            model = self._model
+            model = self.model
             sizes = {
                 "id": self.model_id,
                 "learned": model.learned,
@@ -146,15 +142,15 @@ class ServedModel:
         return {"time": time.time(), **sizes, "settings": settings, **self._monitor.report()}
 
     def _messages(self, batch: Batch, ids: Sequence[Id | None], explain: bool) -> list[Message]:
-        return prediction_messages(self._model.run(batch, explain=explain), ids, self.model_id)
+        return prediction_messages(self.model.run(batch, explain=explain), ids, self.model_id)
 
     def _note_learned(self, rows: DocumentColumns) -> None:
         self.marker.note_examples(rows, self.rules)
-        self._monitor.note_learned(rows, self._model.learned, self.rules)
+        self._monitor.note_learned(rows, self.model.learned, self.rules)
 
     def _explain_and_learn(self, rows: DocumentColumns, ids: Sequence[Id]) -> list[Message]:
         """Row by row, because an explanation must come from the weights that made the score."""
-        messages, model = [], self._model
+        messages, model = [], self.model
         vectors = rows.batch().vectors or [b""] * len(rows)
         for text, features, truth, vector, name in zip(
             rows.texts, rows.features, rows.truths, vectors, ids, strict=True

@@ -13,14 +13,6 @@ MAX_PREDICTION_BYTES = 700_000
 _TOO_LARGE = f"too large: its prediction passes the limit of {MAX_PREDICTION_BYTES:,} bytes"
 
 
-class Output(Protocol):
-    def records(self, documents: Documents, messages: Sequence[bytes], topics: TopicPartitions) -> Iterator[Outgoing]:
-        """Records that Kafka must acknowledge before the batch is committed. `messages` are the predictions as JSON.
-
-        A document that cannot be answered is added to `documents.rejects`, so that it does not stop the stream.
-        """
-
-
 class ValueEncoder(Protocol):
     def encode(self, documents: Documents, messages: Sequence[bytes]) -> list[bytes | str]:
         """For each document the value to write, or else the reason that there is none."""
@@ -31,6 +23,7 @@ class PredictionOutput:
         self._encoder = encoder
 
     def records(self, documents: Documents, messages: Sequence[bytes], topics: TopicPartitions) -> Iterator[Outgoing]:
+        """`messages` are the predictions as JSON. A document that cannot be answered joins `documents.rejects`."""
         records = documents.records
         values = self._encoder.encode(documents, messages) if self._encoder else messages
         columns: list[Any] = [documents.keys, values, documents.headers]

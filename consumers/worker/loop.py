@@ -5,14 +5,13 @@ It owns no socket, file, thread or clock. All are handed in, so the simulation r
 
 import logging
 import math
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from consumers.clock import CautiousClock, Clock
 from consumers.errors import RegistryUnavailable, offsets_ahead
+from consumers.join.base import Join
 from consumers.join.matching import Matcher
-from consumers.join.protocol import Join, NoJoin
 from consumers.join.store import JoinStore
 from consumers.join.windowed import WindowedJoin
 from consumers.journal.format import Entry, Handover, Kind, Progress
@@ -26,7 +25,7 @@ from consumers.replica.served_model import ServedModel
 from consumers.replica.successor import NewModel, Successor
 from consumers.rows.table import RowTable
 from consumers.settings import ServeSettings
-from consumers.topics.output import Output
+from consumers.topics.output import PredictionOutput
 from consumers.topics.parsing import Decoder
 from consumers.topics.reader import InputReader, Prepare, recreated
 from consumers.topics.setup import TopicPartitions
@@ -52,7 +51,7 @@ class WorkerParts(NamedTuple):
     """What the shell, or the simulation, hands to a worker."""
 
     decoder: Decoder
-    outputs: Sequence[Output]
+    output: PredictionOutput
     files: CheckpointFiles
     store: JoinStore | None  # None turns the join off
     status: Status
@@ -86,7 +85,7 @@ class Worker:
         self._inputs = InputReader(
             cluster, input_reader, cautious_clock, parts.prepare, skip_deleted=settings.skip_deleted
         )
-        self._join: Join = NoJoin()
+        self._join = Join()
         if parts.store:
             matcher = Matcher(parts.store, settings.join_window_ms, lambda: served_model.rules)
             self._join = WindowedJoin(matcher, self._inputs, parts.clock)
@@ -96,7 +95,7 @@ class Worker:
             parts.decoder,
             served_model,
             self._join,
-            parts.outputs,
+            parts.output,
             self._writer,
             parts.status,
             parts.clock,
@@ -154,8 +153,8 @@ class Worker:
             return
         for partition, end in survey.short.items():
             raise damaged(partition, end - 1) if partition.topic == self._replica.topic else recreated(partition)
-        inputs, topics = self._inputs, survey.topics
-        self._processor.topics = topics
+        inputs = self._inputs
+        self._processor.topics = topics = survey.topics
         inputs.survey(survey.bounds, survey.asked_at_ms)
         self._replica.survey(survey.bounds)
         self._status.note_contact(self._clock.time())

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from consumers.clock import Clock
+from consumers.join.base import Join
 from consumers.join.matching import Joined
-from consumers.join.protocol import Join
 from consumers.journal.format import Entry
 from consumers.kafka.port import Records, Writer
 from consumers.replica.served_model import ServedModel
 from consumers.review.output import answered_records, marked_records
 from consumers.rows.changes import RowChanges
 from consumers.topics.delivery import Delivery, dead_letters
-from consumers.topics.output import Output
+from consumers.topics.output import PredictionOutput
 from consumers.topics.parsing import Decoder, Documents, Reject
 from consumers.topics.reader import InputReader
 from consumers.topics.setup import TopicPartitions
@@ -36,7 +36,7 @@ class Processor:
     decoder: Decoder
     served_model: ServedModel
     join: Join
-    outputs: Sequence[Output]
+    output: PredictionOutput
     writer: Writer
     status: Status
     clock: Clock
@@ -114,16 +114,12 @@ class Processor:
         owned.add(batch)
 
     def _answer(self, documents: Documents, messages: list[bytes], batch: BatchResult) -> None:
-        held = bool(documents.changes and documents.changes.write_back)
-        for output in self.outputs:
-            batch.deliveries += [
-                Delivery(self.writer, each, held=held) for each in output.records(documents, messages, self.topics)
-            ]
-        rows = documents.rows
-        if self.review_topic:
-            for marked in marked_records(self.review_topic, rows, messages):
-                batch.deliveries.append(Delivery(self.writer, marked, held=held))
-                batch.entry.review_topic = self.review_topic
+        rows, held = documents.rows, bool(documents.changes and documents.changes.write_back)
+        outgoing = list(self.output.records(documents, messages, self.topics))
+        if self.review_topic and (marked := list(marked_records(self.review_topic, rows, messages))):
+            outgoing += marked
+            batch.entry.review_topic = self.review_topic
+        batch.deliveries += [Delivery(self.writer, each, held=held) for each in outgoing]
         batch.timestamps = rows.timestamps
         if rejected := {reject.offset for reject in documents.rejects}:
             times = zip(rows.offsets, rows.timestamps, strict=True)

@@ -147,11 +147,11 @@ class Machine:
         self.connection = Connection(world.broker, lambda: world.hazard(self))
         self.served_model, self.status = self.model_type(world.audit, group.manifest), Status()
         store = JoinStore(self.disk.database, group.manifest.id) if world.settings.join_window_ms else None
-        outputs, clock = [PredictionOutput()], world.clock
+        output, clock = PredictionOutput(), world.clock
         self.begin(
             group,
             WorkerParts(
-                RecordDecoder(ValueReader(world.parser)), outputs, self.disk, store, self.status, clock, self.new_model
+                RecordDecoder(ValueReader(world.parser)), output, self.disk, store, self.status, clock, self.new_model
             ),
         )
 

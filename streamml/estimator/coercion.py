@@ -107,11 +107,9 @@ def to_batch(
 ) -> Batch:
     """A batch from documents or a matrix of features, and from their labels or a 0/1 matrix of them."""
     texts, numbers, vectors = _columns(documents, embedding_field, categories)
-    truths = (
-        [None] * len(texts)
-        if labels is None
-        else _each(lambda row: to_truth(row, partial), _label_rows(labels, partial))
-    )
+    truths: list[Any] = [None] * len(texts) if labels is None else list(_label_rows(labels, partial))
+    if partial or not {list, type(None)}.issuperset(map(type, truths)):
+        truths = _each(lambda row: to_truth(row, partial), truths)
     if len(truths) != len(texts):
         raise UserError(f"there are {len(texts):,} documents, but labels for {len(truths):,}")
     return Batch(texts, numbers, truths, vectors)

@@ -1,6 +1,7 @@
 """How kernels are compiled: the one place that sets Numba's flags."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -43,14 +44,14 @@ def direct(compiled: Function) -> Function:
 
     Nothing checks the types after the first call, so every array must be contiguous and of one dtype in all calls.
     """
-    entry_point = None if hasattr(compiled, "compile") else compiled  # not compiled under NUMBA_DISABLE_JIT
+    if not isinstance(compiled, Kernel):  # under NUMBA_DISABLE_JIT
+        return compiled
 
-    def call(*arguments: Any) -> Any:
-        nonlocal entry_point
-        if entry_point is None:
-            entry_point = cast(Any, compiled).compile(tuple(map(typeof, arguments)))
-        return entry_point(*arguments)
+    def first_call(*arguments: Any) -> Any:
+        call.__setstate__((compiled.compile(tuple(map(typeof, arguments))), (), None, None))
+        return call(*arguments)
 
+    call: Any = partial(first_call)  # which can be pointed at another function, and costs less than a Python one
     return cast(Function, call)
 
 

@@ -241,7 +241,7 @@ class Model:
         marks: np.ndarray,
     ) -> Iterator[tuple[slice, Chunk]]:
         fitting = _CHUNK_SCORES // ((self._pipeline.channels + 1) * (len(self._ids.names) + 1))
-        first, most = 0, max(_FEWEST_ROWS, min(_CHUNK_ROWS, fitting))
+        first, most = 0, max(_FEWEST_ROWS, min(_CHUNK_ROWS, 1 << fitting.bit_length() >> 1))
         while first < len(all_texts):
             ahead = slice(first, first + most)
             stops = marks[ahead] | targets.kinds[ahead] if self._pipeline.feedback.wary else marks[ahead]

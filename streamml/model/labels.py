@@ -1,7 +1,9 @@
 """Label names: the rules that correct them, and the ids that kernels know them by."""
 
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,9 @@ from streamml.errors import UserError
 from streamml.model.aliases import Aliases
 from streamml.stages.contract import NOTHING, PARTIAL, WHOLE_SET
 from streamml.taxonomy import Label, Taxonomy
+
+_REMEMBERED_SETS, _LARGEST_REMEMBERED = 8192, 16  # most streams repeat a few small sets of labels
+_ID_BYTES = 4
 
 
 class LabelRules:
@@ -83,6 +88,7 @@ class LabelIds:
         self.aliases = Aliases(self.names, rules.final) if has_aliases else None
         self._ids = {name: index for index, name in enumerate(self.names)}
         self._rules, self._check_room = rules, check_room
+        self._remembered: dict[tuple[str, ...], tuple[int, bytes]] = {}
         self._reserve_one(0)
 
     def get(self, name: str) -> int | None:
@@ -91,58 +97,69 @@ class LabelIds:
     def encode(self, truths: Sequence[Truth]) -> Targets:
         """Number a batch's labels. If one is bad or they do not fit, raise and keep none."""
         before = len(self.names)
-        kinds, starts, known = bytearray(), [0], [before]
-        labels: list[int] = []
         try:
-            for truth in truths:
-                kinds.append(self._encode(truth, labels))
-                starts.append(len(labels))
-                known.append(len(self.names))
+            rows = list(map(self._recall, truths))
         except BaseException:
             self._forget_from(before)
             raise
-        arrays = np.array(starts), np.array(labels, np.int32), np.array(known, np.int32)
-        return Targets(np.frombuffer(kinds, np.uint8), *arrays)
+        kinds, ids = bytearray(map(itemgetter(0), rows)), [b"", *map(itemgetter(1), rows)]
+        starts = np.fromiter(map(len, ids), np.int64, len(ids)).cumsum() // _ID_BYTES
+        labels = np.frombuffer(bytearray().join(ids), np.int32)
+        known = np.maximum.accumulate(np.concatenate(([before], labels + 1), dtype=np.int32))[starts]
+        return Targets(np.frombuffer(kinds, np.uint8), starts, labels, known)
 
     def encode_one(self, truth: Truth) -> Targets:
         """What `encode` gives for one row, in arrays that the next call reuses."""
-        before = len(self.names)
+        kinds, starts, labels, known = self._one_by_item
         if truth is None:
-            kinds, starts, _, known = self._one_by_item
-            kinds[0], starts[1], known[0], known[1] = NOTHING, 0, before, before
+            kinds[0] = starts[1] = NOTHING
+            known[0] = known[1] = len(self.names)
             return self._one
-        labels: list[int] = []
-        kind = self._encode(truth, labels)
-        if len(labels) > len(self._one.labels):
-            self._reserve_one(2 * len(labels))
-        kinds, starts, ids, known = self._one_by_item
-        kinds[0], starts[1], known[0], known[1] = kind, len(labels), before, len(self.names)
-        for place, label in enumerate(labels):
-            ids[place] = label
+        before, (kind, ids) = len(self.names), self._recall(truth)
+        if len(ids) > len(labels):
+            kinds, starts, labels, known = self._reserve_one(len(ids))
+        kinds[0], starts[1], known[0], known[1] = kind, len(ids) // _ID_BYTES, before, len(self.names)
+        labels[: len(ids)] = ids
         return self._one
 
-    def _reserve_one(self, labels: int) -> None:
-        arrays = np.zeros(2, np.int64), np.empty(labels, np.int32), np.empty(2, np.int32)
-        self._one = Targets(np.empty(1, np.uint8), *arrays)
-        self._one_by_item = [array.data for array in self._one]  # a memoryview sets an item faster than NumPy
+    def _reserve_one(self, labels: int) -> tuple[Any, ...]:
+        kinds, starts, ids, known = self._one = Targets(
+            np.empty(1, np.uint8), np.zeros(2, np.int64), np.empty(labels, np.int32), np.empty(2, np.int32)
+        )
+        self._one_by_item: tuple[Any, ...] = kinds.data, starts.data, ids.view(np.uint8).data, known.data
+        return self._one_by_item  # a memoryview sets an item faster than NumPy
 
-    def _encode(self, truth: Truth, labels: list[int]) -> int:
-        """Append one row's label ids, and return the kind of its labels."""
+    def _recall(self, truth: Truth) -> tuple[int, bytes]:
+        """What `_encode` gives, sooner for a set that came before."""
+        if type(truth) is not list:
+            return (NOTHING, b"") if truth is None else self._encode(truth)
+        try:
+            encoded = self._remembered.get(labels := tuple(truth))
+        except TypeError:  # not strings
+            return self._encode(truth)
+        if encoded is None:
+            encoded = self._encode(truth)
+            if len(self._remembered) == _REMEMBERED_SETS:
+                self._remembered.clear()
+            if len(labels) <= _LARGEST_REMEMBERED:
+                self._remembered[labels] = encoded
+        return encoded
+
+    def _encode(self, truth: Truth) -> tuple[int, bytes]:
+        """The kind of one row's labels, and their ids as int32."""
         if self._rules.active:
             truth = None if self._rules.empties(truth) else self._rules.apply(truth)  # a typo must not say "no label"
         if truth is None:
-            return NOTHING
+            return NOTHING, b""
         if self.aliases:
             truth = self.aliases.inward(truth)
         if not isinstance(truth, Partial):
-            labels += self._number(truth)
-            return WHOLE_SET
-        removed = set(truth.remove).difference(truth.add)
-        labels += self._number(truth.add)
-        labels += sorted(~self._ids[name] for name in removed if name in self._ids)
-        return PARTIAL
+            return WHOLE_SET, array("i", self._number(truth)).tobytes()
+        removed, added = set(truth.remove).difference(truth.add), self._number(truth.add)
+        return PARTIAL, array("i", added + sorted(~self._ids[name] for name in removed if name in self._ids)).tobytes()
 
     def _forget_from(self, first: int) -> None:
+        self._remembered.clear()
         while len(self.names) > first:
             del self._ids[self.names.pop()]
 
@@ -150,7 +167,7 @@ class LabelIds:
         """Sorted, and new ones numbered by name, so that the order of a row's labels never matters."""
         ids = self._ids
         try:
-            return [ids[labels[0]]] if len(labels) == 1 else sorted({ids[name] for name in labels})
+            return sorted(set(map(ids.__getitem__, labels)))
         except (KeyError, TypeError):
             for name in labels:
                 if name == "":

@@ -134,21 +134,21 @@ def read_settings(command: Command, arguments: Sequence[str]) -> Any:
     parsed, extra = _parser(command, options).parse_known_intermixed_args(arguments)
     if unknown := [word.partition("=")[0] for word in extra if word.startswith("--")]:
         flag = unknown[0]
-        owners = [name for name, settings in _catalogue().items() if flag in _flags(settings)]
+        owners = [name for name, settings in catalogue().items() if flag in _flags(settings)]
         hint = f"; it is for {', '.join(owners)}" if owners else suggestion(flag, _flags(command.settings))
         raise UserError(f"{command.name} has no flag {flag}{hint}")
     if extra:
         raise UserError(f"{command.name} does not expect the argument {extra[0]}")
     flags = {key: value for key, value in vars(parsed).items() if value is not None}
     config = flags.pop("config", None) or os.environ.get(CONFIG_VARIABLE)
-    return resolve(command.settings, command.name, flags, os.environ, Path(config) if config else None, _catalogue)
+    return resolve(command.settings, command.name, flags, os.environ, Path(config) if config else None, catalogue)
 
 
 def _flags(settings: type[Settings]) -> list[str]:
     return ["--config", *(option.flag for option in options_of(settings) if not option.positional)]
 
 
-def _catalogue() -> dict[str, type[Settings]]:
+def catalogue() -> dict[str, type[Settings]]:
     return {name: command.settings for name, command in all_commands().items()}
 
 

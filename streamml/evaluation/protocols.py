@@ -83,7 +83,7 @@ class Evaluation:
         on_predictions: Callable[[Predictions], object] | None = None,
         mistakes: Mistakes | None = None,
     ) -> None:
-        self._model, self._on_predictions, self._mistakes = model, on_predictions, mistakes
+        self.model, self._on_predictions, self._mistakes = model, on_predictions, mistakes
         self._given_window, window = window, window or _WINDOW
         self.stretches = Stretches()  # of the tagged rows
         self._index = LabelIndex()
@@ -97,7 +97,7 @@ class Evaluation:
 
     def declare(self, labels: Iterable[str]) -> None:
         """Count these among the labels in the data, whether or not any row has them."""
-        corrected: Any = self._model.rules.apply(list(labels))
+        corrected: Any = self.model.rules.apply(list(labels))
         self._index.ids(corrected)
 
     def prequential(
@@ -135,11 +135,11 @@ class Evaluation:
     def train(self, batches: Iterable[Batch], *, passes: int = 1, refit: bool = False) -> None:
         """Learn without scoring."""
         with self._timed():
-            train(self._model, batches, passes=passes, refit=refit, on_batch=self._train_baseline)
+            train(self.model, batches, passes=passes, refit=refit, on_batch=self._train_baseline)
 
     def test(self, batches: Iterable[Batch]) -> None:
         """Tag and score without learning."""
-        self._run((Step.of(batch, tagged=True, learned=False) for batch in batches), SimulatedReviewers(self._model))
+        self._run((Step.of(batch, tagged=True, learned=False) for batch in batches), SimulatedReviewers(self.model))
 
     def results(self) -> dict[str, Any]:
         """Every figure, as JSON values."""
@@ -150,7 +150,7 @@ class Evaluation:
             "unscored": tagged - self._warm - self.accuracy.documents,
             "emptied": self._emptied,
             "labels": labels,
-            "learned": self._model.learned,
+            "learned": self.model.learned,
             **self.accuracy.cumulative(),
             **self._ranking.figures(labels),
             "calibration_error": self._reliability.error(),
@@ -171,11 +171,11 @@ class Evaluation:
     def _plan(
         self, batches: Iterable[Batch], delay: int = 0, feedback: str = "whole", feedback_rate: float = 1, warm: int = 0
     ) -> tuple[Iterator[Step], SimulatedReviewers]:
-        reviewers = SimulatedReviewers(self._model, feedback, feedback_rate)
+        reviewers = SimulatedReviewers(self.model, feedback, feedback_rate)
         return prequential_steps(batches, delay=delay, warm=warm, apart=reviewers.need_answers), reviewers
 
     def _true_sets(self, batch: Batch) -> tuple[LabelSets, np.ndarray]:
-        rules = self._model.rules
+        rules = self.model.rules
         truths: list[Truth] = list(map(rules.apply, batch.truths) if rules.active else batch.truths)
         return self._index.sets(truths)
 
@@ -211,7 +211,7 @@ class Evaluation:
             self._baseline.run(true.part(rows), scored[rows], learned[rows])
             if self._on_predictions:
                 self._on_predictions(_only(predictions, step.tagged[rows]))
-        if (rules := self._model.rules).active:
+        if (rules := self.model.rules).active:
             self._emptied += sum(map(rules.empties, compress(step.batch.truths, step.tagged.tolist())))
         self._warm += step.warm * len(step.batch)
 
@@ -219,7 +219,7 @@ class Evaluation:
         numbers = (self.stretches.rows + step.tagged.cumsum()).tolist()
         rows = zip(numbers, step.batch.texts, predictions, step.batch.truths, strict=True)
         for number, text, tags, truth in compress(rows, scored.tolist()):
-            corrected: Any = self._model.rules.apply(truth)
+            corrected: Any = self.model.rules.apply(truth)
             mistakes.add(number, text, tags, list(dict.fromkeys(corrected)))
 
     def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray, tagged: np.ndarray) -> None:

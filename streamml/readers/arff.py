@@ -11,7 +11,7 @@ import numpy as np
 from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
-from streamml.readers.columns import ColumnKind, Role, Schema, TableReader
+from streamml.readers.columns import Kind, Role, Schema, TableReader
 from streamml.readers.reader import Rows
 from streamml.readers.source import decoded
 from streamml.readers.table import Spelling, Table
@@ -32,9 +32,9 @@ _REORDERED = re.compile(r"weka\.filters\.\S*Reorder-R(?!1\b|first)")
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = {
-    **dict.fromkeys(("numeric", "real", "integer"), ColumnKind.NUMBER),
-    "string": ColumnKind.PROSE,
-    "date": ColumnKind.CODE,
+    **dict.fromkeys(("numeric", "real", "integer"), Kind.NUMBER),
+    "string": Kind.PROSE,
+    "date": Kind.CODE,
 }
 
 
@@ -50,7 +50,7 @@ def unquote(cell: str) -> str:
     return _ESCAPE.sub(lambda m: chr(int(m[1][1:], 16)) if len(m[1]) > 1 else _ESCAPED.get(m[1], m[1]), inside)
 
 
-_Attribute = tuple[str, ColumnKind, Sequence[str]]  # the last holds a nominal attribute's values
+_Attribute = tuple[str, Kind, Sequence[str]]  # the last holds a nominal attribute's values
 
 
 class Arff(TableReader):
@@ -92,7 +92,7 @@ class Arff(TableReader):
             lines = self.source.whole_lines().splitlines(keepends=True)
             for place, line in enumerate(lines):
                 if (plain := _NUMERIC_ATTRIBUTE.fullmatch(line)) and len(self._attributes) < MAX_ATTRIBUTES:
-                    self._attributes.append((plain[1].decode(), ColumnKind.NUMBER, ()))
+                    self._attributes.append((plain[1].decode(), Kind.NUMBER, ()))
                     continue
                 if line.lstrip()[:5].lower() == b"@data" and self._attributes:
                     self.source.consume(sum(map(len, lines[: place + 1])), place + 1)
@@ -121,7 +121,7 @@ class Arff(TableReader):
             self._attributes.append((name, _KINDS[match[3].lower()], ()))
             return
         values = [unquote(value.strip()).strip() for value in _VALUE.findall(match[2])]
-        self._attributes.append((name, ColumnKind.BINARY if {*values} <= {"0", "1"} else ColumnKind.CATEGORY, values))
+        self._attributes.append((name, Kind.BINARY if {*values} <= {"0", "1"} else Kind.CATEGORY, values))
 
     def _refuse_classes(self) -> None:
         for name, _, values in (self._attributes[column] for column in self.columns.having(Role.FLAG)):

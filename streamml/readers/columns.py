@@ -24,7 +24,7 @@ from streamml.wire.values import InvalidRecord, listing, quoted
 log = logging.getLogger(__name__)
 
 
-class ColumnKind(Enum):
+class Kind(Enum):
     """What a column holds, as declared or as seen in the first rows."""
 
     PROSE = auto()
@@ -54,7 +54,8 @@ LABEL_ROLES = (Role.LABELS, Role.FLAG, Role.CORRECTIONS)
 DISTINCT_CELLS = 20  # of each column, which tell its kind
 
 _PROSE = re.compile(r"[^\W\d_]\W*\s[^\W\d_]|[^\x00-\u2e7f]{6}")  # two words, or a script that has no spaces
-_NUMERIC = (ColumnKind.NUMBER, ColumnKind.SCORE, ColumnKind.BINARY)
+_NUMERIC = (Kind.NUMBER, Kind.SCORE, Kind.BINARY)
+_WORDS = (Kind.PROSE, Kind.CATEGORY, Kind.CODE, Kind.EMPTY)
 _NUMBERED_LABEL = re.compile(rf"({'|'.join(usual_names.LABELS)})\d+")
 _NOT_A_FEATURE = re.compile(r"(?i)|unnamed: \d+|index|.*[_ ]id|labels?[_ ].*")
 _LABEL_STEMS = frozenset((*usual_names.LABELS, "y"))
@@ -65,7 +66,7 @@ class Schema(NamedTuple):
     """What a file shows of itself before it is read."""
 
     names: Sequence[str]
-    kinds: Sequence[ColumnKind]
+    kinds: Sequence[Kind]
     typed: bool = False  # whether it declares the kinds
     labels: Sequence[int] = ()  # the columns that it declares to be labels
     records: bool = False  # whether the names are only those seen so far, and are dotted paths
@@ -154,23 +155,23 @@ def _is_binary_but_for_slips(cells: Sequence[str]) -> bool:
     return ones > 0 and slips <= (len(cells) > 3) + len(cells) // 200
 
 
-def kind_of(cells: Sequence[str], unquote: Callable[[str], str] = str) -> ColumnKind:
+def kind_of(cells: Sequence[str], unquote: Callable[[str], str] = str) -> Kind:
     """What a column holds, by its first cells."""
     distinct = [unquote(cell).strip() for cell in list(dict.fromkeys(cells))[:DISTINCT_CELLS]]
     words = [word for word in distinct if word.casefold() not in numerals.MISSING]
     if not words:
-        return ColumnKind.EMPTY
+        return Kind.EMPTY
     if all(map(numerals.is_yes_or_no, words)) or _is_binary_but_for_slips(cells):
-        return ColumnKind.BINARY
+        return Kind.BINARY
     if all(re.fullmatch(r"-1(?:[.,]0*)?|1(?:[.,]0*)?|0(?:[.,]\d*)?", word) for word in words):
-        return ColumnKind.SCORE
+        return Kind.SCORE
     if 2 * sum(map(numerals.is_number, words)) >= len(words):
-        return ColumnKind.NUMBER
+        return Kind.NUMBER
     if 2 * len(set(cells)) <= len(cells):
-        return ColumnKind.CATEGORY
+        return Kind.CATEGORY
     if 2 * sum(bool(_PROSE.search(word)) for word in words) >= len(words):
-        return ColumnKind.PROSE
-    return ColumnKind.CODE if len(cells) >= DISTINCT_CELLS else ColumnKind.CATEGORY
+        return Kind.PROSE
+    return Kind.CODE if len(cells) >= DISTINCT_CELLS else Kind.CATEGORY
 
 
 def _stem(name: str) -> str:
@@ -196,9 +197,9 @@ class _Chooser:
         self._names, self._kinds = list(schema.names), schema.kinds
         self._typed, self._records = schema.typed, schema.records
         self._noun = "field" if schema.records else "column"
-        self._places = {name: column for column, name in reversed(list(enumerate(schema.names)))}
-        repeated = [name for name, uses in Counter(schema.names).items() if uses > 1]
-        self._repeated = {name: [c for c, own in enumerate(schema.names) if own == name] for name in repeated[:100]}
+        self._places: dict[str, list[int]] = {}
+        for column, name in enumerate(schema.names):
+            self._places.setdefault(name, []).append(column)
         self._roles: dict[int, Role] = {}
 
     def follow(self, training: ColumnRoles) -> ColumnRoles:
@@ -228,9 +229,7 @@ class _Chooser:
         if not (labels_are_named or declared_labels):
             self._assign(Role.LABELS, self._named(trained.names("label_field"), optional=True) or self._usual_labels())
             known = frozenset(self._options.label_names)
-            self._assign(
-                Role.FLAG, [c for c in self._free(ColumnKind.BINARY, ColumnKind.EMPTY) if self._names[c] in known]
-            )
+            self._assign(Role.FLAG, [c for c in self._free(Kind.BINARY, Kind.EMPTY) if self._names[c] in known])
         self._assign(Role.CORRECTIONS, self._corrections())
         self._assign(Role.CATEGORY, self._learned_from(trained.categories, Role.CATEGORY))
         self._assign_features(self._named(settings.feature_columns))
@@ -254,12 +253,11 @@ class _Chooser:
     def _assign_labels(self, columns: Sequence[int]) -> None:
         flagged = any(self._kinds[column] in _NUMERIC for column in columns)
         for column in columns:
-            is_flag = self._kinds[column] in _NUMERIC or (flagged and self._kinds[column] is ColumnKind.EMPTY)
+            is_flag = self._kinds[column] in _NUMERIC or (flagged and self._kinds[column] is Kind.EMPTY)
             self._assign(Role.FLAG if is_flag else Role.LABELS, [column])
 
     def _assign_features(self, columns: Sequence[int]) -> None:
-        numeric = (*_NUMERIC, ColumnKind.EMPTY)
-        self._assign(Role.NUMBER, [column for column in columns if self._kinds[column] in numeric])
+        self._assign(Role.NUMBER, [column for column in columns if self._kinds[column] in (*_NUMERIC, Kind.EMPTY)])
         self._assign(Role.CATEGORY, columns)
 
     def _assign_categories(self) -> None:
@@ -273,7 +271,7 @@ class _Chooser:
     def _has(self, *roles: Role) -> bool:
         return any(role in self._roles.values() for role in roles)
 
-    def _free(self, *kinds: ColumnKind) -> list[int]:
+    def _free(self, *kinds: Kind) -> list[int]:
         return [column for column, kind in enumerate(self._kinds) if kind in kinds and column not in self._roles]
 
     def _outermost(self, columns: Sequence[int]) -> list[int]:
@@ -281,26 +279,25 @@ class _Chooser:
         return [column for column in columns if not self._records or "." not in self._names[column]]
 
     def _corrections(self) -> list[int]:
-        words = (ColumnKind.PROSE, ColumnKind.CATEGORY, ColumnKind.CODE, ColumnKind.NESTED, ColumnKind.EMPTY)
-        found = [column for column in self._free(*words) if self._names[column] in ("add", "remove")]
+        found = [column for column in self._free(*_WORDS, Kind.NESTED) if self._names[column] in ("add", "remove")]
         return found if self._records or len(found) == 2 else []
 
     def _usual(self, wanted: Sequence[str], columns: Sequence[int]) -> list[int]:
-        return [self._places[name] for name in usual_names.usual(wanted, [self._names[column] for column in columns])]
+        return [
+            self._places[name][0] for name in usual_names.usual(wanted, [self._names[column] for column in columns])
+        ]
 
     def _usual_id(self) -> list[int]:
         # In a bag of words, "id" is a word like any other.
-        free = self._free(*set(ColumnKind) - {ColumnKind.NESTED})
+        free = self._free(*set(Kind) - {Kind.NESTED})
         if self._typed:
-            free = [column for column in free[:1] if self._kinds[column] is ColumnKind.NUMBER] + self._free(
-                ColumnKind.PROSE
-            )
+            free = [column for column in free[:1] if self._kinds[column] is Kind.NUMBER] + self._free(Kind.PROSE)
         return self._usual(usual_names.IDS, free)[:1]
 
     def _usual_labels(self) -> list[int]:
-        free = self._free(ColumnKind.PROSE, ColumnKind.CATEGORY) if self._typed else self._free(*ColumnKind)
+        free = self._free(Kind.PROSE, Kind.CATEGORY) if self._typed else self._free(*Kind)
         numbered = [column for column in free if _NUMBERED_LABEL.fullmatch(plain(self._names[column]))]
-        if self._records or any(self._kinds[column] is ColumnKind.BINARY for column in numbered):
+        if self._records or any(self._kinds[column] is Kind.BINARY for column in numbered):
             numbered = []
         first = [self._names[column] for column in self._usual(usual_names.LABELS, free)[:1]]
         return [column for column in free if self._names[column] in first] or numbered  # Jira repeats its column
@@ -308,7 +305,7 @@ class _Chooser:
     def _learned_from(self, features: Sequence[str], role: Role) -> list[int]:
         if not features:
             return []
-        places = {name.casefold(): column for name, column in self._places.items()}
+        places = {name.casefold(): own for name, own in reversed(self._places.items())}
         missing = [name for name in features if name.casefold() not in places]
         names_others = self._settings.feature_columns or (self._settings.category_field and role is Role.CATEGORY)
         if names_others or (self._records and not places.keys().isdisjoint(usual_names.FEATURES)):
@@ -318,14 +315,13 @@ class _Chooser:
                 f"lacks {listing(missing, 6)}, which the model learned from: "
                 "rename columns, or name those to use with --feature-columns"
             )
-        columns = [self._places.get(name, places[name.casefold()]) for name in features]
+        columns = [self._places.get(name, places[name.casefold()])[0] for name in features]
         for column, name in zip(columns, features, strict=True):
             self._names[column] = name  # a feature is known by its exact name
         return columns
 
     def _likely_texts(self) -> list[int]:
-        words = self._free(ColumnKind.PROSE, ColumnKind.CATEGORY, ColumnKind.CODE, ColumnKind.EMPTY)
-        usual = self._free(ColumnKind.PROSE) if self._typed else self._usual(usual_names.TEXTS, words)
+        usual = self._free(Kind.PROSE) if self._typed else self._usual(usual_names.TEXTS, self._free(*_WORDS))
         names = self._options.trained.texts_in(self._source.name, self._matching, [self._names[c] for c in usual])
         return self._named(names)
 
@@ -343,25 +339,25 @@ class _Chooser:
             return self._named([given])
         wanted = usual_names.FEATURES[:1] if self._has(Role.TEXT) else usual_names.FEATURES
         trained = self._named(self._options.trained.names("features_field"), optional=True)
-        return trained or self._usual(wanted, self._free(ColumnKind.NESTED))[:1]
+        return trained or self._usual(wanted, self._free(Kind.NESTED))[:1]
 
     def _likely_flags(self) -> list[int]:
         """The 0/1 columns that are named as labels, else all, if they stand together and apart from the features."""
-        free = [column for column in self._outermost(self._free(*_NUMERIC, ColumnKind.EMPTY)) if self._names[column]]
-        binary, scores = ([c for c in free if self._kinds[c] is kind] for kind in (ColumnKind.BINARY, ColumnKind.SCORE))
+        free = [column for column in self._outermost(self._free(*_NUMERIC, Kind.EMPTY)) if self._names[column]]
+        binary, scores = ([c for c in free if self._kinds[c] is kind] for kind in (Kind.BINARY, Kind.SCORE))
         says_how = self._settings.label_threshold or self._settings.unknown_label
         if self._has(Role.TEXT) and (says_how or (self._options.labelled and len(scores) > len(binary))):
             binary += scores  # a row that holds a fraction or -1 is then refused, with the flag that reads it
         if not binary or (self._records and (len(binary) < 2 or not self._options.labelled)):
             return []
-        marked = {*binary, *(() if self._records else self._free(ColumnKind.EMPTY))}
+        marked = {*binary, *(() if self._records else self._free(Kind.EMPTY))}
         flags = [column for column in free if column in marked]
         stems = {column: _stem(self._names[column]) for column in free}
         called = [column for column in flags if stems[column] in _LABEL_STEMS]
         if len(called) > 1 and called in (flags[: len(called)], flags[-len(called) :]) and not self._typed:
             return called
         first, last = free.index(flags[0]), free.index(flags[-1])
-        has_content = self._has(Role.TEXT, Role.FEATURES, Role.NUMBER, Role.CATEGORY) or self._free(ColumnKind.PROSE)
+        has_content = self._has(Role.TEXT, Role.FEATURES, Role.NUMBER, Role.CATEGORY) or self._free(Kind.PROSE)
         together = last - first + 1 == len(flags) and (has_content or (first == 0) != (last == len(free) - 1))
         names = [self._names[column] for column in flags]
         odd = _odd_family(names, {stem for column, stem in stems.items() if column not in marked})
@@ -375,17 +371,15 @@ class _Chooser:
         )
 
     def _left_over(self) -> list[int]:
-        free = self._outermost(self._free(*_NUMERIC, ColumnKind.CATEGORY, ColumnKind.EMPTY))
+        free = self._outermost(self._free(*_NUMERIC, Kind.CATEGORY, Kind.EMPTY))
         if self._typed:
             return free
-        if self._records and (
-            self._free(ColumnKind.PROSE) or not self._outermost(self._free(ColumnKind.NUMBER, ColumnKind.SCORE))
-        ):
+        if self._records and (self._free(Kind.PROSE) or not self._outermost(self._free(Kind.NUMBER, Kind.SCORE))):
             return []  # its text may come further down
-        if prose := self._free(ColumnKind.PROSE):
+        if prose := self._free(Kind.PROSE):
             raise self._complaint(f"seems to have text in {quoted(self._names[prose[0]])}: say so with --text-field")
         # A second spelling of the labels would give the answer away.
-        words = self._usual(usual_names.LABELS, self._free(ColumnKind.CATEGORY)) if self._has(Role.LABELS) else []
+        words = self._usual(usual_names.LABELS, self._free(Kind.CATEGORY)) if self._has(Role.LABELS) else []
         return [column for column in free if column not in words and not _NOT_A_FEATURE.fullmatch(self._names[column])]
 
     def _named(self, wanted: Iterable[str], optional: bool = False) -> list[int]:
@@ -399,10 +393,10 @@ class _Chooser:
     def _matching(self, wanted: str) -> list[int]:
         """The columns that a name, a range `first..last` or a pattern stands for."""
         if wanted in self._places:
-            return self._repeated.get(wanted) or [self._places[wanted]]
+            return self._places[wanted]
         first, _, last = wanted.partition("..")
         if first in self._places and last in self._places:
-            return list(range(self._places[first], self._places[last] + 1))
+            return list(range(self._places[first][0], self._places[last][0] + 1))
         pattern = wanted.casefold()
         return [column for column, name in enumerate(self._names) if fnmatchcase(name.casefold(), pattern)]
 

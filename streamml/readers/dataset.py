@@ -61,14 +61,11 @@ class Dataset:
             all_empty = unlabelled < number - 1 - self.skipped
             raise source.error(_ONLY_EMPTY_SETS if all_empty else self._reader.no_labels)
         if options.labelled and unlabelled:
-            hint = (
-                ""
-                if options.settings.empty_labels
-                else "; if a blank cell means that none applies, pass --empty-labels none"
+            hint = "; if a blank cell means that none applies, pass --empty-labels none"
+            message = "%s: %d of %d rows have no labels, and are not learned" + hint * (
+                not options.settings.empty_labels
             )
-            log.info(
-                "%s: %d of %d rows have no labels, and are not learned%s", source.name, unlabelled, number - 1, hint
-            )
+            log.info(message, source.name, unlabelled, number - 1)
 
     def _read(self) -> Rows:
         reader, options = self._reader, self._reader.options
@@ -93,11 +90,10 @@ class Dataset:
         self.usage.content += [kind for kind in content if kind not in self.usage.content]
 
     def _reject(self, row: BadRow) -> None:
-        error = self._reader.source.error(row.reason, row.line)
         if not (self._reader.settings.skip_bad_rows or row.reason.startswith(EMPTY)):
             raise self._reader.source.error(f"{row.reason} (--skip-bad-rows goes on without it)", row.line)
         self.skipped += 1
-        log.warning("skipped %s", error)
+        log.warning("skipped %s", self._reader.source.error(row.reason, row.line))
 
 
 @contextmanager

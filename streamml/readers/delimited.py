@@ -21,6 +21,7 @@ from streamml.wire.labels import LabelReader
 from streamml.wire.values import MAX_BYTES, listing, quoted
 
 HEADER_ROWS = 30  # in which the header is looked for
+OPEN_QUOTE = "a quote is not closed; inside a quoted cell, a quote is written twice"
 _TICKS = frozenset(("x", "X", "\N{CHECK MARK}"))
 _TOTALS = frozenset(
     f"{spelling}{colon}".encode()
@@ -62,11 +63,16 @@ class Delimited(TableReader):
         self._await_rows()
         header = max(map(self._header_under, self._delimiters()), key=lambda header: header[:4])
         self._delimiter, self._width = header.delimiter, header.width
+        self._complaints = {
+            scanner.WRONG_WIDTH: f"the row does not have the header's {header.width} cells; "
+            f"a cell with {header.delimiter!r} or a line break in it must be in quotes",
+            scanner.OPEN_QUOTE: OPEN_QUOTE,
+        }
         self._header_cells: list[bytes] = []
         skipped = "" if self.settings.header else self._consume_header(header)
         while not len(sample := self._split(self._delimiter, self._width)) and source.fill():
             pass
-        sample.explain(self._complaints())
+        sample.explain(self._complaints)
         rows = [sample.row(row) for row in range(min(len(sample), SAMPLE_ROWS)) if row not in sample.faults]
         if not rows and (sample.faults or self.options.labelled):
             raise source.error(sample.faults[0], int(sample.lines[0])) if sample.faults else source.error("has no rows")
@@ -82,7 +88,7 @@ class Delimited(TableReader):
 
     def read(self) -> Rows:
         table = Table(self.columns, self.spelling)
-        for cells in scan(self.source, lambda: self._split(self._delimiter, self._width), self._complaints()):
+        for cells in scan(self.source, lambda: self._split(self._delimiter, self._width), self._complaints):
             self._refuse_repeated_headers(cells)
             self._refuse_swallowed_rows(cells)
             self._skip_totals(cells)
@@ -90,13 +96,6 @@ class Delimited(TableReader):
 
     def _split(self, delimiter: str, width: int) -> Cells:
         return Cells(self.source, scanner.split_csv, ord(delimiter), width, self.source.ended)
-
-    def _complaints(self) -> dict[int, str]:
-        return {
-            scanner.WRONG_WIDTH: f"the row does not have the header's {self._width} cells; "
-            f"a cell with {self._delimiter!r} or a line break in it must be in quotes",
-            scanner.OPEN_QUOTE: "a quote is not closed; inside a quoted cell, a quote is written twice",
-        }
 
     def _await_rows(self) -> None:
         """Have enough rows to find the header in, unless that means waiting for a pipe."""
@@ -187,11 +186,7 @@ class Delimited(TableReader):
             return set(flags) if meaning == "none" else set()
         words = {column: set(_distinct(columns[column], DISTINCT_CELLS)) - {""} for column in flags}
         ticks = {column for column in flags if not any(map(numerals.is_no, words[column]))}
-        return (
-            ticks
-            if len(ticks) == len(flags)
-            else {column for column in ticks if words[column] and words[column] <= _TICKS}
-        )
+        return {column for column in ticks if len(ticks) == len(flags) or set() < words[column] <= _TICKS}
 
     def _point(self, columns: Sequence[Sequence[str]]) -> str | None:
         if decimal := self.settings.decimal:
@@ -214,14 +209,9 @@ class Delimited(TableReader):
         """A spreadsheet's row of sums has its title in the first cell, and otherwise only numbers."""
         for row in cells.rows_beginning(_TOTALS):
             title, *rest = _names(cells.row(row))
-            filled = [column for column, cell in enumerate(rest, 1) if cell]
-            is_labelled = Role.LABELS in (self.columns.roles[column] for column in filled)
-            if (
-                title.encode() in _TOTALS
-                and filled
-                and not is_labelled
-                and all(numerals.is_number(rest[c - 1]) for c in filled)
-            ):
+            filled = [(role, cell) for role, cell in zip(self.columns.roles[1:], rest, strict=False) if cell]
+            are_sums = all(role is not Role.LABELS and numerals.is_number(cell) for role, cell in filled)
+            if title.encode() in _TOTALS and filled and are_sums:
                 cells.faults[row] = f"{EMPTY}: it is a row of totals"
 
     def _refuse_swallowed_rows(self, cells: Cells) -> None:

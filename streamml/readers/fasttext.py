@@ -1,17 +1,18 @@
 """fastText's lines, `__label__a __label__b some text`. Without labels they are plain lines of text."""
 
 import re
+from functools import lru_cache
 
 from streamml.readers.label_check import find_label_style
 from streamml.readers.reader import SAMPLE_ROWS, FormatReader, Rows, parse_each
 from streamml.readers.source import decoded
 from streamml.settings.groups import FieldSettings
-from streamml.wire.documents import EMPTY, LONG_TEXT, Document, check_length
+from streamml.wire.documents import EMPTY, Document, check_length
 from streamml.wire.labels import FASTTEXT_PREFIX as PREFIX
-from streamml.wire.labels import LabelReader, split
-from streamml.wire.values import InvalidRecord, quoted
+from streamml.wire.labels import REMEMBERED_CELLS, LabelReader, split
+from streamml.wire.values import InvalidRecord, about, quoted
 
-_FEW = 20  # up to this many leading labels, splitting them off is quicker than a search
+_LEADING = re.compile(rf"(?:{PREFIX}\S*\s*)*+")
 _ANYWHERE = re.compile(rf"(?<!\S){PREFIX}(\S*)\s*")
 _COMMAS = re.compile(rf"(?:{PREFIX}[^\s,]+[\s,]+)*{PREFIX}[^\s,]+,")  # the labels, if a comma ends them
 
@@ -23,7 +24,8 @@ class FastText(FormatReader):
         source = self.source
         source.look_for(rb"\S")
         self.description = "fastText" if PREFIX.encode() in source.pending else "lines of text"
-        self._labels, self._separator = LabelReader(), self.settings.label_separator
+        self._names, self._separator = LabelReader().names, self.settings.label_separator
+        self._truth = lru_cache(REMEMBERED_CELLS)(self._read_labels)
         lines = source.pending.decode(errors="replace").split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
         labelled = [line for line in lines if line.startswith(PREFIX) and " " in line]
         self._is_csv = bool(labelled) and not self._separator and all(map(_COMMAS.match, labelled))
@@ -54,30 +56,21 @@ class FastText(FormatReader):
         text = decoded(record)
         if self._is_csv and (start := _COMMAS.match(text)):
             text = f"{start[0]} {text[start.end() :]}"
-        labels: list[str] = []
-        while text.startswith(PREFIX) and len(labels) < _FEW and len(parts := text.split(None, 1)) == 2:
-            labels.append(parts[0][len(PREFIX) :])
-            text = parts[1]
+        labels = _LEADING.match(text)[0]  # type: ignore[index]
+        text = text[len(labels) :]
         if "_" in text and PREFIX in text:
-            labels += _ANYWHERE.findall(text)
+            labels += " ".join(PREFIX + name for name in _ANYWHERE.findall(text))
             text = _ANYWHERE.sub("", text)
         if not (text := text.strip()):
             raise InvalidRecord(f"{EMPTY}: the line has no text")
-        if len(text) > LONG_TEXT:
-            check_length(text)
-        if not self._labels.are_clean(labels) or (
-            len(labels) > 1 and (len(labels) > _FEW or len(set(labels)) < len(labels))
-        ):
-            labels = self._names(labels)
-        return tuple.__new__(Document, (None, text, None, labels or None, b""))  # twice as fast as calling it
+        check_length(text)
+        return tuple.__new__(Document, (None, text, None, self._truth(labels), b""))  # twice as fast as calling it
 
-    def _names(self, written: list[str]) -> list[str]:
-        if "" in written:
+    def _read_labels(self, labels: str) -> list[str] | None:
+        if "" in (written := _ANYWHERE.findall(labels)):
             raise InvalidRecord(f"{PREFIX} must be followed by a name, with no space between")
-        try:
-            return self._labels.names(name for part in _unjoined(written) for name in split(part, self._separator))
-        except InvalidRecord as error:
-            raise InvalidRecord(f"the line {error}") from None
+        with about("the line"):
+            return self._names(name for part in _unjoined(written) for name in split(part, self._separator)) or None
 
 
 def _unjoined(written: list[str]) -> list[str]:

@@ -18,8 +18,7 @@ class JsonArray(JsonLines):
         for _ in source.rounds():
             records, lines, (length, line_count, self._depth) = self._split()
             source.consume(length, line_count)
-            block = self._block(b"\n".join(records), len(records))
-            yield from [block] if block else self._parse(records, lines)
+            yield from self._at_once(b"\n".join(records), len(records)) or self._parse(records, lines)
         if source.pending or self._depth:
             raise source.error("the JSON is cut short, or a bracket or quote is not closed", source.line)
 

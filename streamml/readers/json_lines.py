@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from streamml.readers import names
@@ -32,11 +31,10 @@ class JsonLines(RecordReader):
 
     def read(self) -> Rows:
         for data, lines in self.source.pieces():
-            block = self._block(data, len(lines))
-            yield from [block] if block else self._parse(*filled_lines(data, lines))
+            yield from self._at_once(data, len(lines)) or self._parse(*filled_lines(data, lines))
 
-    def _block(self, data: bytes, size: int) -> Block | None:
-        return None if self._is_wrapped else self.at_once(partial(self._decoder.rows, size=size), data)
+    def _at_once(self, data: bytes, size: int) -> list[Block]:
+        return [] if self._is_wrapped else self.at_once(self._decoder.rows, data, size)
 
     def _parse(self, records: Sequence[bytes], lines: Sequence[int]) -> Rows:
         if not self._is_wrapped:

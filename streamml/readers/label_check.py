@@ -31,9 +31,8 @@ def find_label_style(values: Iterable[Any], given: FieldSettings, inherited: Fie
             elif (cell := "" if value is None else str(value).strip()) not in ("", given.unknown_label, *UNKNOWN):
                 structure = structure_in(cell)
                 cells.append(cell) if structure is None else structures.append(structure)
-    multi_hot = (
-        given.multi_hot if given.multi_hot is not None else inherited.multi_hot or _is_multi_hot(cells, structures)
-    )
+    if (multi_hot := given.multi_hot) is None:
+        multi_hot = inherited.multi_hot or _is_multi_hot(cells, structures)
     separator = given.label_separator or inherited.label_separator
     if not (separator or multi_hot):
         separator = _likeliest_separator(cells)
@@ -87,10 +86,8 @@ def _implausible(cells: Sequence[str], separator: str | None, *, may_be_digits: 
             f"and pass --label-threshold, {_WHOLE}"
         )
     for mark in _USUAL_MARKS if separator else (*_USUAL_MARKS, *_marks_between_words(names)):
-        if example := _joined_by(mark, uses):
-            return (
-                f"{quoted(example)}, which may be one or several: split them with --label-separator {mark!r}, {_WHOLE}"
-            )
+        if name := _joined_by(mark, uses) or (not separator and mark in (" ", "_") and _rare_combination(mark, uses)):
+            return f"{quoted(name)}, which may be one or several: split them with --label-separator {mark!r}, {_WHOLE}"
     if separator and (example := _cut_in_pieces(set(cells), separator)):
         return f"{quoted(example)}, which {separator!r} may cut in pieces: name what separates labels, {_WHOLE}"
     if len(cells) >= _MANY_ROWS and 0.9 * uses.total() < len(names):
@@ -126,6 +123,17 @@ def _joined_by(mark: str, uses: Counter[str]) -> str | None:
     return joined[0] if 2 * len(joined) > len(compounds) else None
 
 
+def _rare_combination(mark: str, uses: Counter[str]) -> str | None:
+    """In a few rows, most labels show only once. A set is then told by being rare beside parts that stand alone."""
+    compounds = {name: parts for name in sorted(uses) if len(parts := split(name, mark)) > 1}
+    rare = {name: alone for name, parts in compounds.items() if uses[name] == 1 and (alone := uses.keys() & parts)}
+    whole = [name for name, alone in rare.items() if len(alone) == len(compounds[name])]
+    if whole and 10 * len(whole) >= len(compounds):
+        return whole[0]
+    are_most = len(rare) > max(len(compounds) / 2, 2)  # "very good" and "very bad" are not enough
+    return next(iter(rare)) if are_most and len(set().union(*rare.values())) > 1 else None
+
+
 def _joined_in_lists(structures: Sequence[Any]) -> str | None:
     """A string of several labels that was put into a list without being split."""
     if not all(isinstance(value, list) and len(value) < 2 for value in structures):
@@ -138,12 +146,8 @@ def _cut_in_pieces(cells: Collection[str], separator: str) -> str | None:
     """A cell whose separator stands inside brackets, or in a phrase whose parts occur nowhere else."""
     sharers = Counter(part for cell in cells for part in set(split(cell, separator)))
     for cell in sorted(cells):
-        parts = split(cell, separator)
-        if len(parts) > 1 and any(
-            part.count(left) > part.count(right) for part in parts for left, right in ("()", "[]")
-        ):
-            return cell
-        is_phrase = separator == "," and len(parts) > 1 and re.match("(and|or|&) ", parts[-1])
-        if is_phrase and sharers[parts[-1]] == 1:
-            return cell
+        if len(parts := split(cell, separator)) > 1:
+            is_open = any(part.count(left) > part.count(right) for part in parts for left, right in ("()", "[]"))
+            if is_open or (separator == "," and re.match("(and|or|&) ", parts[-1]) and sharers[parts[-1]] == 1):
+                return cell
     return None

@@ -12,7 +12,7 @@ from streamml.readers import scanner
 from streamml.readers.cells import Cells, scan
 from streamml.readers.reader import FormatReader, Rows
 from streamml.wire import numerals
-from streamml.wire.labels import LabelReader
+from streamml.wire.labels import REMEMBERED_CELLS, LabelReader
 from streamml.wire.values import MAX_BYTES, InvalidRecord, about, quoted
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Libsvm(FormatReader):
         return not source.ended
 
     def read(self) -> Rows:
-        rows, read_labels = 0, lru_cache(2**14)(partial(_labels, LabelReader()))
+        rows, read_labels = 0, lru_cache(REMEMBERED_CELLS)(partial(_labels, LabelReader()))
         # A file that need not have labels says "none apply" only once it has shown that it has some.
         has_labels, blank_is_known = self.options.labelled, self.settings.empty_labels != "unknown"
 

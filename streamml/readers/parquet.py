@@ -33,9 +33,8 @@ class Parquet(RecordReader):
     def read(self) -> Rows:
         used, done = set(top_fields(self.parser.paths)), 0
         for batch in self._batches([name for name in self._columns if name in used or not self.reads_plainly], _ROWS):
-            block = self.at_once(self._by_column, batch)
             lines = range(done + 1, done + 1 + len(batch))
-            yield from [block] if block else self.parse_records(self._records(batch), lines)
+            yield from self.at_once(self._by_column, batch) or self.parse_records(self._records(batch), lines)
             done += len(batch)
             self.source.position = (self.source.size or 0) * done // max(done, self._file.metadata.num_rows)
 

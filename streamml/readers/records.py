@@ -1,12 +1,11 @@
 """Formats whose rows are records with named fields, which are then read exactly as those of a topic are."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from streamml.data.batch import Batch
 from streamml.readers import debezium, exports, names
-from streamml.readers.columns import DISTINCT_CELLS, ColumnKind, Role, Schema, TableReader, kind_of
+from streamml.readers.columns import DISTINCT_CELLS, Kind, Role, Schema, TableReader, kind_of
 from streamml.readers.exports import Reshape
 from streamml.readers.reader import Block, Rows, parse_each
 from streamml.settings.groups import FieldSettings
@@ -84,12 +83,12 @@ class RecordReader(TableReader):
     def reads_plainly(self) -> bool:
         return not (self.reshape or self.changes)
 
-    def at_once(self, read: Callable[[Any], tuple[Batch, list[Any]]], records: Any) -> Block | None:
-        """Records that are read by column, unless any is bad or unusual and they must all be read one by one."""
-        with suppress(InvalidRecord):
-            if self.reads_plainly:
-                return Block(*read(records))
-        return None
+    def at_once(self, by_column: Callable[..., tuple[Batch, list[Any]]], *records: Any) -> list[Block]:
+        """The records as one block, or nothing if any is bad or unusual and they must be read one by one."""
+        try:
+            return [Block(*by_column(*records))] if self.reads_plainly else []
+        except InvalidRecord:
+            return []
 
     def parse_records(self, records: Sequence[Any], lines: Sequence[int]) -> Rows:
         return parse_each(self.parser.document_of if self.reads_plainly else self.document_of, records, lines)
@@ -170,11 +169,11 @@ def _holds(fields: Iterable[list[Any]], kind: type) -> bool:
     return any(isinstance(value, kind) for values in fields for value in values)
 
 
-def _kind(path: str, values: list[Any]) -> ColumnKind:
+def _kind(path: str, values: list[Any]) -> Kind:
     if names.plain(path) in names.TEXTS and any(map(_is_text, values)):
-        return ColumnKind.PROSE
+        return Kind.PROSE
     if any(isinstance(value, list | dict) for value in values):
-        return ColumnKind.NESTED
+        return Kind.NESTED
     if all(type(value) is float for value in values):  # printing them all would take longer than reading the file
         values = list(dict.fromkeys(value for value in values if value == value))[:DISTINCT_CELLS]
     cells = [str(value + 0 if isinstance(value, bool) else value) for value in values if value is not None]

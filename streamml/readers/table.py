@@ -14,10 +14,10 @@ from streamml.readers.cells import Cells
 from streamml.readers.columns import ColumnRoles, Role
 from streamml.readers.reader import Rows
 from streamml.wire import numerals
-from streamml.wire.documents import EMPTY, LONG_TEXT, MAX_ID_LENGTH, check_length
+from streamml.wire.documents import EMPTY, LONG_TEXT, MAX_ID_LENGTH, check_length, checked_id
 from streamml.wire.features import EmbeddingReader, category_feature
 from streamml.wire.labels import MAX_LABELS, TOO_MANY, LabelReader, clean_name, corrections
-from streamml.wire.values import InvalidRecord, listing, quoted
+from streamml.wire.values import InvalidRecord, about, listing, quoted
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,7 @@ class Table:
             return [None] * len(cells)
         ids = list(map(self._spelling.unquote, cells.column(self._ids[0])))
         if max(map(len, ids)) > MAX_ID_LENGTH:
-            for row in (row for row, own in enumerate(ids) if len(own) > MAX_ID_LENGTH):
-                cells.faults.setdefault(row, f"the id is longer than the limit of {MAX_ID_LENGTH:,} characters")
+            cells.each(lambda own: checked_id(own, "the id"), ids)
         return [own or None for own in ids]
 
     def _read_vectors(self, cells: Cells) -> list[bytes] | None:
@@ -108,35 +107,26 @@ class Table:
     def _read_truths(self, cells: Cells) -> list[Truth]:
         parts = [self._read_labels(cells, column) for column in self._label_columns]
         parts += [self._read_flags(cells)] if self._flags else []
-        union = self._spelling.labels.union
-        truths = (
-            parts[0] if len(parts) == 1 else cells.each(union, list(zip(*parts, strict=True))) or [None] * len(cells)
-        )
-        if len(self._corrections) == 2:
-            changes = list(zip(*(self._read_labels(cells, column) for column in self._corrections), strict=True))
-            partials = cells.each(lambda change: corrections(*change), changes)
-            return [
-                truth if truth or partial is None else partial for truth, partial in zip(truths, partials, strict=True)
-            ]
-        return truths
+        truths: list[Truth] = parts[0] if parts else [None] * len(cells)
+        if len(parts) > 1:
+            truths = cells.each(self._spelling.labels.union, list(zip(*parts, strict=True)))
+        if len(self._corrections) < 2:
+            return truths
+        changes = list(zip(*(self._read_labels(cells, column) for column in self._corrections), strict=True))
+        partials = cells.each(lambda change: corrections(*change), changes)
+        return [truth if truth or partial is None else partial for truth, partial in zip(truths, partials, strict=True)]
 
     def _read_labels(self, cells: Cells, column: int) -> list[Truth]:
-        spelling, written = self._spelling, cells.column(column)
+        labels, path, subject = self._spelling.labels, self._spelling.label_path, self._subject(column)
 
         def read(cell: str) -> Truth:
             word = self._word(column, cell)
-            try:
+            with about(subject):
                 if cell == "?" or column in self._allowed:
-                    return None if cell == "?" else spelling.labels.names([word])
-                return (
-                    spelling.labels.read_inside(word, spelling.label_path)
-                    if spelling.label_path
-                    else spelling.labels.read(word)
-                )
-            except InvalidRecord as error:
-                raise InvalidRecord(f"column {quoted(self._names[column])} {error}") from None
+                    return None if cell == "?" else labels.names([word])
+                return labels.read_inside(word, path) if path else labels.read(word)
 
-        return cells.each(cache(read), written)
+        return cells.each(cache(read), cells.column(column))
 
     def _read_flags(self, cells: Cells) -> list[Truth]:
         def resolve(column: int, cell: str) -> tuple[int, float]:
@@ -151,9 +141,7 @@ class Table:
                 answer = self._spelling.labels.mark(marks.values[entry].item())
                 marks.values[entry] = math.nan if answer is None else answer
             except InvalidRecord as error:
-                cells.refuse_entry(
-                    marks.starts, entry, f"label column {quoted(self._names[marks.columns[entry]])} {error}"
-                )
+                cells.refuse_entry(marks.starts, entry, f"label {self._subject(marks.columns[entry])} {error}")
         wholes = [list(map(self._flags.__getitem__, columns)) for columns in _columns_by_row(marks, marks.values == 1)]
         for row in [row for row, labels in enumerate(wholes) if len(labels) > MAX_LABELS]:
             cells.faults.setdefault(row, f"the row {TOO_MANY}")
@@ -182,10 +170,11 @@ class Table:
         return word if cell else values[0]
 
     def _number(self, column: int, word: str) -> float:
-        try:
+        with about(self._subject(column)):
             return numerals.number(word, self._spelling.point)
-        except InvalidRecord as error:
-            raise InvalidRecord(f"column {quoted(self._names[column])} {error}") from None
+
+    def _subject(self, column: int) -> str:
+        return f"column {quoted(self._names[column])}"
 
 
 def _columns_by_row(rows: Numbers, wanted: np.ndarray) -> Iterator[list[int]]:

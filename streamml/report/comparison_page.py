@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from streamml.report import wording
-from streamml.report.markup import Markup, card, isolated, joined, table, tag
-from streamml.report.page import chart, columns, page, repeat, without_folders
+from streamml.report.markup import Markup, card, definitions, isolated, joined, table, tag
+from streamml.report.page import charts, page, repeat, without_folders
 from streamml.report.wording import METRICS, Results, settings_rows
 
 _CHANGES_SHOWN = 10
@@ -14,20 +14,11 @@ def render_comparison_page(runs: Sequence[Results], command: str) -> str:
     """`command` repeats the run."""
     runs = list(map(without_folders, runs))
     first, others = runs[0], runs[1:]
+    window = f"Over the last {first['recent']['documents']:,} documents at each point."
+    lead = f"The same, less that of {first['name']}. A lead that fades belongs to the cold start."
     sections = [
         card("Verdict", " ".join(wording.comparison_notes(runs)), _verdicts(runs)),
-        columns(
-            chart(
-                "f1",
-                "Micro-F1 along the stream",
-                f"Over the last {first['recent']['documents']:,} documents at each point.",
-            ),
-            chart(
-                "lead",
-                "Lead along the stream",
-                f"The same, less that of {first['name']}. A lead that fades belongs to the cold start.",
-            ),
-        ),
+        charts(f1=("Micro-F1 along the stream", window), lead=("Lead along the stream", lead)),
         card("All figures", "", *_compared_metrics(runs)),
         *(_changed_labels(first, other) for other in others),
         card("Settings", "", repeat(command), _differing_settings(runs)),
@@ -38,11 +29,14 @@ def render_comparison_page(runs: Sequence[Results], command: str) -> str:
 
 def _verdicts(runs: Sequence[Results]) -> Markup:
     def row(run: Results) -> list[str]:
-        low, high = interval = run["micro_f1_difference"]
-        verdict = wording.verdict(interval)
-        gap = f"{run['micro_f1'] - runs[0]['micro_f1']:+.4f}"
-        against = [gap, f"{low:+.4f} to {high:+.4f}", tag("b", verdict, kind=verdict)]
-        return [isolated(run["name"]), f"{run['micro_f1']:.4f}", *([""] * len(against) if run is runs[0] else against)]
+        gap, interval, verdict = wording.against_first(run, runs[0])
+        return [
+            isolated(run["name"]),
+            f"{run['micro_f1']:.4f}",
+            gap,
+            interval,
+            verdict and tag("b", verdict, kind=verdict),
+        ]
 
     titles = ["Settings", "Micro-F1", "Difference", "Interval", "Verdict"]
     return table(titles, ["text", *["number"] * 4], map(row, runs), "labels verdicts")
@@ -81,8 +75,6 @@ def _differing_settings(runs: Sequence[Results]) -> Markup:
     each = [dict(settings_rows(run["settings"])) for run in runs]
     names = dict.fromkeys(name for settings in each for name in settings)
     rows = [[name, *(settings.get(name, "") for settings in each)] for name in names]
-    shared = (joined([tag("dt", name), tag("dd", value)]) for name, value, *rest in rows if set(rest) == {value})
+    shared = definitions((name, value) for name, value, *rest in rows if set(rest) == {value})
     differing = [row for row in rows if len(set(row[1:])) > 1]
-    return joined(
-        [*([_side_by_side("What differs", runs, differing, "value")] if differing else []), tag("dl", *shared)]
-    )
+    return joined([_side_by_side("What differs", runs, differing, "value") if differing else "", shared])

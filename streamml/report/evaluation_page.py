@@ -3,12 +3,26 @@
 from collections.abc import Iterator, Sequence
 
 from streamml.report import wording
-from streamml.report.markup import Markup, card, isolated, joined, table, tag
-from streamml.report.page import chart, columns, page, repeat, without_folders
+from streamml.report.markup import Markup, card, definitions, isolated, table, tag
+from streamml.report.page import charts, page, repeat, without_folders
 from streamml.report.wording import BASELINE, METRICS, Results, has_recent, settings_rows
 
 _HEADLINES = ("micro_f1", "macro_f1", "precision_at_1", "hamming_loss")
 _CHARTED = ("documents", "recent", "history", "calibration", "per_label")
+_CURVES = {
+    "f1": ("Micro-F1 along the stream", "The model learns as it goes, so the end shows how good it is now."),
+    "precision": ("Precision and recall", "Low precision means too many labels are chosen, and low recall too few."),
+}
+_LABEL_CHARTS = {
+    "calibration": (
+        "Calibration",
+        "On the diagonal, a score of 0.8 is right 80% of the time. Larger dots hold more scores.",
+    ),
+    "support": (
+        "Rare and common labels",
+        "Each dot is a label. Point at one, tap it or use the arrow keys to see its name.",
+    ),
+}
 
 
 def render_page(results: Results, command: str) -> str:
@@ -17,38 +31,16 @@ def render_page(results: Results, command: str) -> str:
     settings = results["settings"]
     sections = [
         tag("div", *_headlines(results), kind="tiles"),
-        *([] if "test" in settings else [_learning_curves()]),
+        *([] if "test" in settings else [charts(**_CURVES)]),
         card("All figures", BASELINE, *_metric_tables(results)),
-        columns(
-            chart(
-                "calibration",
-                "Calibration",
-                "On the diagonal, a score of 0.8 is right 80% of the time. Larger dots hold more scores.",
-            ),
-            chart(
-                "support",
-                "Rare and common labels",
-                "Each dot is a label. Point at one, tap it or use the arrow keys to see its name.",
-            ),
-        ),
+        charts(**_LABEL_CHARTS),
         _confusions(results["confusions"]),
         _labels(results["per_label"]),
         _suspects(results["suspects"]),
-        card("Settings", "", repeat(command), _settings(settings)),
+        card("Settings", "", repeat(command), definitions(settings_rows(settings))),
     ]
     data = {key: results[key] for key in _CHARTED} | {"baseline": results["baseline"]["recent"]}
     return page("evaluation", settings.get("test", settings["file"]), wording.summary(results), results, sections, data)
-
-
-def _learning_curves() -> Markup:
-    return columns(
-        chart("f1", "Micro-F1 along the stream", "The model learns as it goes, so the end shows how good it is now."),
-        chart(
-            "precision",
-            "Precision and recall",
-            "Low precision means too many labels are chosen, and low recall too few.",
-        ),
-    )
 
 
 def _headlines(results: Results) -> Iterator[Markup]:
@@ -116,7 +108,3 @@ def _suspect(row: Results) -> Markup:
     proposed = (tag("ins", "+ ", isolated(label), f" {score:.2f}") for label, score in row["proposed"].items())
     origin = tag("small", "id ", isolated(str(row["id"])), kind="note")
     return tag("li", tag("p", row["text"], dir="auto"), tag("div", *given, *proposed, origin))
-
-
-def _settings(settings: Results) -> Markup:
-    return tag("dl", *(joined([tag("dt", name), tag("dd", value)]) for name, value in settings_rows(settings)))

@@ -39,3 +39,7 @@ def table(titles: Sequence[str], kinds: Sequence[str], rows: Iterable[Sequence[s
 
     head, body = tag("thead", line("th", titles)), tag("tbody", *(line("td", row) for row in rows))
     return tag("div", tag("table", head, body, kind=kind), kind="wide")
+
+
+def definitions(pairs: Iterable[tuple[str, str]]) -> Markup:
+    return tag("dl", *(joined([tag("dt", name), tag("dd", value)]) for name, value in pairs))

@@ -47,12 +47,10 @@ def encoder_name(encoder: str) -> str:
     return Path(encoder).name if Path(encoder).is_dir() else encoder
 
 
-def columns(*cards: Markup) -> Markup:
+def charts(**titles_and_notes: tuple[str, str]) -> Markup:
+    """Cards side by side. The page's script draws in each, by its name."""
+    cards = (card(title, note, tag("div", id=name)) for name, (title, note) in titles_and_notes.items())
     return tag("div", *cards, kind="columns charts")
-
-
-def chart(name: str, title: str, note: str) -> Markup:
-    return card(title, note, tag("div", id=name))
 
 
 def repeat(command: str) -> Markup:

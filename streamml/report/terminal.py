@@ -3,25 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from streamml.evaluation.saved import SAMPLE_TITLES
-from streamml.report.wording import (
-    BASELINE,
-    METRICS,
-    Results,
-    column_titles,
-    comparison_notes,
-    comparison_summary,
-    has_recent,
-    settings_rows,
-    summary,
-    verdict,
-)
+from streamml.report import wording
+from streamml.report.wording import BASELINE, METRICS, Results
 from streamml.settings.logs import printable
 
 _LABELS_SHOWN = 20
 
 
 def render_table(results: Results, *, per_label: bool = False) -> str:
-    lines = [*summary(results), "", _row("", column_titles(results))]
+    lines = [*wording.summary(results), "", _row("", wording.column_titles(results))]
     for metrics in METRICS.values():
         for metric in metrics:
             note = "" if metric.higher_is_better else "   lower is better"
@@ -36,21 +26,17 @@ def render_table(results: Results, *, per_label: bool = False) -> str:
 def render_comparison(runs: Sequence[Results]) -> str:
     """A line for each set of settings."""
     first = runs[0]
-    recent = f"last {first['recent']['documents']:,}" if has_recent(first) else ""
+    recent = f"last {first['recent']['documents']:,}" if wording.has_recent(first) else ""
     rows = [["micro-F1", "difference", "interval", "verdict", recent, "macro-F1", "docs/s"]]
     for run in runs:
-        low, high = interval = run["micro_f1_difference"]
-        gap = [f"{run['micro_f1'] - first['micro_f1']:+.4f}", f"{low:+.4f} to {high:+.4f}", verdict(interval)]
-        others = [
-            recent and f"{run['recent']['micro_f1']:.4f}",
-            f"{run['macro_f1']:.4f}",
-            f"{run['docs_per_second']:,.0f}",
-        ]
-        rows.append([f"{run['micro_f1']:.4f}", *([""] * len(gap) if run is first else gap), *others])
+        latest, speed = recent and f"{run['recent']['micro_f1']:.4f}", f"{run['docs_per_second']:,.0f}"
+        rows.append(
+            [f"{run['micro_f1']:.4f}", *wording.against_first(run, first), latest, f"{run['macro_f1']:.4f}", speed]
+        )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     names = ["settings", *(run["name"] for run in runs)]
     table = ("  ".join([*map(str.rjust, row, widths), name]) for row, name in zip(rows, names, strict=True))
-    return _text([*comparison_summary(runs), "", *table, "", *comparison_notes(runs)])
+    return _text([*wording.comparison_summary(runs), "", *table, "", *wording.comparison_notes(runs)])
 
 
 def render_model(facts: Results) -> str:
@@ -63,7 +49,7 @@ def render_model(facts: Results) -> str:
         ("labels", f"{len(labels):,}: {names}" if labels else "0"),
         ("fingerprint", facts["fingerprint"]),
         ("memory", f"{facts['memory_bytes'] / 2**20:,.1f} MB"),
-        *settings_rows(facts["settings"]),
+        *wording.settings_rows(facts["settings"]),
     ]
     if accuracy := facts.get("accuracy"):
         for title, figures in (("live micro-F1", accuracy), ("rolling", accuracy["rolling"])):

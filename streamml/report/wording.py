@@ -79,6 +79,13 @@ def verdict(interval: Sequence[float]) -> str:
     return "better" if low > 0 else "worse" if high < 0 else "the same" if low == high else "no clear difference"
 
 
+def against_first(run: Results, first: Results) -> list[str]:
+    """A run's difference, its interval and the verdict."""
+    low, high = interval = run["micro_f1_difference"]
+    cells = [f"{run['micro_f1'] - first['micro_f1']:+.4f}", f"{low:+.4f} to {high:+.4f}", verdict(interval)]
+    return [""] * len(cells) if run is first else cells
+
+
 def difference(gap: float, interval: Sequence[float]) -> str:
     return f"{gap:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}): {verdict(interval)}"
 
@@ -87,10 +94,9 @@ def comparison_summary(runs: Sequence[Results]) -> list[str]:
     """Sentences on what was compared. The protocol is stated if all share it."""
     first = runs[0]
     protocols = {_protocol(run["settings"]) for run in runs}
-    scored = f"Scored {counted(first['documents'], 'document')}."
     return [
         *(protocols if len(protocols) == 1 else [f"Tagged each document of {first['settings']['file']}."]),
-        scored,
+        f"Scored {counted(first['documents'], 'document')}.",
         *_left_out(first),
     ]
 
@@ -98,15 +104,8 @@ def comparison_summary(runs: Sequence[Results]) -> list[str]:
 def comparison_notes(runs: Sequence[Results]) -> list[str]:
     together = "All the intervals hold together" if len(runs) > 2 else "The interval holds"
     notes = [f"Differences are in micro-F1, against {runs[0]['name']}. {together} with 95% confidence."]
-    if (
-        len(
-            {
-                tuple(sorted((row["label"], row["support"]) for row in run["per_label"] if row["support"]))
-                for run in runs
-            }
-        )
-        > 1
-    ):
+    supports = [{row["label"]: row["support"] for row in run["per_label"] if row["support"]} for run in runs]
+    if any(own != supports[0] for own in supports):
         notes.append("The true labels differ between these settings, so a higher figure may only mean an easier task.")
     return notes
 

@@ -121,9 +121,7 @@ def to_labels(given: Any) -> tuple[Label, ...]:
     if hasattr(given, "iloc") and hasattr(given, "columns"):  # a DataFrame
         given = given.to_dict("records")
     elif isinstance(given, Mapping):
-        given = [
-            {**about, "name": name} if isinstance(about, Mapping) else (name, about) for name, about in given.items()
-        ]
+        given = rows_of(given)
     elif isinstance(given, set | frozenset):
         given = sorted(given)  # the order of the labels is part of a model
     elif not isinstance(given, Iterable):
@@ -132,6 +130,10 @@ def to_labels(given: Any) -> tuple[Label, ...]:
     if not 0 < len(labels) <= MOST_LABELS:
         raise UserError(f"a taxonomy must have from 1 to {MOST_LABELS:,} labels, not {len(labels):,}")
     return labels
+
+
+def rows_of(by_name: Mapping[str, Any]) -> list[Any]:
+    return [{**about, "name": name} if isinstance(about, Mapping) else (name, about) for name, about in by_name.items()]
 
 
 def to_label(row: Any) -> Label:

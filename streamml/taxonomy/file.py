@@ -10,17 +10,18 @@ from typing import Any
 from streamml.errors import UserError
 from streamml.readers import scanner
 from streamml.readers.cells import Cells
-from streamml.readers.delimited import unquote
+from streamml.readers.delimited import OPEN_QUOTE, unquote
 from streamml.readers.names import DELIMITERS
 from streamml.readers.source import Source, open_source
 from streamml.settings.groups import FileSettings
 from streamml.stages.rules import Rules
-from streamml.taxonomy import Contradiction, Label, Taxonomy, to_label, to_labels
+from streamml.taxonomy import Contradiction, Label, Taxonomy, rows_of, to_label, to_labels
 from streamml.wire.labels import clean_name
 
 Rows = Iterator[tuple[int | None, Any]]
 """Each label as `to_label` takes it, after its line if that is known."""
 
+_Table = list[tuple[int, list[str]]]
 _HEADER_ROWS = 10  # in which the header is looked for
 _SYNONYMS = {"label": "name", "tag": "name", "oneof": "one_of"}
 
@@ -91,9 +92,8 @@ def _rows(source: Source) -> Rows:
     if re.match(r'\s*(\{|\[\s*["{\]])', text) or _has_suffix(source, ".json", ".jsonl"):
         return _json_rows(source, text)
     tables = [list(_cut(source, delimiter)) for delimiter in DELIMITERS]
-    headed = [(len(table[at][1]), table[at:]) for table in tables for at in _header_of(table)]
-    if headed:
-        return _table_rows(source, max(headed, key=lambda found: found[0])[1])
+    if headed := list(filter(None, map(_from_header, tables))):
+        return _table_rows(source, max(headed, key=lambda table: len(table[0][1])))
     return _listed_names(source, text)
 
 
@@ -115,15 +115,15 @@ def _column(title: str) -> str:
     return _SYNONYMS.get(plain, plain)
 
 
-def _header_of(table: list[tuple[int, list[str]]]) -> list[int]:
-    """The header's place, if there is one. Under a title it has several columns, or it would be a label."""
+def _from_header(table: _Table) -> _Table:
+    """The rows from the header on, if there is one. Under a title it has several columns, or it would be a label."""
     for place, (_, cells) in enumerate(table[:_HEADER_ROWS]):
         if "name" in map(_column, cells) and (place == 0 or len(cells) > 1):
-            return [place]
+            return table[place:]
     return []
 
 
-def _table_rows(source: Source, table: list[tuple[int, list[str]]]) -> Rows:
+def _table_rows(source: Source, table: _Table) -> Rows:
     (first, header), *rows = table
     try:
         _by_column(dict.fromkeys(header, ""))
@@ -131,7 +131,7 @@ def _table_rows(source: Source, table: list[tuple[int, list[str]]]) -> Rows:
         raise source.error(str(error), first) from None
     for line, cells in rows:
         if not cells:
-            raise source.error("a quote is not closed; inside a quoted cell, a quote is written twice", line)
+            raise source.error(OPEN_QUOTE, line)
         if len(cells) > len(header):
             raise source.error("the row has more cells than the header: put a cell with a comma in quotes", line)
         if cells == header:
@@ -180,13 +180,9 @@ def _json_rows(source: Source, text: str) -> Rows:
         values.append((line, value))
         line += text.count("\n", start, at)
     whole = values[0][1] if values else []
-    if len(values) <= 1 and isinstance(whole, list):
-        yield from ((None, row) for row in whole)
-    elif len(values) > 1 or not isinstance(whole, dict) or whole.keys() <= set(Label._fields):
-        yield from values
-    else:
-        for name, about in whole.items():
-            yield None, {**about, "name": name} if isinstance(about, dict) else (name, about)
+    if isinstance(whole, dict) and not whole.keys() <= set(Label._fields):
+        whole = rows_of(whole)
+    return ((None, row) for row in whole) if len(values) < 2 and isinstance(whole, list) else iter(values)
 
 
 def _line_of(source: Source, name: str) -> int | None:

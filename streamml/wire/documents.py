@@ -97,16 +97,13 @@ class Parser:
         # A bag of words may have a column called "text", which must not be looked for in a record.
         taken = {path.casefold() for path in (*self.id_paths, *self.text_paths, *self.label_paths)}
         numbers = fields.feature_columns or [name for name in trained.feature_columns if name.casefold() not in taken]
-        self._numbers_are_named = bool(fields.feature_columns)
-        self._columns = FeatureColumns(
-            numbers, categories, words_are_categories=self._numbers_are_named and not in_file
-        )
+        self._numbers_are_named = named = bool(fields.feature_columns)
+        self._columns = FeatureColumns(numbers, categories, words_are_categories=named and not in_file)
         self.number_paths, self.column_paths = numbers, (*numbers, *categories)
         # For a model that learns from these records, so that `predict` reads files as they were read.
-        self.usage = Usage(numbers=[] if self._numbers_are_named else list(numbers), categories=categories)
-        if not in_file and (
-            patterns := list(filter(_PATTERN.search, (*fields.feature_columns, *fields.label_columns)))
-        ):
+        self.usage = Usage(numbers=[] if named else list(numbers), categories=categories)
+        patterns = list(filter(_PATTERN.search, (*fields.feature_columns, *fields.label_columns)))
+        if patterns and not in_file:
             log.warning("%s will match nothing: a topic has no header, so name each field in full", listing(patterns))
         self.content_paths = (*self.text_paths, *self.features_paths, *self.column_paths, *self.embeddings.paths)
         self.paths = (*self.id_paths, *self.content_paths, *self.label_paths)  # all that it reads

@@ -36,7 +36,7 @@ _ENCLOSED = re.compile(r"(?:<[^<>]+>\s*)++|(?:\[[^\[\]]+\]\s*)++")  # <a><b>, as
 _VECTOR = re.compile(r"[01](?:\.[0-9]*)?(?:[\s,;|]+[01](?:\.[0-9]*)?)++")
 _SPACES = re.compile(r"[^\S\n]+")
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
-_REMEMBERED_NAMES, _REMEMBERED_CELLS, _SHORT_CELL = 2**17, 2**14, 1000
+_REMEMBERED_NAMES, REMEMBERED_CELLS, _SHORT_CELL = 2**17, 2**14, 1000
 TOO_MANY = f"holds more labels than the limit of {MAX_LABELS:,}"
 
 
@@ -59,8 +59,8 @@ class LabelReader:
         self._multi_hot = found.multi_hot if given.multi_hot is None else given.multi_hot
         self._threshold = given.label_threshold or found.label_threshold
         self._unknown = given.unknown_label or found.unknown_label
-        self._read_short_cell = lru_cache(_REMEMBERED_CELLS)(self._read_cell)
-        self._read_short_json = lru_cache(_REMEMBERED_CELLS)(lambda value: self.read(load_json(value)))
+        self._read_short_cell = lru_cache(REMEMBERED_CELLS)(self._read_cell)
+        self._read_short_json = lru_cache(REMEMBERED_CELLS)(lambda value: self.read(load_json(value)))
         self._spellings: dict[str, str] = {}  # the first of each group that looks alike
         self._clean: set[str] = set()
         self.are_clean = self._clean.issuperset  # whether these names are known to be good as they are
@@ -180,9 +180,7 @@ class LabelReader:
         if not self._may_guess:
             return self._separator
         mark = next((mark for mark in SEPARATORS if mark in cell or mark == self._separator), None)
-        if self._separator and unicodedata.normalize("NFKC", self._separator) != unicodedata.normalize(
-            "NFKC", mark or ""
-        ):
+        if self._separator and _loosely(self._separator) != _loosely(mark or ""):
             raise InvalidRecord(f"is split by {mark!r} here and by {self._separator!r} before: pass --label-separator")
         return mark
 
@@ -247,7 +245,7 @@ def _name_of(value: dict[Any, Any]) -> str | None:
     """An object's name, unless it maps labels to yes or no and one of them is called like a name."""
     for key in _NAME_KEYS:
         name = value.get(key, value.get(key.title()))
-        if isinstance(name, str) and not (numerals.is_yes_or_no(name) and _are_marks(value.values())):
+        if isinstance(name, str) and not (len(value) > 1 and all(map(_is_mark, value.values()))):
             return name
     return None
 
@@ -258,9 +256,8 @@ def _is_word(value: Any) -> bool:
     return not (numerals.is_yes_or_no(word) or numerals.is_number(word))
 
 
-def _are_marks(values: Iterable[Any]) -> bool:
-    words = list(values)
-    return len(words) > 1 and all(isinstance(word, str) and numerals.is_yes_or_no(word) for word in words)
+def _is_mark(value: Any) -> bool:
+    return isinstance(value, str) and numerals.is_yes_or_no(value)
 
 
 def _loosely(name: str) -> str:
@@ -307,11 +304,8 @@ def is_bracketed_name(cell: str) -> bool:
 
 def is_vector(value: Any) -> bool:
     """Whether it is a list of several numbers, which may be ids of labels or a mark for each label."""
-    return (
-        isinstance(value, list)
-        and len(value) > 1
-        and set() < set(map(type, value)) - {type(None)} <= {int, float, bool}
-    )
+    types = set(map(type, value)) - {type(None)} if isinstance(value, list) and len(value) > 1 else set()
+    return bool(types) and types <= {int, float, bool}
 
 
 def corrections(add: Truth, remove: Truth) -> Partial | None:

@@ -95,6 +95,7 @@ def test_a_state_folder_serves_as_a_model(streamml, news, model):
         ("evaluate news.jsonl --predictions news.jsonl", "would overwrite an input"),
         ("evaluate news.jsonl --report link", "would overwrite an input"),
         ("evaluate x --test news.jsonl --report ./news.jsonl", "would overwrite an input"),
+        ("evaluate x --taxonomy news.jsonl --predictions link", "would overwrite an input"),
         ("train link --out news.jsonl", "would overwrite an input"),
         ("evaluate news.jsonl --predictions a --report a", "would overwrite the file of --predictions"),
         ("evaluate news.jsonl --report absent/a.html", "there is no folder"),

@@ -51,7 +51,7 @@ def test_at_once_equals_one_by_one(read, shape, kind):
             content = written([usual, usual, usual | {field: value}], kind)
         except (pyarrow.ArrowException, TypeError):  # a column of Parquet has one type
             continue
-        with patch.object(RecordReader, "at_once", return_value=None):
+        with patch.object(RecordReader, "at_once", return_value=[]):
             expected = outcome(read, content, settings)
         assert outcome(read, content, settings) == expected
 

@@ -289,6 +289,14 @@ def test_labels_that_cannot_be_meant_are_refused(read, content, complaint):
         read("rows", content)
 
 
+@pytest.mark.parametrize("mark", " _")
+@pytest.mark.parametrize("sets", [["oil gas", "tin ore"], ["oil tea", "gas rice", "oil corn", "tin ore"]])
+def test_a_few_joined_labels_among_single_ones_are_refused(read, mark, sets):
+    content = table(["text", "labels"], enumerate(name.replace(" ", mark) for name in ["oil", "gas"] * 4 + sets))
+    with pytest.raises(UserError, match=f"--label-separator '{mark}'"):
+        read("a.csv", content, text_field=("text",))
+
+
 def test_a_value_may_be_named_that_means_unknown(read):
     content = flags() + "unscored,-1,-1,-1\nhalf,1,-1,0\n"
     assert truths(read("a.csv", content, unknown_label="-1")) == [*SETS, None, Partial(["billing"], ["parcel"])]

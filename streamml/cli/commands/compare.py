@@ -1,5 +1,6 @@
 """`streamml compare`"""
 
+import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,14 +10,14 @@ from typing import Any, NamedTuple
 from streamml.cli.commands.inputs import Input, open_input
 from streamml.cli.commands.measuring import checked, command_line, described
 from streamml.cli.commands.models import starting_model
-from streamml.cli.commands.outputs import check_outputs, print_json
+from streamml.cli.commands.outputs import check_outputs
 from streamml.cli.commands.settings import CompareSettings
 from streamml.cli.commands.variants import Variant, variants_of
 from streamml.cli.commands.watching import Watch
 from streamml.data.batch import Batch
 from streamml.errors import UserError
 from streamml.evaluation import Comparison, Evaluation
-from streamml.model import Model, warm_up
+from streamml.model import warm_up
 from streamml.model.atomic_write import replacing
 from streamml.readers import Usage
 from streamml.report import render_comparison, render_comparison_page
@@ -27,7 +28,6 @@ log = logging.getLogger(__name__)
 
 class _Run(NamedTuple):
     variant: Variant
-    model: Model
     trained: Usage | None
     data: Input
     evaluation: Evaluation
@@ -52,10 +52,7 @@ def run(settings: CompareSettings) -> None:
         if settings.report:
             page = render_comparison_page(results, command_line("compare", settings))
             stack.enter_context(replacing(settings.report)).write(page.encode())
-    if settings.as_json:
-        print_json(results)
-    else:
-        print(render_comparison(results))
+    print(json.dumps(results) if settings.as_json else render_comparison(results))
 
 
 def _begin(variant: Variant, earlier: Sequence[_Run], settings: CompareSettings, stack: ExitStack) -> _Run:
@@ -74,7 +71,7 @@ def _begin(variant: Variant, earlier: Sequence[_Run], settings: CompareSettings,
     warm_up(model.recipe)
     evaluation = Evaluation(model, window=variant.settings.window)
     evaluation.declare(data.dataset.declared_labels or ())
-    return _Run(variant, model, trained, data, evaluation)
+    return _Run(variant, trained, data, evaluation)
 
 
 def _walks(runs: Sequence[_Run], sources: dict[Input, Iterable[Batch]]) -> list[Iterator[None]]:
@@ -105,6 +102,6 @@ def _results(runs: Sequence[_Run], comparison: Comparison) -> list[dict[str, Any
         {"name": variant.name}
         | checked(results, data, variant.settings)
         | shared
-        | {"settings": described(data, variant.settings, model.recipe)}
-        for (variant, model, _, data, _), results in zip(runs, comparison.results(), strict=True)
+        | {"settings": described(data, variant.settings, evaluation.model.recipe)}
+        for (variant, _, data, evaluation), results in zip(runs, comparison.results(), strict=True)
     ]

@@ -1,5 +1,6 @@
 """`streamml evaluate`"""
 
+import json
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,21 +9,20 @@ from typing import IO, Any
 from streamml.cli.commands.inputs import STDIN, Input, open_input
 from streamml.cli.commands.measuring import checked, command_line, described
 from streamml.cli.commands.models import starting_model
-from streamml.cli.commands.outputs import check_outputs, print_json, write_lines
+from streamml.cli.commands.outputs import check_outputs, write_lines
 from streamml.cli.commands.settings import EvaluateSettings
 from streamml.data.predictions import Predictions
 from streamml.errors import UserError
 from streamml.evaluation import Evaluation, Mistakes
 from streamml.model.atomic_write import replacing
 from streamml.model.precompile import second_core
-from streamml.recipe import Recipe
 from streamml.report import render_page, render_table
 from streamml.wire.predictions import encode_predictions
 
 
 def run(settings: EvaluateSettings) -> None:
     outputs = {"--predictions": settings.predictions, "--report": settings.report}
-    check_outputs(outputs, [settings.file, settings.test, settings.labels_xml, settings.model])
+    check_outputs(outputs, [settings.file, settings.test, settings.labels_xml, settings.taxonomy, settings.model])
     model, trained = starting_model(settings.model, settings)
     if settings.file == settings.test == STDIN:
         raise UserError("FILE and --test cannot both be standard input")
@@ -35,38 +35,29 @@ def run(settings: EvaluateSettings) -> None:
         mistakes = Mistakes() if settings.report else None
         with_ids = _with_ids(test or data, messages, mistakes) if messages or mistakes else None
         evaluation = Evaluation(model, window=settings.window, on_predictions=with_ids, mistakes=mistakes)
-        results = _measure(evaluation, model.recipe, data, test, settings)
+        results = _measure(evaluation, data, test, settings)
         if settings.report:
             page = render_page(results, command_line("evaluate", settings))
             files.enter_context(replacing(settings.report)).write(page.encode())
-    if settings.as_json:
-        print_json(results)
-    else:
-        print(render_table(results, per_label=settings.per_label))
+    print(json.dumps(results) if settings.as_json else render_table(results, per_label=settings.per_label))
 
 
-def _measure(
-    evaluation: Evaluation, recipe: Recipe, data: Input, test: Input | None, settings: EvaluateSettings
-) -> dict[str, Any]:
+def _measure(evaluation: Evaluation, data: Input, test: Input | None, settings: EvaluateSettings) -> dict[str, Any]:
     sources = list(filter(None, (data, test)))
     for source in sources:
         evaluation.declare(source.dataset.declared_labels or ())
     protocol = {}
     if test:
-        protocol = {
-            "protocol": "train then test",
-            "test": test.name,
-            "passes": settings.passes,
-            "refit": settings.refit,
-        }
-        evaluation.train(data, passes=settings.passes, refit=settings.refit)
+        training = settings.model_dump(include={"passes", "refit"})
+        protocol = {"protocol": "train then test", "test": test.name, **training}
+        evaluation.train(data, **training)
         evaluation.test(test)
     else:
         evaluation.prequential(data, **settings.protocol())
     return checked(evaluation.results(), test or data, settings) | {
         "skipped": sum(source.dataset.skipped for source in sources),
         "sorted": not test and data.warn_if_sorted(),
-        "settings": described(data, settings, recipe, **protocol),
+        "settings": described(data, settings, evaluation.model.recipe, **protocol),
     }
 
 

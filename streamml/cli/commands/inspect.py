@@ -1,9 +1,9 @@
 """`streamml inspect`"""
 
+import json
 from typing import Any
 
 from streamml.cli.commands.inputs import model_file
-from streamml.cli.commands.outputs import print_json
 from streamml.cli.commands.settings import InspectSettings
 from streamml.evaluation import Accuracy
 from streamml.evaluation.saved import SavedAccuracy
@@ -28,7 +28,4 @@ def run(settings: InspectSettings) -> None:
         accuracy = Accuracy.from_dict(saved.state["accuracy"])
         details = {"source": saved.source, "rolling": accuracy.rolling(), "per_label": accuracy.per_label()}
         facts["accuracy"] = accuracy.cumulative() | details
-    if settings.as_json:
-        print_json(facts)
-    else:
-        print(render_model(facts))
+    print(json.dumps(facts) if settings.as_json else render_model(facts))

@@ -1,6 +1,5 @@
 """What the commands write. Output paths are checked before the work begins."""
 
-import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -34,10 +33,6 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
 
 def write_lines(file: IO[bytes], lines: list[bytes]) -> None:
     file.write(b"\n".join([*lines, b""]))
-
-
-def print_json(value: object) -> None:
-    print(json.dumps(value))
 
 
 def _identity(path: Path) -> object:

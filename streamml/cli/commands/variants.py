@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamml.cli.app import all_commands
+from streamml.cli.app import catalogue
 from streamml.cli.commands.inputs import STDIN
 from streamml.cli.commands.settings import CompareSettings, RunSettings
 from streamml.errors import UserError
@@ -46,10 +46,8 @@ def variants_of(settings: CompareSettings) -> list[Variant]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    catalogue = {name: command.settings for name, command in all_commands().items()}
-
     def given(table: str) -> dict[str, Any]:
-        settings = resolve(_InFile, table, {}, {}, path, lambda: catalogue)
+        settings = resolve(_InFile, table, {}, {}, path, catalogue)
         return {key: getattr(settings, key) for key in settings.model_fields_set}
 
     values = top = given("")

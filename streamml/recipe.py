@@ -90,6 +90,13 @@ class Recipe:
         if precision is not None and not (isinstance(precision, float) and 0 < precision < 1):
             raise UserError(f"min_precision must be a number between 0 and 1, such as 0.95, not {precision!r}")
 
+    def check_min_labels(self, known: int) -> None:
+        """Refuse a bound above the allowed labels or, with a taxonomy, above the labels that the model knows."""
+        if self.allowed_labels is not None and len(self.allowed_labels) < (self.min_labels or 0):
+            raise UserError(f"--min-labels is {self.min_labels}, but --allowed-labels has {len(self.allowed_labels)}")
+        if self.taxonomy and known < (self.min_labels or 0):
+            raise UserError(f"--min-labels is {self.min_labels}, but the model has only {known} labels")
+
     def _identify_encoder(self) -> None:
         if self.encoder is None:
             return

@@ -127,10 +127,22 @@ class Batch:
         if any(batch.vectors for batch in batches):
             vectors = [vector for batch in batches for vector in batch.vectors or [b""] * len(batch)]
         parts = [batch.numbers for batch in batches if batch.numbers]
-        if len(parts) == len(batches) > 0 and all(part.names == parts[0].names for part in parts):
-            starts = np.concatenate(([0], np.concatenate([np.diff(part.starts) for part in parts]).cumsum()))
-            columns = np.concatenate([part.columns for part in parts])
-            values = np.concatenate([part.values for part in parts])
-            return Batch(texts, Numbers(starts, columns, values, parts[0].names), truths, vectors)
-        features = [batch.numbers.row(row) if batch.numbers else None for batch in batches for row in range(len(batch))]
-        return Batch.of(texts, features, truths, vectors)
+        if not parts:
+            return Batch(texts, None, truths, vectors)
+        sizes = [np.diff(batch.numbers.starts) if batch.numbers else np.zeros(len(batch), int) for batch in batches]
+        starts = np.concatenate([[0], *sizes]).cumsum()
+        columns, names = _common_columns(parts)
+        numbers = Numbers(starts, np.concatenate(columns), np.concatenate([part.values for part in parts]), names)
+        return Batch(texts, numbers, truths, vectors)
+
+
+def _common_columns(parts: Sequence[Numbers]) -> tuple[list[np.ndarray], Sequence[str] | None]:
+    """Each part's columns under one list of names."""
+    if all(part.names == parts[0].names for part in parts):
+        return [part.columns for part in parts], parts[0].names
+    column_of: defaultdict[str, int] = defaultdict(count().__next__)
+    columns = []
+    for part in parts:
+        used, places = np.unique(part.columns, return_inverse=True)
+        columns.append(np.fromiter(map(column_of.__getitem__, map(part.name, used.tolist())), np.int64)[places])
+    return columns, tuple(column_of)

@@ -46,6 +46,7 @@ class Model:
             stored_labels = renamed(stored_labels, self.rules.final)
         if stored_labels is not None and stored_labels[: len(declared)] != declared:
             raise ValueError("the labels of a trained model's taxonomy can be renamed, but not merged or retired")
+        recipe.check_min_labels(len(stored_labels or declared))
         self._ids = LabelIds(stored_labels or declared, self.rules, pipeline.check_room)
         self._explainer = Explainer(pipeline)
         self._keys, self._mark = Keys(), np.empty(1, np.uint8)

@@ -52,8 +52,6 @@ class Rules(NamedTuple):
         parents, groups, starts, members, fallback = (np.array(items, np.int32) for items in lists)
         least, most, top_k = (min(bound, _UNBOUNDED) for bound in (least, most or _UNBOUNDED, top_k))
         rules = cls(parents, groups, starts, members, fallback, least, most, top_k, float(precision or 0))
-        if 0 < len(taxonomy.labels) < least:
-            raise UserError(f"--min-labels is {least}, but the taxonomy has only {len(taxonomy.labels)} labels")
         if taxonomy.groups:
             rules._find_fallback(taxonomy)
         return rules

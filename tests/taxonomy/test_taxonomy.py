@@ -106,6 +106,17 @@ def test_bounds_that_the_taxonomy_cannot_meet_are_refused():
         Tagger(taxonomy=["a", "b"], min_labels=3)
     with pytest.raises(UserError, match="leave no set"):
         Tagger(taxonomy=[("a", "", "", "g"), ("b", "", "", "h")], max_labels=1)
+    with pytest.raises(UserError, match="--allowed-labels has 2"):
+        Tagger(allowed_labels=["a", "b"], min_labels=3)
+
+
+def test_labels_that_were_learned_beyond_the_taxonomy_count_towards_a_bound(tmp_path):
+    tagger = Tagger(taxonomy=["a", "b"])
+    tagger.learn_one("oil", ["c"])
+    tagger.save(tmp_path / "model")
+    assert sorted(Tagger.load(tmp_path / "model", min_labels=3).tag_one("oil").labels) == ["a", "b", "c"]
+    with pytest.raises(UserError, match="only 3 labels"):
+        Tagger.load(tmp_path / "model", min_labels=4)
 
 
 def test_examples_imply_what_the_taxonomy_says():

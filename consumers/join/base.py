@@ -1,6 +1,7 @@
 """What a worker asks of the join, and the answers when the join is off. `owner` is a partition of documents."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from consumers.join.matching import Joined, Outcome
 from consumers.journal.format import Entry, Progress
@@ -33,8 +34,10 @@ class Join:
     def restore_documents(self, owner: int, rows: DocumentColumns) -> None:
         """Take documents that were answered before, and still wait for feedback."""
 
-    def expect_documents(self, rows: DocumentColumns) -> None:
-        """Begin what can be done while the model tags them."""
+    @contextmanager
+    def expecting(self, rows: DocumentColumns) -> Iterator[None]:
+        """Do what can be done while the model tags these documents. The join must not be used meanwhile."""
+        yield
 
     def add_documents(self, owner: int, progress: Progress, rows: DocumentColumns, served: Sequence[bytes]) -> Joined:
         """Take documents that were just tagged, and pair them with the feedback that came first."""

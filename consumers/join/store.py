@@ -91,6 +91,7 @@ class JoinStore:
             messages = compress(b"\n".join(served[span])) if served and None in rows.truths[span] else None
             cells = offsets[0], offsets[-1], max(rows.timestamps[span]), len(ids), _hashes(ids), messages, packed
             self._run("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (partition, *cells))
+            self.documents_end[partition] = offsets[-1] + 1  # a commit may come before the round ends
         self._all_indexed = False
         self.sizes[partition] = self.sizes.get(partition, 0) + len(rows)
 

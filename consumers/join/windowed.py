@@ -1,6 +1,8 @@
 """The join when it is on. It fills its store from the input topics, and empties it as the journal allows."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from consumers.clock import Clock
 from consumers.join.base import Join
@@ -16,6 +18,9 @@ from consumers.topics.setup import GRACE_MS, TopicPartitions
 
 _MAINTENANCE_SECONDS = 1.0
 _FEEDBACK_BATCHES_A_ROUND = 8
+_WORTH_A_THREAD = 256  # documents
+
+_writer = ThreadPoolExecutor(1, "join")
 
 
 class WindowedJoin(Join):
@@ -64,8 +69,16 @@ class WindowedJoin(Join):
     def restore_documents(self, owner: int, rows: DocumentColumns) -> None:
         self._store.add_documents(owner, rows, None)
 
-    def expect_documents(self, rows: DocumentColumns) -> None:
+    @contextmanager
+    def expecting(self, rows: DocumentColumns) -> Iterator[None]:
+        """SQLite releases the GIL, so it writes out earlier batches meanwhile."""
         rows.pack_ahead()
+        writing = _writer.submit(self._store.commit) if len(rows) >= _WORTH_A_THREAD else None
+        try:
+            yield
+        finally:
+            if writing:
+                writing.result()
 
     def add_documents(self, owner: int, progress: Progress, rows: DocumentColumns, served: Sequence[bytes]) -> Joined:
         self._store.add_documents(owner, rows, served)

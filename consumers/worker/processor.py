@@ -103,8 +103,8 @@ class Processor:
             self.served_model.embed(rows)
             examples = rows.labelled()
             examples.pack_ahead()
-            self.join.expect_documents(rows)
-            messages = self.served_model.tag(records.partition, documents)
+            with self.join.expecting(rows):
+                messages = self.served_model.tag(records.partition, documents)
             self._answer(documents, messages, batch)
             batch.entry.blocks += examples.packed()
             self._take_joined(self.join.add_documents(owned.number, progress, rows, messages), batch)

@@ -181,7 +181,7 @@ class StateFolder:
         path = self.path / name
         path.touch(_PRIVATE)
         self._close(name)
-        self._databases[name] = database = sqlite3.connect(path)
+        self._databases[name] = database = sqlite3.connect(path, check_same_thread=False)
         for pragma in _PRAGMAS:
             database.execute(f"PRAGMA {pragma}")
         return database

@@ -80,7 +80,7 @@ class Disk:
     def __init__(self, random):
         self._random = random
         self.checkpoints, self._draft = [], None
-        self.database = sqlite3.connect(":memory:")
+        self.database = sqlite3.connect(":memory:", check_same_thread=False)
 
     def load(self):
         self._finish()
@@ -113,7 +113,7 @@ class Disk:
 
     def lose_database(self):
         self.database.close()
-        self.database = sqlite3.connect(":memory:")
+        self.database = sqlite3.connect(":memory:", check_same_thread=False)
 
     def _finish(self):
         if self._draft:

@@ -22,6 +22,7 @@ def small_limits(monkeypatch):
     """So that a few records cross every boundary."""
     monkeypatch.setattr(journal_format, "PART_BYTES", 150)
     monkeypatch.setattr(rows, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr("consumers.join.windowed._WORTH_A_THREAD", 2)
     monkeypatch.setattr(matching, "FEEDBACK_AT_ONCE", 2)
     monkeypatch.setattr("consumers.worker.owned_partition._FEEDBACK_LAG", 1)
     logging.disable()

@@ -98,7 +98,7 @@ class JoinStore:
     def index(self) -> None:
         if not self._all_indexed:
             new_ids = "SELECT value, partition, b.id FROM blocks b, json_each(hashes) WHERE b.id > ?"
-            self._run(f"INSERT OR IGNORE INTO ids {new_ids}", [self._indexed])
+            self._run(f"INSERT OR IGNORE INTO ids {new_ids} ORDER BY 1", [self._indexed])  # so no page is read twice
             self._indexed, self._all_indexed = self._one("SELECT max(id) FROM blocks") or 0, True
 
     def blocks_with(self, partition: int, name: str, floor: int, since: int) -> Iterator[int]:

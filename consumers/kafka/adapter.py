@@ -13,7 +13,7 @@ from consumers.kafka.membership import BackgroundMembership, Member, OnChange
 from consumers.kafka.port import Answer, Cluster, KafkaError, Partition, Reader, Retention, Unavailable, Writer
 from consumers.kafka.reader import RenewingReader
 from consumers.kafka.settings import KafkaSettings
-from consumers.kafka.writer import Producer, RenewingWriter
+from consumers.kafka.writer import RenewingWriter
 
 QUESTION_SECONDS = 5
 BROKER_DEFAULT = -1  # for a count of partitions or replicas
@@ -32,7 +32,7 @@ class Adapter(Cluster):
     # Each client has its own classes. The last three are made with an instance of the first.
     clients_class: Callable[[KafkaSettings], Any]
     reader_class: Callable[[Any], Reader]
-    producer_class: Callable[[Any], Producer]
+    producer_class: Callable[[Any], Writer]
     member_class: Callable[[Any, KafkaSettings, str, str, OnChange], Member]
 
     def __init__(self, settings: KafkaSettings) -> None:

@@ -3,25 +3,17 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
-from consumers.kafka.port import KafkaError, Outgoing, Receipt, Unavailable
+from consumers.kafka.port import KafkaError, Outgoing, Receipt, Unavailable, Writer
 
 _REST_SECONDS = 3  # after waiting in vain for a new producer, so that not every send of an outage waits
 
 
-class Producer(Protocol):
-    """A client's producer. Unlike a `Writer`, it may raise from `send`, and need not work afterwards."""
-
-    def send(self, records: Outgoing) -> Receipt: ...
-
-    def close(self) -> None: ...
-
-
 class RenewingWriter:
-    def __init__(self, new_producer: Callable[[], Producer]) -> None:
+    def __init__(self, new_producer: Callable[[], Writer]) -> None:
+        """A client's own producer may also raise from `send`, and need not work afterwards."""
         self._new_producer = new_producer
-        self.producer: Producer | None = None
+        self.producer: Writer | None = None
         self.failed = False  # the present producer
         self._resting: tuple[float, KafkaError] | None = None  # until when, and why
 
@@ -56,7 +48,7 @@ class _Failed:
 @dataclass
 class _Watched:
     receipt: Receipt
-    producer: Producer
+    producer: Writer
     writer: RenewingWriter
 
     def done(self) -> bool:

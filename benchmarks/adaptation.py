@@ -78,7 +78,7 @@ def _rows_to_reach(goal: float, model: Model, stream: Stream) -> float:
     accuracy = Accuracy(WINDOW)
     for start in range(0, len(stream), STEP):
         rows = stream[start : start + STEP]
-        accuracy.add_predictions(model.run(rows.batch()), rows.truths)
+        accuracy.add([tags.labels for tags in model.run(rows.batch())], rows.truths)
         if accuracy.documents >= WINDOW and accuracy.rolling()["micro_f1"] >= goal:
             return accuracy.documents
     return math.inf

@@ -71,6 +71,16 @@ def write_parquet(rows: Rows, file: TextIO) -> None:
     frame_of(rows).to_parquet(file.buffer)
 
 
+def write_flagged_parquet(rows: Rows, file: TextIO) -> None:
+    frame = frame_of(rows)
+    flags = frame.pop("labels").str.join("|").str.get_dummies().add_prefix("is ")
+    frame.join(flags).to_parquet(file.buffer)
+
+
+def write_two_texts(rows: Rows, file: TextIO) -> None:
+    write_jsonl([{"title": row["text"][:20], "body": row["text"][20:], "tags": row["labels"]} for row in rows], file)
+
+
 def write_excel(rows: Rows, file: TextIO) -> None:
     printable = frame_of(rows).replace(r"[\x00-\x08\x0b-\x1f]", " ", regex=True)
     printable.to_excel(file.buffer, index=False)
@@ -123,12 +133,18 @@ def write_arff(rows: Rows, file: TextIO, sparse: bool = True) -> None:
 
 Writers = dict[str, Callable[[Rows, TextIO], None]]
 ANY_ROWS: Writers = {"JSON Lines": write_jsonl, "JSON": write_json}
-TABLES: Writers = {"CSV": write_table, "CSV, 0/1 labels": partial(write_table, flags=True), "Parquet": write_parquet}
+TABLES: Writers = {
+    "CSV": write_table,
+    "CSV, 0/1 labels": partial(write_table, flags=True),
+    "Parquet": write_parquet,
+    "Parquet, 0/1 labels": write_flagged_parquet,
+}
 TEXTS: Writers = {**ANY_ROWS, **TABLES, "fastText": write_fasttext}
 CASES: dict[str, Writers] = {
     "streams/reuters.jsonl.gz": {**TEXTS, "TSV": partial(write_table, delimiter="\t"), "ARFF": write_arff},
     "streams/goemotions.jsonl.gz": {
         **TEXTS,
+        "JSON Lines, title and body": write_two_texts,
         "JSON Lines, label objects": write_objects,
         "CSV, printed lists": write_printed,
         "Excel": write_excel,

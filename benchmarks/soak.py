@@ -31,7 +31,8 @@ def soak(bench: Bench) -> Iterator[Table]:
     )
     generator, tagger = Generator(labels=100, new_share=0.1), Tagger()
     rows = generator.rows(BATCH)
-    Accuracy().add_predictions(Tagger().tag_many(rows.texts[:20], rows.truths[:20]), rows.truths[:20])
+    Tagger().tag_many(rows.texts[:20], rows.truths[:20])
+    Accuracy().add(rows.truths[:20], rows.truths[:20])
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before = _peak_megabytes()
     times, f1s = [], []
@@ -42,7 +43,7 @@ def soak(bench: Bench) -> Iterator[Table]:
             started = process_time()
             predictions = tagger.tag_many(rows.texts, rows.truths)
             seconds += process_time() - started
-            accuracy.add_predictions(predictions, rows.truths)
+            accuracy.add([tags.labels for tags in predictions], rows.truths)
         added = _peak_megabytes() - before
         times.append(seconds)
         f1s.append(accuracy.cumulative()["micro_f1"])

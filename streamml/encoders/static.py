@@ -113,10 +113,8 @@ def _number_words(data: bytes, kinds: np.ndarray, tokens: np.ndarray, words: _Wo
             while slots[slot, 1] and slots[slot, 0] != mark:
                 slot = (slot + np.uint64(1)) & mask
             if not slots[slot, 1]:
-                words.spans[words.used[0], 0], words.spans[words.used[0], 1] = (
-                    tokens[place, START],
-                    tokens[place, END],
-                )
+                span = words.spans[words.used[0]]
+                span[0], span[1] = tokens[place, START], tokens[place, END]
                 words.used[0] += 1
                 slots[slot, 0], slots[slot, 1] = mark, words.used[0]
             numbers[row, 1 + place] = signed(slots[slot, 1]) - 1

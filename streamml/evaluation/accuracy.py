@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from streamml.data.batch import Truth
-from streamml.data.predictions import Predictions
 from streamml.evaluation.intervals import f1_interval
 from streamml.evaluation.label_sets import LabelIndex, LabelSets, latest_of, with_room
 from streamml.kernels.jit import kernel
@@ -48,15 +47,6 @@ class Accuracy:
         if len(served) != len(truths):
             raise ValueError("there must be one truth for each served set")
         return self.add_sets(self.index.sets(served)[0], *self.index.sets(truths))
-
-    def add_predictions(self, predictions: Predictions, truths: Sequence[Truth]) -> np.ndarray:
-        """Score a model's answers, more cheaply than by name."""
-        if len(predictions) != len(truths):
-            raise ValueError("there must be one truth for each prediction")
-        true, whole = self.index.sets(truths)
-        used, places = np.unique(predictions.labels, return_inverse=True)
-        ids = self.index.ids(predictions.names[label] for label in used.tolist())
-        return self.add_sets(LabelSets.chosen(predictions, ids[places]), true, whole)
 
     def add_sets(self, chosen: LabelSets, true: LabelSets, scored: np.ndarray) -> np.ndarray:
         """Score the flagged rows of sets that `index` has numbered."""

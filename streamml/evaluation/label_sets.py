@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamml.data.batch import Partial, Truth
-from streamml.data.predictions import Predictions
 from streamml.kernels.jit import kernel
 
 
@@ -17,12 +16,6 @@ class LabelSets(NamedTuple):
     starts: np.ndarray  # int64
     ends: np.ndarray  # int64
     labels: np.ndarray  # int64
-
-    @classmethod
-    def chosen(cls, predictions: Predictions, ids: np.ndarray) -> "LabelSets":
-        """The chosen labels, where `ids` stands in for `predictions.labels`."""
-        starts = predictions.starts[:-1]
-        return cls(starts, starts + predictions.chosen, ids)
 
     @property
     def sizes(self) -> np.ndarray:

@@ -225,10 +225,9 @@ class Evaluation:
     def _score_model(self, predictions: Predictions, true: LabelSets, scored: np.ndarray, tagged: np.ndarray) -> None:
         assert predictions.ranking is not None
         self._meet(predictions.names[len(self._ids) :])
-        ids = self._ids[predictions.labels]
-        f1 = self.accuracy.add_sets(LabelSets.chosen(predictions, ids), true, scored)
+        listed = LabelSets(predictions.starts[:-1], predictions.starts[1:], self._ids[predictions.labels])
+        f1 = self.accuracy.add_sets(listed._replace(ends=listed.starts + predictions.chosen), true, scored)
         self.stretches.add(scored[tagged], f1, (predictions.chosen + true.sizes)[scored])
-        listed = LabelSets(predictions.starts[:-1], predictions.starts[1:], ids)
         self._reliability.add(listed, predictions.probabilities, true, scored)
         columns = true._replace(labels=self._columns[true.labels])
         self._ranking.add(predictions.ranking, predictions.known, columns, scored)

@@ -9,7 +9,6 @@ from streamml.data.batch import Batch, Numbers
 from streamml.readers.reader import Block, Faults, Rows, around_faults, each
 from streamml.readers.scanner import COLUMN, END, FAULT, FIRST_CELL, LINE, START, empty_slots, read_cells
 from streamml.readers.source import Source, decoded
-from streamml.wire.values import InvalidRecord
 
 Splitter = Callable[..., tuple[int, int, int]]
 
@@ -79,13 +78,11 @@ class Cells:
         if not distinct:
             return Numbers(starts, columns.copy(), values.copy())  # a caller that keeps them should not keep the room
 
-        meanings, refusals = [], {}
-        for word, (column, start, end) in enumerate(self._cells[words[:distinct]].tolist()):
-            try:
-                meanings.append(resolve(column, decoded(self.data[start:end])))
-            except InvalidRecord as error:
-                meanings.append((column, 0.0))
-                refusals[word] = str(error)
+        def meaning(cell: list[int]) -> tuple[int, float]:
+            return resolve(cell[COLUMN], decoded(self.data[cell[START] : cell[END]]))
+
+        refusals: Faults = {}
+        meanings = [found or (0, 0.0) for found in each(meaning, self._cells[words[:distinct]].tolist(), refusals)]
         entries = np.flatnonzero(columns < 0)
         spoken = ~columns[entries]
         if refusals:

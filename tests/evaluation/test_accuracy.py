@@ -3,11 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from streamml.data.batch import Batch, Partial
+from streamml.data.batch import Partial
 from streamml.evaluation import Accuracy
 from streamml.evaluation.accuracy import HISTORY_POINTS
-from streamml.model import Model
-from streamml.recipe import Recipe
 
 
 def label_sets(seed, rows):
@@ -64,16 +62,3 @@ def test_only_whole_sets_are_scored():
 def test_before_any_row_every_figure_is_zero():
     cumulative, rolling, per_label, history = everything(Accuracy())
     assert not any([*cumulative.values(), *rolling.values(), *per_label, *history.values()])
-
-
-def test_predictions_score_as_their_names_do():
-    truths = label_sets(5, 300)
-    texts = [" ".join(labels) + " filler" for labels in truths]
-    truths[7], truths[9] = None, Partial(add=["l1"])
-    predictions = Model(Recipe.named()).run(Batch(texts, None, truths))
-    by_name, by_id = Accuracy(50), Accuracy(50)
-    by_name.add([tags.labels for tags in predictions], truths)
-    by_id.add_predictions(predictions, truths)
-    assert by_id.cumulative() == pytest.approx(by_name.cumulative())
-    assert everything(by_id)[1:] == everything(by_name)[1:]
-    assert by_id.rolling()["micro_f1"] > 0.5

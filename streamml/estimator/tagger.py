@@ -7,6 +7,7 @@ from river import base
 
 from streamml.data.batch import Features
 from streamml.data.predictions import Explanation, Predictions, Tags
+from streamml.estimator.answers import Answers
 from streamml.estimator.coercion import (
     Categories,
     DocumentLike,
@@ -23,13 +24,6 @@ from streamml.recipe import DEFAULT_DECISION, DEFAULT_RANKER, Recipe, decision_n
 from streamml.stages.contract import Decision, Objective, Ranker
 from streamml.taxonomy import TaxonomyLike
 from streamml.wire.usage import Usage
-
-
-class Choices(dict[str, bool]):
-    """Whether each label applies. One that the model has not met does not."""
-
-    def __missing__(self, label: str) -> bool:
-        return False
 
 
 class Tagger(base.MultiLabelClassifier):
@@ -134,7 +128,7 @@ class Tagger(base.MultiLabelClassifier):
         settings = {name: value for name, value in vars(self).items() if name not in ("ranker", "decision")}
         settings["label_map"] = label_map or {}
         self._model = Model(Recipe(rankers, decision, **settings))
-        self._none_chosen: dict[str, bool] = {}
+        self._answers = Answers()
         self.category_field = category_field
         self._usage = Usage(
             categories=[category_field] if isinstance(category_field, str) else [*(category_field or ())]
@@ -168,12 +162,12 @@ class Tagger(base.MultiLabelClassifier):
     def predict_one(self, x: DocumentLike, **kwargs: Any) -> Any:
         """`{label: bool}` for every label."""
         text, features, vector = self._split(x)
-        return self._choices(self._model.choose_one(text, features, vector))
+        return self._answers.choices(self._model.labels, self._model.choose_one(text, features, vector))
 
     def predict_proba_one(self, x: DocumentLike, **kwargs: Any) -> Any:
-        """`{label: {False: q, True: p}}` for every label."""
-        probabilities = self._model.probabilities(*self._split(x)).tolist()
-        return {label: {False: 1 - p, True: p} for label, p in zip(self._model.labels, probabilities, strict=True)}
+        """`{label: {False: q, True: p}}` for every label. The inner dicts are read-only."""
+        probabilities = self._model.probabilities(*self._split(x))
+        return self._answers.chances(self._model.labels, probabilities)
 
     def explain_one(self, x: DocumentLike, labels: str | Iterable[str] | None = None) -> Explanation:
         """The words or features that count most for each chosen label, or for each of the given ones."""
@@ -193,11 +187,9 @@ class Tagger(base.MultiLabelClassifier):
     def predict_many(self, X: Any) -> Any:
         """A list of what `predict_one` answers; a Series for a DataFrame."""
         predictions = self.tag_many(X)
-        listed, rows = (
-            predictions.labels.tolist(),
-            zip(predictions.starts.tolist(), predictions.chosen.tolist(), strict=False),
-        )
-        choices = [self._choices(listed[start : start + chosen]) for start, chosen in rows]
+        listed, labels = predictions.labels.tolist(), self._model.labels
+        rows = zip(predictions.starts.tolist(), predictions.chosen.tolist(), strict=False)
+        choices = [self._answers.choices(labels, listed[start : start + chosen]) for start, chosen in rows]
         if not is_frame(X):
             return choices
         import pandas
@@ -210,15 +202,6 @@ class Tagger(base.MultiLabelClassifier):
         if self._categories:
             x = self._categories(x)
         return split_vector(x, self.embedding_field) if self.embedding_field else (*split_document(x), b"")
-
-    def _choices(self, chosen: Iterable[int]) -> Choices:
-        labels = self._model.labels
-        if len(self._none_chosen) != len(labels):
-            self._none_chosen = dict.fromkeys(labels, False)
-        choices = Choices(self._none_chosen)
-        for label in chosen:
-            choices[labels[label]] = True
-        return choices
 
     def save(self, path: PathLike) -> None:
         """Write a model file, which the commands and the service read too."""

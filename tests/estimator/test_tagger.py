@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 
@@ -139,3 +140,13 @@ def test_a_first_compile_is_announced_and_a_cached_one_is_not(tmp_path):
 def test_settings_may_be_numpy_numbers():
     given = Tagger(seed=np.int64(3), max_labels=np.int32(2), min_precision=np.float32(0.5))
     assert given.fingerprint() == Tagger(seed=3, max_labels=2, min_precision=0.5).fingerprint()
+
+
+def test_probabilities_cannot_be_changed_by_accident_but_can_be_copied():
+    tagger = Tagger(taxonomy=["grain", "crude"])
+    answer = tagger.predict_proba_one("nothing that is named")
+    with pytest.raises(TypeError, match="read-only"):
+        answer["grain"][True] = 1
+    assert type(answer["grain"].copy()) is dict
+    assert pickle.loads(pickle.dumps(answer)) == answer == tagger.predict_proba_one("nothing that is named")
+    assert answer["grain"][False] == 1 - answer["grain"][True]

@@ -172,9 +172,10 @@ def _holds(fields: Iterable[list[Any]], kind: type) -> bool:
 def _kind(path: str, values: list[Any]) -> Kind:
     if names.plain(path) in names.TEXTS and any(map(_is_text, values)):
         return Kind.PROSE
-    if any(isinstance(value, list | dict) for value in values):
+    types = set(map(type, values))
+    if types & {list, dict}:
         return Kind.NESTED
-    if all(type(value) is float for value in values):  # printing them all would take longer than reading the file
+    if types == {float}:  # printing them all would take longer than reading the file
         values = list(dict.fromkeys(value for value in values if value == value))[:DISTINCT_CELLS]
     cells = [str(value + 0 if isinstance(value, bool) else value) for value in values if value is not None]
     return kind_of(cells)

@@ -99,6 +99,9 @@ class LabelReader:
 
     def read_columns(self, values: Mapping[str, Any]) -> Truth:
         """Several fields, which each mark one label yes or no, or else each name labels."""
+        are_whole = {int, bool}.issuperset(map(type, values.values()))
+        if are_whole and self._unknown is None:  # the many zeros need no look
+            return self.read_marks(dict(compress(values.items(), values.values())))
         if not any(isinstance(value, list | dict) or _is_word(value) for value in values.values()):
             return self.read_marks(values)
         return self.union([self.read(value) for value in values.values()])

@@ -115,14 +115,11 @@ def _total(_typing: Any, floats: Any) -> Any:
 
 
 @intrinsic
-def _keep_larger(_typing: Any, maxima: Any, at: Any, others: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _lanes(context, builder, maxima, *arguments[:2])
-        ours = builder.load(target, align=4)
-        theirs = builder.load(_lanes(context, builder, others, *arguments[2:]), align=4)
-        builder.store(builder.select(builder.fcmp_ordered(">", theirs, ours), theirs, ours), target, align=4)
+def _larger(_typing: Any, ours: Any, theirs: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *reversed(arguments))
 
-    return types.void(maxima, types.intp, others, types.intp), generate
+    return ours(ours, theirs), generate
 
 
 def _comparison(compare: Callable[[Any, Any, Any], Any]) -> Any:
@@ -220,14 +217,26 @@ def dot(one: np.ndarray, other: np.ndarray) -> Any:
 
 
 @kernel
-def add_scaled(totals: np.ndarray, at: int, terms: np.ndarray, start: int, factor: Any) -> None:
-    store(totals, at, LANES, load(totals, at, LANES) + load(terms, start, LANES) * totals.dtype.type(factor))
+def rescale(source: np.ndarray, factor: Any, offset: Any, target: np.ndarray) -> None:
+    """Fill `target` with the source times a factor, plus an offset. A plain loop masks every step, which is slower."""
+    rest = len(target) % LANES
+    whole = len(target) - rest
+    for start in range(0, whole, LANES):
+        store(target, start, LANES, load(source, start, LANES) * factor + offset)
+    store(target, whole, rest, load(source, whole, rest) * factor + offset)
 
 
-@compiled_as(_keep_larger)
-def keep_larger(maxima: np.ndarray, at: int, others: np.ndarray, start: int) -> None:
-    ours, theirs = maxima[at : at + LANES], others[start : start + LANES]
-    np.copyto(ours, theirs, where=theirs > ours)
+@kernel
+def fill(target: np.ndarray, value: Any) -> None:
+    rest, lanes = len(target) % LANES, load(target, 0, 0) + value
+    for start in range(0, len(target) - rest, LANES):
+        store(target, start, LANES, lanes)
+    store(target, len(target) - rest, rest, lanes)
+
+
+@compiled_as(_larger)
+def larger(ours: Any, theirs: Any) -> Any:
+    return np.where(ours < theirs, theirs, ours)
 
 
 @compiled_as(_comparison(lambda builder, a, b: builder.icmp_signed("==", a, b)))

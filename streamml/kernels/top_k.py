@@ -4,36 +4,25 @@ import numpy as np
 from numba.extending import register_jitable
 
 from streamml.kernels.jit import kernel, signed
-from streamml.kernels.simd import LANES, at_least_bits, greater_bits, keep_larger, load, lowest_bit, store
+from streamml.kernels.simd import LANES, at_least_bits, count_bits, greater_bits, larger, load, lowest_bit, store
 
-_LONG, _SIDE_BY_SIDE = 128, 8  # so many scores for each group are first folded onto so many
+_STRETCH = 2048  # scores
 
 
 @register_jitable
 def selection_scratch(most: int) -> np.ndarray:
     """Scratch for selecting among up to this many scores."""
-    return np.empty((4, most + LANES), np.float32)
+    return np.empty((6, most + LANES), np.float32)
 
 
 @kernel
 def _rank(values: np.ndarray, count: int, ranks: np.ndarray) -> None:
     """For each of the first `count` values, count those that are larger."""
     for start in range(0, count, LANES):
-        own, larger = load(values, start, LANES), load(values, 0, 0)
+        own, beaten = load(values, start, LANES), load(values, 0, 0)
         for place in range(count):
-            larger += own < values[place]
-        store(ranks, start, LANES, larger)
-
-
-@kernel
-def _maxima(scores: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """Fold the scores onto a few. With several lanes' worth of those, no step waits for the one before."""
-    for group in range(len(maxima)):
-        maxima[group] = scores[group]
-    for start in range(len(maxima), len(scores) - len(maxima) + 1, len(maxima)):
-        for group in range(0, len(maxima), LANES):
-            keep_larger(maxima, group, scores, start + group)
-    return maxima
+            beaten += own < values[place]
+        store(ranks, start, LANES, beaten)
 
 
 @kernel
@@ -42,13 +31,13 @@ def _bar(scores: np.ndarray, size: int, maxima: np.ndarray, ranks: np.ndarray) -
     groups = (size + size // 2 + LANES - 1) // LANES * LANES
     if len(scores) <= 2 * groups:
         return np.float32(-np.inf)
-    if len(scores) > _LONG * groups:
-        scores = _maxima(scores, maxima[: _SIDE_BY_SIDE * groups])
-    for group in range(groups):
-        maxima[group] = scores[group]
+    last = len(scores) - LANES
     for group in range(0, groups, LANES):
-        for start in range(groups + group, len(scores) - LANES + 1, groups):
-            keep_larger(maxima, group, scores, start)
+        highest = load(scores, group, LANES)
+        for start in range(groups + group, last + 1, 2 * groups):  # in twos, so that fewer steps wait for each other
+            second = start + groups if start + groups <= last else start
+            highest = larger(highest, larger(load(scores, start, LANES), load(scores, second, LANES)))
+        store(maxima, group, LANES, highest)
     _rank(maxima, groups, ranks)
     bar = np.float32(np.inf)
     for group in range(groups):
@@ -62,8 +51,12 @@ def above(scores: np.ndarray, bar: np.float32, found: np.ndarray) -> int:
     count, whole = np.uint64(0), len(scores) // LANES * LANES
     for first in range(0, whole, 4 * LANES):
         bits = 0
-        for start in range(first, min(first + 4 * LANES, whole), LANES):
-            bits |= greater_bits(scores, start, bar) << start - first
+        if first + 4 * LANES <= whole:
+            for lane in range(0, 4 * LANES, LANES):  # a fixed count, so that it is unrolled
+                bits |= greater_bits(scores, first + lane, bar) << lane
+        else:
+            for start in range(first, whole, LANES):
+                bits |= greater_bits(scores, start, bar) << start - first
         while bits:
             found[count] = first + lowest_bit(bits)
             count += np.uint64(1)
@@ -106,6 +99,21 @@ def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> No
 
 
 @kernel
+def keep_best(scores: np.ndarray, labels: np.ndarray, most: int, scratch: np.ndarray) -> int:
+    """Move up the best of some labels, in their order, and return how many: `most`, or fewer if a tie would be cut."""
+    if len(labels) <= most:
+        return len(labels)
+    values, places = scratch[4, : len(labels)], scratch[5].view(np.int32)
+    for place in range(len(labels)):
+        values[place] = scores[np.uint32(labels[place])]
+    select_best(values, places[: most + 1], scratch)
+    count = above(values, values[places[most]], places)
+    for place in range(count):
+        labels[place] = labels[places[place]]
+    return count
+
+
+@kernel
 def among(labels: np.ndarray, label: int | np.integer) -> bool:
     found = False
     for index in range(len(labels)):
@@ -116,10 +124,22 @@ def among(labels: np.ndarray, label: int | np.integer) -> bool:
 @kernel
 def count_at_least(scores: np.ndarray, floor: float) -> int:
     """How many scores reach a floor: a label's rank, with ties counted against it."""
-    count = np.int32(0)  # twice as many fit a vector register
-    for index in range(len(scores)):
-        count = np.int32(count + (scores[index] >= floor))
-    return signed(count)
+    count, whole = 0, len(scores) // LANES * LANES
+    for start in range(0, whole, LANES):
+        count += count_bits(at_least_bits(scores, start, floor))
+    for label in range(whole, len(scores)):
+        count += scores[np.uint64(label)] >= floor
+    return count
+
+
+@kernel
+def count_above(scores: np.ndarray, cut: float) -> int:
+    count, whole = 0, len(scores) // LANES * LANES
+    for start in range(0, whole, LANES):
+        count += count_bits(greater_bits(scores, start, cut))
+    for label in range(whole, len(scores)):
+        count += scores[np.uint64(label)] > np.float32(cut)
+    return count
 
 
 @kernel
@@ -127,5 +147,9 @@ def share_among_best(scores: np.ndarray, labels: np.ndarray) -> float:
     """The share of some labels that are among as many best scores."""
     hits = 0
     for label in labels:
-        hits += count_at_least(scores, scores[label]) <= len(labels)
+        rank = first = 0
+        while first < len(scores) and rank <= len(labels):  # among very many scores, a miss soon shows
+            rank += count_at_least(scores[first : first + _STRETCH], scores[label])
+            first += _STRETCH
+        hits += rank <= len(labels)
     return hits / len(labels)

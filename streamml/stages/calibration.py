@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamml.kernels.jit import direct, kernel, signed
-from streamml.kernels.top_k import among, select_best, selection_scratch
+from streamml.kernels.jit import direct, kernel
+from streamml.kernels.top_k import among, count_above, select_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, State
 
 RUNNERS_UP = 3  # labels listed beside the chosen ones
@@ -119,14 +119,6 @@ def _convert(learned: Calibration, margins: np.ndarray, order: np.ndarray, proba
     for place, label in enumerate(order):
         rank = place + 1 if place and margins[label] < margins[order[place - 1]] else rank
         probabilities[label] = probability(learned, margins[label], usual / rank)
-
-
-@kernel
-def count_above(margins: np.ndarray, cut: float) -> int:
-    count, bar = np.int32(0), np.float32(cut)  # twice as many fit a vector register
-    for label in range(len(margins)):
-        count = np.int32(count + (margins[label] > bar))
-    return signed(count)
 
 
 @kernel

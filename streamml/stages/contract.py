@@ -84,6 +84,7 @@ class State(ABC):
 
 class RankerState(State):
     needs_replays = True  # whether it favours what it learned last, so that past rows must follow a burst
+    needs_zeros = True  # or else it is given its planes as it left them, which pays when labels are very many
 
     @abstractmethod
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:

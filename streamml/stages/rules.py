@@ -10,7 +10,7 @@ import numpy as np
 
 from streamml.errors import UserError
 from streamml.kernels.jit import direct, kernel
-from streamml.kernels.top_k import select_best, selection_scratch
+from streamml.kernels.top_k import count_above, select_best, selection_scratch
 from streamml.stages import calibration
 from streamml.stages.calibration import RUNNERS_UP, Calibration, Listing
 from streamml.stages.contract import WHOLE_SET, Chunk
@@ -106,7 +106,7 @@ def list_by_rules(
             if rules.parents[label] != _NONE:
                 own[rules.parents[label]] = max(own[rules.parents[label]], own[label])
         count = _choose(rules, choice, own, calibration.cut_for(learned, rules.precision) if rules.precision else 0.0)
-        usual = min(calibration.count_above(own, 0.0) + RUNNERS_UP, len(own))
+        usual = min(count_above(own, 0.0) + RUNNERS_UP, len(own))
         total = min(max(count + RUNNERS_UP, rules.top_k), len(own))
         best, listed = choice.best[: max(usual, total)], listing.labels[start : start + total]
         select_best(own, best, choice.selection)
@@ -125,7 +125,7 @@ def list_by_rules(
 def _rank(margins: np.ndarray, best: np.ndarray, label: int) -> int:
     """One more than the labels with a higher margin."""
     if margins[label] < margins[best[-1]]:
-        return calibration.count_above(margins, margins[label]) + 1
+        return count_above(margins, margins[label]) + 1
     low, high = 0, len(best)
     while low < high:
         middle = (low + high) // 2
@@ -212,7 +212,7 @@ def _next_member(rules: Rules, margins: np.ndarray, group: int, last: int) -> in
 @kernel
 def _fill(rules: Rules, choice: Choice, count: int, margins: np.ndarray, cut: float) -> int:
     """Take the best labels that fit: those above the cut, and more until there are enough."""
-    size = min(max(calibration.count_above(margins, cut), rules.least), len(margins))
+    size = min(max(count_above(margins, cut), rules.least), len(margins))
     while True:
         select_best(margins, choice.best[:size], choice.selection)
         for label in choice.best[:size]:

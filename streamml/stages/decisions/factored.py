@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamml.kernels.jit import kernel
-from streamml.kernels.simd import LANES, add_scaled, aligned, dot
+from streamml.kernels.simd import LANES, aligned, dot, fill, load, store
 
 _LONGEST_PERIOD = 16  # steps whose forgetting is done in one go
 _NEGLIGIBLE = 1e-15  # what fades further would become subnormal, and very slow on some processors
@@ -47,21 +47,23 @@ def factorise(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def update(fit: Regression, size: int, errors: np.ndarray, weight: float) -> None:
     """Learn the example in the first `size` of `fit.x`. `errors` holds each output's target less its prediction."""
     gain, total = fit.gain, 1 / weight
-    for i in range(len(gain)):
-        gain[i] = 0
+    fill(gain, 0)
     for j in range(size):
         column = fit.factor[j, : (j | LANES - 1) + 1]
         projection = dot(column, fit.x)
         spread = fit.variances[j] * projection
         before, total = total, total + spread * projection
         fit.variances[j] *= before / total
+        share = np.float32(spread / total)
         for i in range(0, j + 1, LANES):
-            add_scaled(column, i, gain, i, -projection)
-            add_scaled(gain, i, column, i, np.float32(spread / total))
+            gains = load(gain, i, LANES)
+            changed = load(column, i, LANES) + gains * -projection
+            store(column, i, LANES, changed)
+            store(gain, i, LANES, gains + changed * share)
     for output in range(len(errors)):
         weights, error = fit.weights[output], np.float32(errors[output])
         for i in range(0, size, LANES):
-            add_scaled(weights, i, gain, i, error)
+            store(weights, i, LANES, load(weights, i, LANES) + load(gain, i, LANES) * error)
 
 
 @kernel

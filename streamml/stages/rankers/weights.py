@@ -30,7 +30,7 @@ from streamml.stages.rankers.blocks import (
 GROUP = 32  # labels that are updated together
 _DENSE = -1  # in place of the number of labels listed
 _DENSE_SHARE = 4
-_TOGETHER, _AHEAD = 4, 8  # dense rows: so many are added up in one pass, while those so far ahead are being loaded
+_TOGETHER, _AHEAD = 4, 8  # dense rows that are added up in one pass, and how far ahead blocks are being loaded
 _PRUNE_ABOVE, _LONGEST_PRUNED = 2048, 128  # labels
 _MAGNITUDE = 0x7FFFFFFF  # of a float's bits
 _GROUP_SHARE = 4  # one group's new weights may take up the pool divided by this
@@ -130,6 +130,9 @@ def add_up(store: WeightStore, work: Work, length: int, totals: np.ndarray) -> N
     lists, rows = _sort_by_kind(pool, work, length)
     for index in range(lists):
         block, value = blocks[work.kinds[0, index]], work.values[work.kinds[0, index]]
+        later = blocks[work.kinds[0, min(index + _AHEAD, lists - 1)]]
+        for word in range(2 * LANES, HEADER + pool[np.uint64(later + SIZE)], LANES):
+            prefetch(pool, later + word)
         labels, weights = np.uint64(block + HEADER), np.uint64(block + HEADER + (pool[np.uint64(block + SIZE)] >> 1))
         for place in range(np.uint64(pool[np.uint64(block + FILL)])):
             totals[np.uint32(pool[labels + place])] += value * cells[weights + place]
@@ -206,9 +209,10 @@ def _append(pool: np.ndarray, block: int, label: int, cell: int) -> None:
     if place < capacity:
         pool[block + FILL] += 1
     else:
-        place = first = label * LANES % capacity
-        for other in range(first, first + LANES):
-            place = other if weights[other] & _MAGNITUDE < weights[place] & _MAGNITUDE else place
+        first, least = label * LANES & capacity - 1, _MAGNITUDE * LANES
+        for lane in range(LANES):
+            least = min(least, (weights[np.uint64(first + lane)] & _MAGNITUDE) * LANES + lane)
+        place = first + least % LANES
     labels[place], weights[place] = label, cell
 
 
@@ -222,8 +226,10 @@ def _listed_cell(pool: np.ndarray, block: int, size: int, listed: int, label: in
     """The whole list is searched, since no branch could foresee where the label is."""
     place = lowest_bit(equal_bits(pool, block + HEADER, label))
     place = place if place < LANES else listed
-    for passed in range(LANES, listed, LANES):
-        bits = equal_bits(pool, block + HEADER + passed, label)
+    for passed in range(0, listed if listed > LANES else 0, 4 * LANES):
+        bits = 0
+        for lane in range(0, 4 * LANES, LANES):  # with its weights, such a list is at least this long
+            bits |= equal_bits(pool, block + HEADER + passed + lane, label) << lane
         place = min(place, passed + lowest_bit(bits) if bits else listed)
     return block + HEADER + (size >> 1) + place if place < listed else SPARE
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streamml.kernels.jit import kernel, prefetch, signed
+from streamml.kernels.simd import rescale
 from streamml.stages.decisions import rls
 from streamml.stages.decisions.shared import layout as at
 from streamml.stages.decisions.shared import tuning
@@ -19,8 +20,7 @@ def propose(
 ) -> None:
     """Give every label rough log odds, by which the candidates are picked."""
     factor, first = np.float32(scale(learned.channels, 0)), len(learned.channels)
-    for label in range(len(rough)):
-        rough[label] = factor * scores[0, row, label]
+    rescale(scores[0, row], factor, 0, rough)
     for label in matches.labels[:named]:
         if label < len(rough):
             lift = tuning.NAME_LIFT + tuning.NOVEL_NAME_LIFT * novelty_of(learned, label)
@@ -151,9 +151,7 @@ def fill_margins(candidates: np.ndarray, table: np.ndarray, margins: np.ndarray)
     lowest = 0.0
     for place in range(len(candidates)):
         lowest = min(lowest, table[place, at.MARGIN])
-    ceiling, last = np.float32(lowest - tuning.OTHERS_GAP), margins[candidates[-1]]
-    for label in range(len(margins)):
-        margins[label] = ceiling + (margins[label] - last)
+    rescale(margins, 1, np.float32(lowest - tuning.OTHERS_GAP) - margins[candidates[-1]], margins)
     for place in range(len(candidates)):
         margins[candidates[place]] = table[place, at.MARGIN]
 

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from streamml.kernels.jit import direct, kernel, signed
+from streamml.kernels.simd import fill
 from streamml.kernels.top_k import share_among_best
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, Context, Ranker
 from streamml.stages.rankers.arow import hints, trial, tuning
@@ -42,6 +43,7 @@ def _without_sample(arrays: Arrays) -> Arrays:
 
 class _Weights(LinearState):
     migrations = (_without_sample,)
+    needs_zeros = False
 
     def __init__(self, budget: int) -> None:
         super().__init__(budget * 31 // 32)  # the rest is for the counts of examples
@@ -114,8 +116,7 @@ def _score_and_learn(
 ) -> None:
     """Fill `totals` with one side's scores for the loaded row, and then teach that side."""
     known = chunk.known[row + 1]
-    for label in range(known):
-        totals[label] = tuning.START
+    fill(totals[:known], tuning.START)
     add_up(store, work, length, totals)
     if chunk.label_kinds[row] != NOTHING:
         truth = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]]

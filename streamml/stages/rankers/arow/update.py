@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamml.kernels.jit import kernel, signed
-from streamml.kernels.simd import dot
-from streamml.kernels.top_k import above, among, select_best, selection_scratch
+from streamml.kernels.simd import dot, fill
+from streamml.kernels.top_k import above, keep_best, selection_scratch
 from streamml.stages.contract import WHOLE_SET
 from streamml.stages.rankers.arow import tuning
 from streamml.stages.rankers.blocks import SPARE, WeightStore
@@ -25,13 +25,14 @@ class Scratch(NamedTuple):
     cells: np.ndarray  # by feature: one label's weights, gathered
     directions: np.ndarray  # by feature: its value times its variance
     errors: np.ndarray  # by label
+    mentioned: np.ndarray  # by label: the scores of those in a partial set
     unserved: np.ndarray  # by label: the scores of the side of a trial that does not answer
     selection: np.ndarray
 
     @classmethod
     def with_room(cls, features: int, labels: int) -> Self:
         by_feature = *np.empty((2, features), np.int32), np.empty(features, np.float32)
-        return cls._make((*by_feature, *np.zeros((2, labels), np.float32), selection_scratch(labels)))
+        return cls._make((*by_feature, *np.zeros((3, labels), np.float32), selection_scratch(labels)))
 
 
 @kernel
@@ -67,23 +68,27 @@ def _mistakes(
     scores: np.ndarray, truth: np.ndarray, label_kind: int, examples: np.ndarray, wanted: np.ndarray, scratch: Scratch
 ) -> int:
     """Put in `wanted`, rising, the labels to update, and return how many. `scratch.errors` gets their errors."""
-    errors = scratch.errors[: len(scores)]
-    for label in range(len(scores)):
-        errors[label] = scores[label] - tuning.START if label_kind == WHOLE_SET else np.float32(0)
-    for label in truth:
-        errors[max(label, ~label)] = scores[~label] - tuning.START if label < 0 else np.inf
-    count, most = above(errors, tuning.TOLERANCE, wanted), tuning.MOST_PUSHED + 2 * len(truth)
-    if count > most:
-        select_best(errors, wanted[: most + 1], scratch.selection)
-        count = above(errors, errors[wanted[most]], wanted)
+    errors, ranked = scratch.errors, scores
+    if label_kind != WHOLE_SET:  # the labels that it does not mention are left alone
+        ranked = scratch.mentioned[: len(scores)]
+        fill(ranked, tuning.START)
+        for label in truth:
+            ranked[max(label, ~label)] = scores[max(label, ~label)]
     for label in truth:
         if label >= 0:
-            examples[label] += 1
-            errors[label] = scores[label] - 1 - tuning.MARGIN / np.sqrt(examples[label])
+            errors[label], ranked[label] = scores[label], np.inf  # for a moment: copying very many scores is slow
+    count = above(ranked, tuning.START + tuning.TOLERANCE, wanted)
+    count = keep_best(ranked, wanted[:count], tuning.MOST_PUSHED + 2 * len(truth), scratch.selection)
     kept = 0
     for label in wanted[:count]:
+        if ranked[label] == np.inf:
+            scores[label] = errors[label]
+            examples[label] += 1
+            errors[label] = min(scores[label] - 1 - tuning.MARGIN / np.sqrt(examples[label]), 0)
+        else:
+            errors[label] = scores[label] - tuning.START
         wanted[kept] = label
-        kept += errors[label] < -tuning.TOLERANCE or not among(truth, label)
+        kept += abs(errors[label]) > tuning.TOLERANCE
     return kept
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from streamml.kernels.simd import LANES
+from streamml.kernels import memory
 from streamml.stages.contract import Arrays, Chunk, Context, Ranker, RankerState
 from streamml.stages.rankers.forest.heap import HEAD, ROWS_MET
 from streamml.stages.rankers.forest.rows import SLOTS
@@ -50,24 +50,27 @@ class DenseTrees(RandomDecisionTrees):
 
 
 class _ForestState(RankerState):
-    needs_replays = False
+    needs_replays = needs_zeros = False
     migrations = (dict,)  # revision 1's forks each had one test, and all its leaves counted labels
 
     def __init__(self, settings: RandomDecisionTrees, context: Context) -> None:
         self._dense_only, self._seed = settings.dense_only, context.seed
         self._progress = np.array([0, settings.trees, 0, 0, 0])
         self._births = np.zeros(settings.trees, np.int64)  # the heap's head when each tree was planted
-        self._seen = np.zeros(SLOTS, np.float32)  # how many learned rows had each slot
+        self._seen, features = memory.table(2, SLOTS, dtype=np.float32)  # `seen` counts the learned rows with each slot
         size = min(settings.memory_mb << 20, context.budget)
         size -= self._progress.nbytes + self._births.nbytes + self._seen.nbytes
-        words = max(size // 4, settings.trees)
-        spare = np.zeros(words + LANES, np.int32)  # costs nothing until it is touched
-        self._heap = spare[-spare.ctypes.data // 4 % LANES :][:words]  # so that no fork straddles two cache lines
+        self._heap = memory.table(max(size // 4, settings.trees), dtype=np.int32)
         paths = np.zeros((3, settings.trees), np.int32)
-        self._scratch = np.zeros(SLOTS, np.float32), np.zeros(SLOTS // 64, np.uint64), paths
+        self._scratch = features, np.zeros(SLOTS // 64, np.uint64), paths
+        self._blank: np.ndarray | None = None  # planes that still hold zeros, as they do all through a stream of text
 
     def rank(self, chunk: Chunk, scores: np.ndarray) -> None:
+        if scores is not self._blank:
+            scores.fill(0)
+            self._blank = scores
         if not self._dense_only or False in chunk.has_text.tobytes():  # sooner than all(), on one row
+            self._blank = None
             state = self._heap, self._progress, self._births, self._seen
             rank(chunk, scores, *state, *self._scratch, self._seed, self._dense_only)
 

@@ -78,7 +78,7 @@ def _masked(builder: Any, action: str, result: Any, count: Any, before: list[Any
     """Call LLVM's load or store of the first so many lanes. For all sixteen it makes a plain one."""
     places = ir.Constant(ir.VectorType(_WORD, LANES), list(range(LANES)))
     mask = builder.icmp_signed("<", places, _repeat(builder, builder.trunc(count, _WORD)))
-    arguments, floats = [*before, _WORD(4), mask, *after], before[-1].type.pointee
+    arguments, floats = [*before, _WORD(1), mask, *after], before[-1].type.pointee
     name = f"llvm.masked.{action}.v{LANES}{floats.element.intrinsic_name}.p0"
     shape = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
@@ -186,11 +186,10 @@ def _packed(answers: Any) -> int:
 
 
 @compiled_as(_load)
-def load(array: np.ndarray, start: Any, count: int) -> Any:
-    """Up to sixteen floats, with zeros for the rest. Fewer than sixteen are slow on some processors."""
-    floats = np.zeros(LANES, array.dtype)
-    floats[:count] = array[start:][:LANES][:count]
-    return floats
+def load(array: Any, start: Any, count: int) -> Any:
+    """Up to sixteen numbers, with zeros for the rest. Fewer than sixteen are slow on some processors."""
+    numbers = np.asarray(memoryview(array))[start:][:LANES][:count]
+    return np.concatenate((numbers, np.zeros(LANES - len(numbers), numbers.dtype)))
 
 
 @compiled_as(_store)

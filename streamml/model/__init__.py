@@ -341,6 +341,6 @@ def warm_up(recipe: Recipe) -> None:
     )
     model._next_warning = np.inf
     vectors = None if recipe.encoder else [b"ab", b"ba"]
-    model.run(Batch.of(["warm up", ""], [None, [1.0, 2.0]], [["a"], ["b"]], vectors))
+    model.run(Batch.of(["warm up, déjà " * 9, ""], [None, [1.0, 2.0]], [["a"], ["b"]], vectors))
     model.learn(Batch.of(["warm"], [None], [Partial(["b"], ["a"])], vectors and vectors[:1]))
     Model.restore(model._view()).explain("warm", None, ["a"], vectors[0] if vectors else b"")

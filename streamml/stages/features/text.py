@@ -13,16 +13,13 @@ import numpy as np
 
 from streamml.kernels.jit import kernel, signed
 from streamml.kernels.simd import LANES, byte_test, eight_bytes, lowest_bit
+from streamml.stages.features import folding
 
 _SPACE, _LETTER, _SYMBOL, _IDEOGRAPH, _IGNORED = range(5)
-_END = 0xFF  # ends each text; UTF-8 never uses this byte
-_TABLE_SIZE = 0x20000  # everything above is an ideograph
 _STEM_LENGTH = 5
-_MOST_CHARACTERS = 1 << 20  # of a text, before and after it is normalised; the rest is not read
 _alphanumeric_bits, _blank_bits = byte_test("09", "AZ", "az"), byte_test("\0 ")
 _plain_bits = byte_test('\0"', "$*", ",~")  # ASCII, but for the signs that can be part of a word
 _WINDOW = 4 * LANES  # bytes whose tokens are found at once
-_PADDING = bytes(_WINDOW + LANES)
 _PRIME = np.uint64(0xD6E8FEB86659FD93)
 _STEM_BYTES, _LOWER_CASE = np.uint64((1 << 8 * _STEM_LENGTH) - 1), np.uint64(0x2020202020202020)
 _PLUS, _HASH, _UPPER_A, _UPPER_Z, _DELETE = map(ord, "+#AZ\x7f")
@@ -56,17 +53,8 @@ def _kinds(size: int) -> np.ndarray:
 
 def encode(texts: Sequence[str]) -> tuple[bytes, np.ndarray]:
     """The texts, normalised and joined for `tokenise`, and a table of the kinds of character they can hold."""
-    size, parts = 128, []
-    for text in texts:
-        if len(text) > _MOST_CHARACTERS:
-            text = text[:_MOST_CHARACTERS]
-        if text.isascii():  # the kernel folds the case of these
-            parts.append(text.encode())
-        else:
-            size = _TABLE_SIZE
-            parts.append(unicodedata.normalize("NFKD", text)[:_MOST_CHARACTERS].casefold().encode("utf-8", "replace"))
-    parts.append(_PADDING)
-    return b"\xff".join(parts), _kinds(size)
+    data, plain = folding.join(texts)
+    return data, _kinds(128 if plain else folding.TABLE_SIZE)
 
 
 @kernel
@@ -85,18 +73,14 @@ def pair(first: np.uint32, second: np.uint32) -> np.uint32:
 @kernel
 def _character(data: bytes, kinds: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint8, np.uint64]:
     """The code point at a position, its kind, and the position after it."""
-    one = np.uint64(1)
     point = np.uint64(data[at])
     if point < 0x80:
         is_upper = np.uint64(point - np.uint64(_UPPER_A) <= np.uint64(_UPPER_Z - _UPPER_A))
-        return point | is_upper << np.uint64(5), kinds[point], at + one
-    if point == _END:
+        return point | is_upper << np.uint64(5), kinds[point], at + np.uint64(1)
+    if point == folding.END:
         return point, np.uint8(_SPACE), at
-    length = np.uint64(2 + (point >= 0xE0) + (point >= 0xF0))
-    point &= np.uint64(0x7F) >> length
-    for following in range(at + one, at + length):
-        point = point << np.uint64(6) | np.uint64(data[following] & 0x3F)
-    return point, kinds[point] if point < _TABLE_SIZE else np.uint8(_IDEOGRAPH), at + length
+    point, after = folding.decode(data, at)
+    return point, kinds[point] if point < len(kinds) else np.uint8(_IDEOGRAPH), after
 
 
 @kernel
@@ -173,7 +157,7 @@ def tokenise(data: bytes, kinds: np.ndarray, start: int, tokens: np.ndarray) -> 
             count, at = _plain_tokens(data, at, tokens, count)
         if at > first:
             continue
-        if data[at] == _END:
+        if data[at] == folding.END:
             return signed(count), signed(at) + 1
         stem, kind, at = _character(data, kinds, at)
         if kind == _LETTER:

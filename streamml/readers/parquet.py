@@ -31,8 +31,9 @@ class Parquet(RecordReader):
         self.choose_fields(next(map(self._records, self._batches(self._columns, SAMPLE_ROWS)), []))
 
     def read(self) -> Rows:
-        used, done = set(top_fields(self.parser.paths)), 0
-        for batch in self._batches([name for name in self._columns if name in used or not self.reads_plainly], _ROWS):
+        used, done = set(map(str.casefold, top_fields(self.parser.paths))), 0  # a feature's name matches in any case
+        columns = [name for name in self._columns if name.casefold() in used or not self.reads_plainly]
+        for batch in filter(len, self._batches(columns, _ROWS)):
             lines = range(done + 1, done + 1 + len(batch))
             yield from self.at_once(self._by_column, batch) or self.parse_records(self._records(batch), lines)
             done += len(batch)

@@ -40,8 +40,8 @@ class ColumnParser(Parser):
         if len(set(self.paths)) < len(self.paths):  # a bag of words may have a column called "id"
             raise InvalidRecord
         at = partial(_values_at, columns, [None] * size)
-        whole_sets = (*self._corrections, *(self._label_field if self._label_columns else ()))
-        if any(at(path).count(None) < size for path in whole_sets):
+        others = (*self._corrections, *(self._label_field if self._label_columns else ()))  # ways to give labels
+        if any(at(path).count(None) < size for path in others):
             raise InvalidRecord
         if (values := at(self.features_paths[0])).count(None) < size:
             features = Numbers.from_rows([checked_features(value, "") for value in values])

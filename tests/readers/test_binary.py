@@ -75,6 +75,21 @@ def test_a_table_of_numbers_and_flags_in_parquet(read):
     assert rows == [(1, "", {"x": 0.5, "n": 7}, ["A"]), (2, "", {"n": 9}, ["B"])]
 
 
+def test_parquets_columns_follow_a_training_file_in_any_case(read):
+    read("train.csv", CSV.replace("size", "Size"), **NAMED)
+    (read.folder / "rows").write_bytes(as_parquet(FRAME))
+    with open_dataset(read.folder / "rows", trained=read.dataset.usage) as dataset:
+        assert rows_in(dataset)[0].features == {"plan=pro": 1, "Size": 0.5}
+
+
+def test_an_empty_row_group_does_no_harm(read):
+    table = pyarrow.table({"text": ["Oil"], "labels": [["a"]]})
+    with parquet.ParquetWriter(out := io.BytesIO(), table.schema) as writer:
+        for part in (table, table[:0], table):
+            writer.write_table(part)
+    assert len(read("rows", out.getvalue())) == 2
+
+
 @pytest.mark.parametrize(
     ("feature", "values", "expected"),
     [

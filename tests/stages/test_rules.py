@@ -58,7 +58,7 @@ def test_rules_are_obeyed_and_refused_only_if_no_set_obeys_them(case, margins):
         assert obeys(listed(taxonomy, margins[: len(labels)], least=least, most=most), *case)
     else:
         with pytest.raises(UserError):
-            Rules.of(taxonomy, least, most)
+            Tagger(taxonomy=labels, min_labels=least, max_labels=most)
 
 
 @settings(max_examples=40)

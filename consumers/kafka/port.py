@@ -135,6 +135,10 @@ class Writer(Protocol):
         Sends that follow a failure must work once the cluster does, even if that takes a new producer.
         """
 
+    def is_holding(self) -> bool:
+        """Whether some sends wait behind others. They leave only when a receipt is asked, so ask soon."""
+        return False
+
     def close(self) -> None:
         """Stop at once, abandoning what is not acknowledged."""
 

@@ -31,6 +31,9 @@ class RenewingWriter:
                 self._resting = time.monotonic() + _REST_SECONDS, error
             return _Failed(error)
 
+    def is_holding(self) -> bool:
+        return self.producer is not None and self.producer.is_holding()
+
     def close(self) -> None:
         producer, self.producer = self.producer, None
         if producer:

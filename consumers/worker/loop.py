@@ -43,7 +43,7 @@ _RECLAIM_SECONDS = 2.0  # time for the group to tell a fenced worker that it has
 _REGISTRY_SECONDS = 2.0  # between questions to a schema registry that is down
 _HANDOVER_SECONDS = 10  # after a seal, for which a worker still counts as ready
 _MAX_UNCONFIRMED_BYTES = 8 << 20
-_BUSY_WAIT, _IDLE_WAIT = 0.005, 0.05
+_HELD_WAIT, _BUSY_WAIT, _IDLE_WAIT = 0.002, 0.005, 0.05  # librdkafka would round 0.001 down to no wait
 _JOURNAL_SECONDS = 0.02  # between looks at a quiet journal, which cost more than tagging a few documents
 
 
@@ -214,8 +214,9 @@ class Worker:
             return False
         busy = self._successor or any(owned.awaiting_acknowledgement for owned in self._owned.values())
         reading = {number: owned for number, owned in self._owned.items() if owned.state in READING}
+        wait = _HELD_WAIT if self._writer.is_holding() else _BUSY_WAIT if busy else _IDLE_WAIT
         try:
-            self._processor.take_input(reading, _BUSY_WAIT if busy else _IDLE_WAIT)
+            self._processor.take_input(reading, wait)
         except RegistryUnavailable as error:
             log.warning("Waiting for the schema registry: %s", error)
             self._status.registry_problem, self._registry_at = str(error), self._clock.monotonic() + _REGISTRY_SECONDS

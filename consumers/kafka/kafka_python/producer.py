@@ -10,7 +10,7 @@ from kafka import KafkaProducer, errors
 from consumers.kafka.adapter import LARGEST_RECORD, PRODUCER_TUNING, QUESTION_SECONDS, needs_write
 from consumers.kafka.kafka_python import repairs
 from consumers.kafka.kafka_python.clients import Clients
-from consumers.kafka.port import Outgoing, Receipt, Unavailable
+from consumers.kafka.port import Outgoing, Receipt, Unavailable, Writer
 
 CONFIG = PRODUCER_TUNING | {
     "enable_idempotence": True,
@@ -21,7 +21,7 @@ CONFIG = PRODUCER_TUNING | {
 }
 
 
-class KafkaPythonProducer:
+class KafkaPythonProducer(Writer):
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
         self._producer = clients.open(KafkaProducer, CONFIG)

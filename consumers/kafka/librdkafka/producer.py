@@ -38,6 +38,9 @@ class LibrdkafkaProducer:
         self._advance(place)
         return send
 
+    def is_holding(self) -> bool:
+        return not all(sends[-1].begun for sends in self._unanswered.values())
+
     def collect_reports(self, needs: str) -> None:
         with self.clients.translating(needs=needs):
             if self._producer is not None and self._producer.poll(0):

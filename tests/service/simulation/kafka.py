@@ -138,6 +138,9 @@ class Connection:
         self._hazard()
         return write
 
+    def is_holding(self):
+        return False
+
     def reader(self):
         self.readers.append(Reader(self.broker, self._hazard))
         return self.readers[-1]

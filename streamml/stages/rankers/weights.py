@@ -202,8 +202,8 @@ def _move(store: WeightStore, key: np.uint32, old: int, listed: int, labels: int
 
 
 @kernel
-def _append(pool: np.ndarray, block: int, label: int, cell: int) -> None:
-    """Put a weight in a list. In a full one it takes the place of the smallest among a few."""
+def _append(pool: np.ndarray, block: int, label: int, cell: int) -> int:
+    """Put a weight in a list, and return where. In a full one it takes the place of the smallest among a few."""
     capacity, place = pool[block + SIZE] >> 1, pool[block + FILL]
     labels, weights = pool[block + HEADER :], pool[block + HEADER + capacity :]
     if place < capacity:
@@ -214,6 +214,7 @@ def _append(pool: np.ndarray, block: int, label: int, cell: int) -> None:
             least = min(least, (weights[np.uint64(first + lane)] & _MAGNITUDE) * LANES + lane)
         place = first + least % LANES
     labels[place], weights[place] = label, cell
+    return block + HEADER + capacity + place
 
 
 @kernel
@@ -279,8 +280,13 @@ def _enlist(store: WeightStore, work: Work, entry: int, wanted: np.ndarray, new:
     if needed > size >> 1 and not (pruned and size >> 1 >= _LONGEST_PRUNED):
         block = work.blocks[entry] = _move(store, work.keys[entry], block, needed, labels, pruned)
         taken = HEADER + store.pool[block + SIZE]
-    while new and store.pool[block + FILL] != _DENSE:
-        _append(store.pool, block, signed(wanted[lowest_bit(new)]), signed(0))
+        new &= _place(store.pool, work, entry, wanted)
+    while new:
+        cell = _append(store.pool, block, signed(wanted[lowest_bit(new)]), signed(0))
+        for index in range(len(wanted) if needed > _LONGEST_PRUNED else 0):  # it may have displaced one of them
+            if work.places[index, entry] == cell:
+                work.places[index, entry] = SPARE
+        work.places[lowest_bit(new), entry] = cell
         new &= new - 1
     return taken
 
@@ -326,7 +332,6 @@ def locate(
         new = _place(pool, work, entry, wanted) & required
         if new and room >= largest:
             room -= _enlist(store, work, entry, wanted, new, labels, pruned)
-            _place(pool, work, entry, wanted)
 
 
 @kernel

@@ -128,3 +128,12 @@ def test_dense_trees_stop_growing_once_a_stream_proves_sparse():
     heap = state.arrays()["heap"].copy()
     assert not rank(state.rank, chunk_of(rows[10:], known=6)).any()
     np.testing.assert_array_equal(state.arrays()["heap"], heap)
+
+
+def test_the_forest_clears_planes_that_it_is_given_again():
+    rows, state = generate(0, 50, mixed=False), start(DenseTrees())
+    numbers, texts = chunk_of(rows), chunk_of([row._replace(has_text=True) for row in rows])
+    scores = np.ones((1, len(rows), 6), np.float32)
+    for chunk, scored in ((texts, False), (numbers, True), (texts, False), (texts, False)):
+        state.rank(chunk, scores)
+        assert scores.any() == scored

@@ -38,6 +38,7 @@ class Pipeline:
         self._all_rankers: list[RankerState] = [*self.rankers, self.meaning] if self.meaning else self.rankers
         bounds = recipe.min_labels or 0, recipe.max_labels, recipe.top_k or 0, recipe.min_precision
         self._rules = Rules.of(taxonomy, *bounds) if taxonomy.has_rules or any(bounds) else None
+        self._names: Sequence[str] = ()
         self.start_decision()
         context = replace(self._context(0), budget=int(recipe.memory_mb * 2**20 * _FEEDBACK_SHARE))
         self.feedback = Feedback(context, decision_learns=bool(self.decision.arrays()))
@@ -56,10 +57,11 @@ class Pipeline:
     def start_decision(self) -> None:
         self.decision = self._recipe.decision.start(self._context(self._recipe.decision.share))
         self.introduced = 0  # labels whose names the decision knows
+        self.introduce(self._names, encode=False)
 
     def introduce(self, names: Sequence[str], *, encode: bool = True) -> None:
         """Tell the stages the names of the labels that are new to them: the taxonomy's at once, then the others."""
-        declared = self._taxonomy.labels
+        declared, self._names = self._taxonomy.labels, names
         while self.introduced < len(names):
             together = declared and not self.introduced
             new = names[self.introduced : len(declared) if together else None]
@@ -135,8 +137,9 @@ class Pipeline:
             self.feedback.teach(chunk, mark, self._answer, self._run_row)
         else:
             self.feedback.watch(chunk, self._answer)
-        if mark & REVIEW:
-            self.feedback.review()
+        if mark & REVIEW and self.feedback.review():
+            self.start_decision()
+            self.calibrator = Calibrator(self.decision.odds_at_cut)
 
     def _run_row(self, row: Chunk, learners: Learners) -> Answer:
         shown = {kind: row._replace(label_kinds=_KINDS[kind]) for kind in {NOTHING, *learners[:3]}}

@@ -77,12 +77,19 @@ class Feedback(State):
         """Take ordinary rows that every stage has just learned."""
         evidence.weigh_rows(self._evidence, self._sample, chunk, *answer, True)
 
-    def review(self) -> None:
-        """Act on the evidence. That is done only after marked rows, so that it never matters where chunks end."""
+    def review(self) -> bool:
+        """Act on the evidence. That is done only after marked rows, so that it never matters where chunks end.
+
+        Return whether the decision and the calibrator have learned little but false sets, and must start afresh.
+        """
         totals, state = self._totals, self._evidence
+        misled = evidence.disguised_from_the_start(state) and not totals[_WARY]
+        if misled:
+            self._sample.places[:] = self.cut.array[:] = 0
         totals[_WARY] = evidence.additions_in_disguise(state) or evidence.empties_are_false(state)
         self.cut.relax(state[evidence.TRUSTED] - totals[_REVIEWED])
         totals[_REVIEWED] = state[evidence.TRUSTED]
+        return misled
 
     def teach(self, row: Chunk, mark: int, answer: Answer, run: Run) -> None:
         """Teach a row that has been tagged alone, and that nothing has learned yet."""
@@ -148,11 +155,10 @@ class Feedback(State):
     ) -> None:
         if not add and not remove:
             return
-        reviewers = self._reviewers
-        served, margins = answer.served, answer.margins[0, : row.known[0]]
-        relevant, irrelevant = reviewers.complete(add, remove, served, margins)
-        lesson = _relabelled(row, relevant, irrelevant or [])
-        if irrelevant is None and not mark & BURST:
+        reviewers, served = self._reviewers, answer.served
+        relevant, irrelevant = reviewers.complete(add, remove, served, answer.margins[0, : row.known[0]])
+        lesson, whole = _relabelled(row, relevant, irrelevant or []), irrelevant is None and not mark & BURST
+        if whole:
             # Where most answers are right and never come back, the wrong ones would make the scores too timid.
             all_right = float(answer.listing.probabilities[: len(served)].prod()) if served else 0.0
             run(lesson, Learners(WHOLE_SET, WHOLE_SET, WHOLE_SET * self._chance(1 - all_right)))
@@ -161,26 +167,31 @@ class Feedback(State):
             calibrates = not reviewers.add and not reviewers.late and self._chance(tuning.CALIBRATING_REMOVALS)
             run(lesson, Learners(WHOLE_SET if irrelevant is None else PARTIAL, NOTHING, WHOLE_SET * calibrates))
             if add:  # the decision must know how common the labels are, and above all that they are in use
-                likely = _relabelled(row, list({*add, *served}.difference(remove)), [])
-                run(likely._replace(fair=not mark & BURST), Learners(decision=PARTIAL))
-        if mark & (BURST | NEW_LABEL) or reviewers.late:
+                run(_relabelled(row, add, [])._replace(fair=not mark & BURST), Learners(decision=PARTIAL))
+        if mark & (BURST | NEW_LABEL):
             self._replay(row, add, mark, run)
+        elif reviewers.late and self._sample.size:
+            run(self._sample.draw(self._luck(), row, apart=True), Learners(WHOLE_SET, replay=True))
         if self._sample.size < tuning.SEED_ROWS and reviewers.add:
             offer_directly(self._sample, _relabelled(row, relevant, []), 0)
         if self._sample.size:
-            self._hold_tags(row, run)
+            self._test(row, run, teaches_decision=not whole and not mark & BURST)
 
-    def _hold_tags(self, row: Chunk, run: Run) -> None:
-        """Move the cut, so that sampled rows get about as many tags as they have labels."""
-        if not self._aims_at_f1:
-            tags = min(evidence.tags_per_label(self._evidence), 1)
-        elif self._reviewers.remove:
-            tags = tuning.TAGS_UNDER_BOTH if self._reviewers.add else tuning.TAGS_UNDER_REMOVING
+    def _test(self, row: Chunk, run: Run, teaches_decision: bool) -> None:
+        """Tag a thinned row. Move the cut, so that such rows get about as many tags as they have labels."""
+        reviewers, kind = self._reviewers, WHOLE_SET * self._chance(tuning.TEACHING_TESTS)
+        # Rows that came from additions alone lack the labels that were served.
+        complete = reviewers.remove or self._evidence[evidence.TRUSTED] >= tuning.SEED_ROWS
+        test = self._sample.draw(self._luck(), row, thinned=True, apart=reviewers.late)
+        _, margins, listing = run(test, Learners(NOTHING, kind if teaches_decision and complete else NOTHING, kind))
+        margins = margins[0, : test.known[0]]
+        served, right = int(np.count_nonzero(margins > 0)), int(np.count_nonzero(margins[test.labels] > 0))
+        if self._aims_at_f1:
+            weight = tuning.WRONG_UNDER_ADDING if reviewers.add else tuning.WRONG_UNDER_REMOVING
+            lack = len(test.labels) - right - (weight if complete else 1) * (served - right)
         else:
-            tags = tuning.TAGS_UNDER_ADDING
-        test = self._sample.draw(self._luck(), row, thinned=True)
-        _, margins, listing = run(test, Learners(calibrator=WHOLE_SET * self._chance(tuning.CALIBRATING)))
-        self.cut.hold(margins[0, : test.known[0]], listing.labels[: listing.starts[1]], tags * len(test.labels))
+            lack = min(evidence.tags_per_label(self._evidence), 1) * len(test.labels) - served
+        self.cut.hold(margins[listing.labels[: listing.starts[1]]], len(test.labels), lack)
 
     def _luck(self) -> int:
         self._totals[_DRAWS] += 1

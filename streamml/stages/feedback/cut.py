@@ -1,4 +1,4 @@
-"""Holds the number of tags while feedback is too one-sided for the decision to learn it, by shifting every margin."""
+"""Holds the number of tags while feedback is one-sided, by shifting every margin."""
 
 import math
 from typing import Any
@@ -22,14 +22,14 @@ class Cut:
         shift: float = self._totals[_SHIFT]
         return shift
 
-    def hold(self, margins: np.ndarray, listed: np.ndarray, wanted: float) -> None:
-        """Move a little towards giving this many tags to a row with these margins and listed labels."""
+    def hold(self, listed: np.ndarray, labels: int, lack: float) -> None:
+        """Move a little towards making up a lack of tags, in a row with these listed margins and so many labels."""
         totals = self._totals
         totals[_TESTS] = min(totals[_TESTS] + 1, tuning.RECENT)
-        margin_size = sum(map(abs, margins[listed].tolist())) / max(len(listed), 1)
-        for total, value in ((_SET_SIZE, wanted), (_MARGIN_SIZE, margin_size)):
+        margin_size = sum(map(abs, listed.tolist())) / max(len(listed), 1)
+        for total, value in ((_SET_SIZE, labels), (_MARGIN_SIZE, margin_size)):
             totals[total] += (value - totals[total]) / totals[_TESTS]
-        lack = (wanted - int(np.count_nonzero(margins > 0))) / math.sqrt(max(totals[_SET_SIZE], _SMALLEST_SET))
+        lack /= math.sqrt(max(totals[_SET_SIZE], _SMALLEST_SET))
         lack = min(max(lack, -tuning.LARGEST_LACK), tuning.LARGEST_LACK)
         totals[_SHIFT] += tuning.CUT_STEP * totals[_MARGIN_SIZE] * lack
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from streamml.kernels.jit import direct, kernel
+from streamml.kernels.memory import table
 from streamml.stages.contract import NOTHING, PARTIAL
 from streamml.stages.feedback import tuning
 
@@ -20,7 +21,7 @@ _COUNT, _LAST, _LENGTH, _COLUMNS = range(4)
 
 def start(budget: int) -> np.ndarray:
     """The state before any row. Labels share their places in it if they are too many for the budget."""
-    return np.zeros(budget // 8)
+    return table(budget // 8, dtype=np.float64)
 
 
 def used(state: np.ndarray) -> np.ndarray:
@@ -39,7 +40,8 @@ def mark_rows(
         if kinds[row] != NOTHING:
             truth = labels[starts[row] : starts[row + 1]]
             state[_EXAMPLES] += 1
-            mark = REVIEW * (int(state[_EXAMPLES]) % tuning.REVIEW_EVERY == 0) | CORRECTION * (kinds[row] == PARTIAL)
+            every = tuning.REVIEW_EVERY if state[_EXAMPLES] > tuning.REVIEW_EVERY else tuning.FIRST_REVIEWS_EVERY
+            mark = REVIEW * (int(state[_EXAMPLES]) % every == 0) | CORRECTION * (kinds[row] == PARTIAL)
             if len(truth) and truth[0] >= 0:
                 mark |= _mark_burst(state, truth, known[row + 1] > known[row]) | _mark_swelling(state, len(truth))
                 state[_EMPTY_RUN] = 0

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamml.kernels.jit import direct, kernel, signed
+from streamml.kernels.memory import table
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk
 from streamml.stages.features.numbers import sort_keys
 from streamml.stages.feedback import tuning
@@ -25,7 +26,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def with_room(cls, rows: int, budget: int) -> Self:
-        return cls(np.zeros(_STARTS + rows + 1, np.int64), np.zeros(budget // 4, np.uint32))
+        return cls(np.zeros(_STARTS + rows + 1, np.int64), table(budget // 4, dtype=np.uint32))
 
     @property
     def size(self) -> int:
@@ -36,9 +37,16 @@ class Sample(NamedTuple):
         places = self.places[: _STARTS + self.size + 1]
         return {"places": places, "words": self.words[: places[-1]]}
 
-    def draw(self, luck: int, like: Chunk, thinned: bool = False) -> Chunk:
-        """A random row, to follow the one row of `like`. A model hardly knows a `thinned` row again."""
-        words = self.words[self.places.item(_STARTS + luck % self.size) :]
+    def draw(self, luck: int, like: Chunk, thinned: bool = False, apart: bool = False) -> Chunk:
+        """A random row, to follow the one row of `like`. A model hardly knows a `thinned` row again.
+
+        `apart` draws thinned rows and whole ones from different parts, so that replays do not spoil the tests.
+        """
+        place = luck % self.size
+        if apart:
+            tested = place - place % tuning.TESTED_EVERY
+            place = tested if thinned else max(place, tested + 1) % self.size
+        words = self.words[self.places.item(_STARTS + place) :]
         features, size, has_text, width = words[:_HEADER].tolist()
         keys, values, raw = words[_HEADER : _HEADER + 3 * features].reshape(3, features)
         values, rest = values.view(np.float32), words[_HEADER + 3 * features :]

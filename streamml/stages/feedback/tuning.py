@@ -4,7 +4,8 @@
 SAMPLE_ROWS, HELD_OUT_ROWS = 4096, 1024
 MOST_HALVINGS = 6  # after these the sample stops being uniform, and old rows fade from it
 LONGEST_SHARE = 16  # a row is not kept if it would fill more than one part in this many of the sample's room
-THINNED = 0.25  # the share of a sampled row's features that is left, to make it about as hard as an unseen row
+TESTED_EVERY = 3  # one sampled row in this many is for tests, and is spared the replays that follow late corrections
+THINNED = 0.22  # the share of a sampled row's features that is left, to make it about as hard as an unseen row
 
 # Bursts
 SURPRISE = 15.0  # minus the logarithm of a run's chance, from which it is a burst
@@ -20,7 +21,7 @@ MOSTLY_BURSTS = 0.5  # the share of the stream from which bursts do tell how com
 TESTS = 0.5  # for each row, when the whole stream has been bursts
 
 # The evidence is acted on at reviews: at regular places, and whenever the sets swell.
-REVIEW_EVERY = 128  # examples
+REVIEW_EVERY, FIRST_REVIEWS_EVERY = 128, 8  # examples
 SWOLLEN, SWELLING = 1.2, 4  # sets swell once their sizes, in usual sizes, pass the first by a total of the second
 RECENT = 200  # rows that running shares remember
 
@@ -36,11 +37,14 @@ RUN_PRIOR = 10  # and starts as if it had this many rows of rank one half
 DISGUISE, MOST_DISGUISE = 8.0, 24.0  # log odds at which sets are taken for those, and at which the evidence stops
 HEAD_START = 8.0  # added on recognition, since each set that is then learned whole hides the next ones better
 STALE_DROPS = 0.15  # the share of wrong tags that such sets still drop, since the model has changed since it answered
-LATE_DROPS = 0.7  # the same once they are recognised, for a set with room for an old tag: it may be very late
-FEWEST_SIZED = 50  # sets, before their usual size is evidence
+LATE_DROPS = 0.7  # the same once they are recognised, since they may be very late
+MANY_TAGS = 4  # and the same for a set that drops fewer than one tag in so many
+FEWEST_SIZED = 50  # sets above suspicion, up to which the model is young
+USUAL_MEMORY, SIZE_MEMORY = 1000, 32  # sets that the usual size and the recent size remember
+LEAST_SWELLING, SHORTFALL_WEIGHT = 1.05, 3.0  # in usual sizes; a recent size short of this counts against additions
 MOST_SWOLLEN = 2.0  # the most that one set's size multiplies the odds
 MOST_ADDED = 2.75  # usual sizes; reviewers seldom add more to one document
-OVERGROWN = 0.4  # multiplies the odds for a set that adds more, as sets do when they have really grown
+OVERGROWN, MOSTLY_NEW = 0.4, 0.7  # multiply the odds for a set that adds more, or is half new labels: sets may grow
 
 # Corrections
 HABIT_MEMORY = 48  # corrections
@@ -49,10 +53,11 @@ LATE = 0.1  # the share of named labels that the model already has right, from w
 RUNNERS_UP = 16  # labels that a reviewer who adds has passed over
 SEED_ROWS = 64  # corrections fill the sample until it has this many rows
 
-# Holding the number of tags. A thinned row keeps its true labels more easily than an unseen one, which these offset.
-TAGS_UNDER_ADDING, TAGS_UNDER_REMOVING, TAGS_UNDER_BOTH = 0.92, 1.12, 0.9  # for each true label of a thinned row
+# Tests on thinned rows, while feedback is too one-sided to teach the decision and the calibrator
+TEACHING_TESTS = 0.25  # the share of them that those two learn from
+CALIBRATING_REMOVALS = 0.15  # and of the removals themselves, whose tags are worse than usual as those are better
+# A thinned row shows only part of a drift in the scores. So a wrong tag counts as this many missing ones:
+WRONG_UNDER_ADDING, WRONG_UNDER_REMOVING = 1.5, 0.7
 CUT_STEP = 0.01  # of the usual size of a listed margin, for each tag too few or too many
 LARGEST_LACK = 4.0  # so that one odd row moves the cut little
 CUT_MEMORY = 50  # examples over which a decision that learns takes the cut back
-CALIBRATING = 0.3  # the share of those thinned rows that the calibrator learns from
-CALIBRATING_REMOVALS = 0.15  # and of the removals themselves, whose tags are worse than usual as those are better

@@ -97,7 +97,8 @@ class Pipeline:
         if targets is not self._targets or entries.keys is not self._chunk.keys or vectors is not self._chunk.vectors:
             self._targets = targets
             self._chunk: Chunk = Chunk(self._starts, *entries[:3], *targets, self._has_text, vectors)
-        self.scores.fill(0)
+        for planes in self._to_zero:
+            planes.fill(0)
         return self._chunk
 
     def _reshape(self, rows: int, width: int) -> None:
@@ -115,6 +116,7 @@ class Pipeline:
         for ranker, channels in zip(self._all_rankers, self._channels, strict=True):
             self._planes.append((ranker, self.scores[first : first + channels]))
             first += channels
+        self._to_zero = [planes for ranker, planes in self._planes if ranker.needs_zeros]
 
     def run(self, chunk: Chunk) -> None:
         """Tag the loaded chunk, and let every stage learn from it."""
@@ -143,7 +145,8 @@ class Pipeline:
 
     def _run_row(self, row: Chunk, learners: Learners) -> Answer:
         shown = {kind: row._replace(label_kinds=_KINDS[kind]) for kind in {NOTHING, *learners[:3]}}
-        self.scores.fill(0)
+        for planes in self._to_zero:
+            planes.fill(0)
         for ranker, planes in self._planes:
             skips = learners.replay and not ranker.needs_replays
             ranker.rank(shown[NOTHING if skips else learners.rankers], planes)

@@ -7,7 +7,6 @@ pairs whose later half it passed, so no pair is found twice, by this owner or th
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -104,12 +103,11 @@ class Matcher:
             return joined
         assert progress.floor is not None
         self.store.index()
-        block = cache(self.store.block)
         for record in sorted(feedback, key=lambda record: (record.timestamp, record.partition, record.offset)):
-            if not (found := self._first_document(owner, progress.floor, record, block)):
+            if not (found := self._first_document(owner, progress.floor, record)):
                 continue
             (rows, served), row = found
-            if self._is_first_elsewhere((rows.timestamps[row], owner), record, block):
+            if self._is_first_elsewhere((rows.timestamps[row], owner), record):
                 continue
             match = Match(record.timestamp, record.partition, record.offset, rows.offsets[row], record.truth)
             history = self.store.matches_of(owner, match.document)
@@ -128,26 +126,22 @@ class Matcher:
         joined.examples = DocumentColumns.of_rows(examples)
         return joined
 
-    def _first_document(
-        self, owner: int, floor: int, record: FeedbackRecord, block: Callable[[int], StoredBlock]
-    ) -> tuple[StoredBlock, int] | None:
+    def _first_document(self, owner: int, floor: int, record: FeedbackRecord) -> tuple[StoredBlock, int] | None:
         assert record.id is not None
         named = _named_place(record.value)
         for number in self.store.blocks_with(owner, record.id, floor, record.timestamp - self.window_ms):
-            rows = block(number).rows
+            rows = (block := self.store.block(number)).rows
             for row in [row for row, name in enumerate(rows.ids) if name == record.id]:
                 offset, apart = rows.offsets[row], abs(rows.timestamps[row] - record.timestamp)
                 if offset >= floor and apart <= self.window_ms and named in (None, (owner, offset)):
-                    return block(number), row
+                    return block, row
         return None
 
-    def _is_first_elsewhere(
-        self, ours: tuple[int, int], record: FeedbackRecord, block: Callable[[int], StoredBlock]
-    ) -> bool:
+    def _is_first_elsewhere(self, ours: tuple[int, int], record: FeedbackRecord) -> bool:
         """Whether another partition is known to have an earlier document for it, so that its owner pairs the two."""
         assert record.id is not None
         for other in self.store.other_partitions_with(ours[1], record.id):
-            if found := self._first_document(other, 0, record, block):
+            if found := self._first_document(other, 0, record):
                 stored, row = found
                 if (stored.rows.timestamps[row], other) < ours:
                     return True

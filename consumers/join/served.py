@@ -1,11 +1,10 @@
 """Finds the predictions that this worker served, for feedback that a later owner of their partition has joined."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 
 from consumers.join.matching import Outcome
-from consumers.join.store import JoinStore, StoredBlock
+from consumers.join.store import JoinStore
 from consumers.journal.format import Match
 from consumers.topics.document_columns import DocumentColumns
 
@@ -18,20 +17,18 @@ def outcomes_of(store: JoinStore, partition: int, examples: DocumentColumns, mat
     for match in reversed(matches):
         unused[match.document, match.timestamp].append(match)
     store.index()
-    block, outcomes = cache(store.block), []
+    outcomes = []
     rows = zip(examples.ids, examples.offsets, examples.timestamps, examples.truths, strict=True)
     for name, offset, timestamp, truth in rows:
-        if unused[offset, timestamp] and (served := _served(store, partition, name, offset, block)):
+        if unused[offset, timestamp] and (served := _served(store, partition, name, offset)):
             match = unused[offset, timestamp].pop()
             outcomes.append(Outcome(served, truth, timestamp, _is_first(store, partition, match), partition, match))
     return outcomes
 
 
-def _served(
-    store: JoinStore, partition: int, name: str, offset: int, block: Callable[[int], StoredBlock]
-) -> bytes | None:
+def _served(store: JoinStore, partition: int, name: str, offset: int) -> bytes | None:
     """None too for a document that came with a whole set, which was scored at once."""
-    for rows, served in map(block, store.blocks_with(partition, name, offset, 0)):
+    for rows, served in map(store.block, store.blocks_with(partition, name, offset, 0)):
         if served and offset in rows.offsets:
             row = rows.offsets.index(offset)
             return None if isinstance(rows.truths[row], list) else served[row]

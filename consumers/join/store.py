@@ -6,6 +6,7 @@ the file lacks is read again from Kafka; only the predictions that were served e
 
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -19,6 +20,7 @@ from consumers.topics.parsing import FeedbackRecord
 
 DEAD_LETTER_OWNER = 0  # the partition whose owner sends feedback to the dead letters
 _EVICTED_BLOCKS, _EVICTED_ROWS = 32, 2000  # at a time, so that eviction never stalls the stream
+_UNPACKED_BLOCKS = 512  # kept until the next commit, as feedback for neighbours tends to come together
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS summary (one INTEGER PRIMARY KEY, json BLOB);
@@ -78,12 +80,14 @@ class JoinStore:
         self._indexed: int = saved.get("indexed", 0)  # many blocks are indexed at a time, which touches fewer pages
         self._all_indexed = False
         self._parent: JoinStore | None = None
+        self.block = lru_cache(_UNPACKED_BLOCKS)(self._read_block)
 
     def commit(self) -> None:
         summary = {"journal": self.journal, "cursors": dump_cursors(self.cursors), "indexed": self._indexed}
         offsets = {name: list(getattr(self, name).items()) for name in ("documents_end", "feedback_end", "sizes")}
         self._run("INSERT OR REPLACE INTO summary VALUES (1, ?)", [dump(stamp(summary | offsets))])
         self._database.commit()
+        self.block.cache_clear()
 
     def add_documents(self, partition: int, rows: DocumentColumns, served: Sequence[bytes] | None) -> None:
         for span, packed in rows.blocks():
@@ -113,7 +117,7 @@ class JoinStore:
         query = "SELECT DISTINCT partition FROM ids WHERE hash = ? AND partition != ?"
         return [other for (other,) in self._run(query, (crc32(name.encode()), partition))]
 
-    def block(self, block: int) -> StoredBlock:
+    def _read_block(self, block: int) -> StoredBlock:
         packed, served = self._run("SELECT packed, served FROM blocks WHERE id = ?", [block]).fetchone()
         return StoredBlock(DocumentColumns.unpack([packed]), served and decompress(served).split(b"\n"))
 

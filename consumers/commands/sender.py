@@ -45,7 +45,7 @@ class Sender:
             self.wait(leaving=_BYTES_IN_FLIGHT)
 
     def wait(self, leaving: int = -1) -> None:
-        """Count what is acknowledged, and wait until no more than `leaving` bytes are not."""
+        """Count what is acknowledged, and wait until no more than `leaving` bytes are not, and all have left."""
         since = time.monotonic()
         while self._sends:
             topic, receipt, records, _ = self._sends[0]
@@ -56,7 +56,7 @@ class Sender:
             if done:
                 self.acknowledged[topic] += records
                 self._sends.popleft()
-            elif sum(each.size for each in self._sends) <= leaving:
+            elif sum(each.size for each in self._sends) <= leaving and not self._writer.is_holding():
                 return
             else:
                 self._idle()

@@ -48,7 +48,8 @@ def direct(compiled: Function) -> Function:
         return compiled
 
     def first_call(*arguments: Any) -> Any:
-        call.__setstate__((compiled.compile(tuple(map(typeof, arguments))), (), None, None))
+        entry_point = compiled.compile(tuple(map(typeof, arguments)))
+        call.__setstate__((entry_point, (), None, {"kernel": compiled}))  # which owns the machine code
         return call(*arguments)
 
     call: Any = partial(first_call)  # which can be pointed at another function, and costs less than a Python one

@@ -139,7 +139,7 @@ class Model:
     def learn_one(self, text: str, features: Features | None, truth: Truth, vector: bytes = b"") -> None:
         """What `learn` does for a batch of one row, sooner."""
         pipeline, row = self._pipeline, self._load_one(text, features, vector, truth)
-        mark = pipeline.feedback.mark((row.label_kinds, row.label_starts, row.labels, row.known), self._mark)
+        mark = pipeline.feedback.mark(row[4:8], self._mark)
         pipeline.finish(row, mark, pipeline.tag(row, mark))
         self.learned += row.label_kinds.item(0) != NOTHING
 
@@ -199,7 +199,8 @@ class Model:
 
     def _prepare(self, batch: Batch) -> tuple[NumberColumns | None, np.ndarray, Targets]:
         """Everything that can refuse a batch comes before its labels are numbered."""
-        columns, vectors = self._columns(batch.numbers), self._vectors(batch.texts, batch.vectors)
+        columns = self._columns(batch.numbers) if batch.numbers else None
+        vectors = self._vectors(batch.texts, batch.vectors)
         targets = self._ids.encode(batch.truths)
         self._admit(vectors, targets)
         return columns, vectors, targets
@@ -215,23 +216,22 @@ class Model:
             pipeline.meaning.set_width(vectors.shape[1])
         pipeline.introduce(self._ids.names)
 
-    def _columns(self, numbers: Numbers | None) -> NumberColumns | None:
-        if numbers is None:
-            return None
+    def _columns(self, numbers: Numbers) -> NumberColumns:
         starts = np.ascontiguousarray(numbers.starts, np.int64)
         return starts, self._keys.of(numbers), np.ascontiguousarray(numbers.values, np.float64)
 
     def _load_one(self, text: str, features: Features | None, vector: bytes, truth: Truth = None) -> Chunk:
-        pipeline, names = self._pipeline, self._ids.names
-        self._numbers = None if features is None else Numbers.from_rows([features])
-        columns = None if features is None else self._columns(self._numbers)
+        pipeline, labels, columns, self._numbers = self._pipeline, self._ids.names, _NO_NUMBERS, None
+        if features is not None:
+            self._numbers = Numbers.from_rows([features])
+            columns = self._columns(self._numbers)
         vectors = self._vectors((text,), (vector,)) if pipeline.embedder else NO_VECTORS
         targets = self._ids.encode_one(truth)
-        if pipeline.embedder or pipeline.introduced < len(names):
+        if pipeline.embedder or pipeline.introduced < len(labels):
             self._admit(vectors, targets)
-        if self.recipe.min_precision and truth is None:
+        if truth is None and self.recipe.min_precision:
             self._warn_of_precision()
-        return pipeline.load((text,), columns or _NO_NUMBERS, targets, _with_spare(len(names)), vectors)
+        return pipeline.load((text,), columns, targets, len(labels), vectors)
 
     def _chunks(
         self,
@@ -259,8 +259,10 @@ class Model:
                 span = slice(starts[rows.start], starts[rows.stop])
                 own_columns = starts[bounds], keys[span], values[span]
             own_targets = Targets(targets.kinds[rows], targets.starts[bounds], targets.labels, targets.known[bounds])
-            room = _with_spare(targets.known.item(rows.stop))
-            yield rows, self._pipeline.load(texts, own_columns, own_targets, room, vectors[rows])
+            yield (
+                rows,
+                self._pipeline.load(texts, own_columns, own_targets, targets.known.item(rows.stop), vectors[rows]),
+            )
             first = rows.stop
 
     @property
@@ -315,12 +317,6 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).restore, (self._view(),)
-
-
-def _with_spare(labels: int) -> int:
-    """Round up by at most a sixteenth. Stages make their scratch anew for each width, so widths must not be many."""
-    step = 1 << max(labels.bit_length() - 5, 0)
-    return labels | step - 1
 
 
 def _rows_together(marks: np.ndarray) -> int:

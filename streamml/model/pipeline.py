@@ -44,7 +44,7 @@ class Pipeline:
         self.feedback = Feedback(context, decision_learns=bool(self.decision.arrays()))
         self.calibrator = Calibrator(self.decision.odds_at_cut)
         self.calibrating = True  # not while the rankers have seen the rows before
-        self._rows = self._most_rows = self._width = 0
+        self._rows = self._most_rows = self._labels = self._width = 0
         self._targets: Targets | None = None
 
     def _context(self, share: float) -> Context:
@@ -90,9 +90,8 @@ class Pipeline:
         vectors: np.ndarray = NO_VECTORS,
     ) -> Chunk:
         """Turn rows into a chunk. Its arrays are reused while they fit, since making them costs more than a row."""
-        width = (labels // LANES + 1) * LANES
-        if len(texts) != self._rows or width != self._width:
-            self._reshape(len(texts), width)
+        if len(texts) != self._rows or labels != self._labels:
+            self._reshape(len(texts), labels)
         entries = self.vectoriser.vectorise(texts, columns, targets.kinds, self._starts, self._has_text)
         if targets is not self._targets or entries.keys is not self._chunk.keys or vectors is not self._chunk.vectors:
             self._targets = targets
@@ -101,7 +100,10 @@ class Pipeline:
             planes.fill(0)
         return self._chunk
 
-    def _reshape(self, rows: int, width: int) -> None:
+    def _reshape(self, rows: int, labels: int) -> None:
+        self._labels, width = labels, _width_for(labels)
+        if rows == self._rows and width == self._width:
+            return
         if rows > self._most_rows or width != self._width:
             self._most_rows, self._width = rows, width
             self._room, self._longest = aligned(self.channels + 1, rows * width), Listing.with_room(rows, width)
@@ -144,13 +146,12 @@ class Pipeline:
             self.calibrator = Calibrator(self.decision.odds_at_cut)
 
     def _run_row(self, row: Chunk, learners: Learners) -> Answer:
-        shown = {kind: row._replace(label_kinds=_KINDS[kind]) for kind in {NOTHING, *learners[:3]}}
         for planes in self._to_zero:
             planes.fill(0)
         for ranker, planes in self._planes:
             skips = learners.replay and not ranker.needs_replays
-            ranker.rank(shown[NOTHING if skips else learners.rankers], planes)
-        self._decide(shown[learners.decision], shown[learners.calibrator])
+            ranker.rank(_shown(row, NOTHING if skips else learners.rankers), planes)
+        self._decide(_shown(row, learners.decision), _shown(row, learners.calibrator))
         return self._answer
 
     def refit(self, chunk: Chunk, kinds: np.ndarray) -> None:
@@ -169,3 +170,14 @@ class Pipeline:
             list_by_rules(self.calibrator.learned, self._rules, self._choice, chunk, self.margins, self.listing)
         else:
             self.calibrator.list_labels(chunk, self.margins, self.listing)
+
+
+def _shown(row: Chunk, kind: int) -> Chunk:
+    """A row with this kind of labels. Replays make many, and `_replace` takes twice as long."""
+    return row if row.label_kinds.item(0) == kind else Chunk._make((*row[:4], _KINDS[kind], *row[5:]))
+
+
+def _width_for(labels: int) -> int:
+    """Round up by at most a sixteenth, and to whole lanes. Stages make their scratch anew for each width."""
+    step = 1 << max(labels.bit_length() - 5, 0)
+    return ((labels | step - 1) // LANES + 1) * LANES

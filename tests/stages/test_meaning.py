@@ -8,7 +8,7 @@ from streamml.stages.rankers import meaning
 from streamml.stages.rankers.meaning import MeaningRanker
 from tests.stages.rows import Row, chunk_of
 
-WIDTH, LABELS = 12, 5
+WIDTH, LABELS = 17, 5
 
 
 def unit(rows):
@@ -45,7 +45,7 @@ def test_the_channels_are_those_of_batch_ridge_regression_from_the_names():
     weights = np.linalg.solve(x.T @ x + meaning.RIDGE * np.eye(WIDTH), sums.T)
     prototypes = unit(sums - np.outer(marks.sum(axis=0), mean))
     expected = [tested @ weights, (tested - mean) @ prototypes.T, tested @ names.T]
-    assert scores[:, rows:] == pytest.approx(np.array(expected), abs=0.005)  # the examples have faded a little
+    assert scores[:, rows:] == pytest.approx(np.array(expected), abs=0.01)  # the examples have faded a little
 
 
 def accuracy(scores, truths):

@@ -94,6 +94,8 @@ def shrink(covariance: np.ndarray, step: float, gain: np.ndarray, size: int) -> 
 @kernel
 def _add(matrix: np.ndarray, row: int, factor: float, vector: np.ndarray, size: int) -> None:
     totals, factor = matrix[row], matrix.dtype.type(factor)
-    for start in range(0, size, LANES):
-        count = size - start
-        store(totals, start, count, load(totals, start, count) + load(vector, start, count) * factor)
+    whole, rest = size - size % LANES, size % LANES
+    for start in range(0, whole, LANES):
+        store(totals, start, LANES, load(totals, start, LANES) + load(vector, start, LANES) * factor)
+    if rest:
+        store(totals, whole, rest, load(totals, whole, rest) + load(vector, whole, rest) * factor)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamml.errors import CapacityError
-from streamml.kernels.jit import direct, kernel
-from streamml.kernels.simd import aligned, dot
+from streamml.kernels.jit import direct, kernel, prefetch
+from streamml.kernels.simd import LANES, aligned, dot, load, total
 from streamml.kernels.top_k import share_among_best
 from streamml.stages import drift
 from streamml.stages.contract import NOTHING, WHOLE_SET, Arrays, Chunk, RankerState
@@ -31,6 +31,7 @@ MEAN_PRIOR = 2  # vectors of zeros that a mean starts from, so that the first on
 _EXAMPLES, _ALARM = range(2)
 _COUNT, _SCALE = range(2)
 _BY_LABEL = ("names", "sums", "labels")
+_CACHED_LABELS, _AHEAD = 256, 4  # with more labels than the first, vectors are loaded so many labels ahead
 
 
 class _Learned(NamedTuple):
@@ -122,10 +123,11 @@ def _rank(learned: _Learned, scratch: np.ndarray, chunk: Chunk, scores: np.ndarr
             name, count = learned.names[label], learned.labels[label, _COUNT]
             # Without examples the sum is a multiple of the name. Reading only that halves a large taxonomy's cost.
             own, factor = (learned.sums[label], np.float32(1)) if count else (name, np.float32(NAME_WEIGHT))
-            scores[ESTIMATE, row, label] = factor * dot(gain, own)
-            likeness = factor * dot(centred, own) - count * along_mean
-            scores[LIKE_EXAMPLES, row, label] = likeness * learned.labels[label, _SCALE]
-            scores[LIKE_NAME, row, label] = dot(x, name)
+            if chunk.known[row] > _CACHED_LABELS:
+                _fetch(learned, min(label + _AHEAD, chunk.known[row] - 1))
+            estimate, likeness, like_name = _three_dots(gain, centred, own, x, name)
+            scores[ESTIMATE, row, label], scores[LIKE_NAME, row, label] = factor * estimate, like_name
+            scores[LIKE_EXAMPLES, row, label] = (factor * likeness - count * along_mean) * learned.labels[label, _SCALE]
         if chunk.label_kinds[row] == NOTHING:
             continue
         truth, known = chunk.labels[chunk.label_starts[row] : chunk.label_starts[row + 1]], chunk.known[row + 1]
@@ -134,6 +136,30 @@ def _rank(learned: _Learned, scratch: np.ndarray, chunk: Chunk, scores: np.ndarr
             hits = share_among_best(scores[ESTIMATE, row, :known], truth)
             if drift.collapsed(learned.totals[_ALARM:], hits):
                 _start_over(learned, known, gain)
+
+
+@kernel
+def _fetch(learned: _Learned, label: int) -> None:
+    name = learned.names[label]
+    own = learned.sums[label] if learned.labels[label, _COUNT] else name
+    for at in range(0, len(name), LANES):
+        prefetch(name, at)
+        prefetch(own, at)
+
+
+@kernel
+def _three_dots(
+    gain: np.ndarray, centred: np.ndarray, own: np.ndarray, x: np.ndarray, name: np.ndarray
+) -> tuple[np.float32, np.float32, np.float32]:
+    """The first two with `own`, and `x` with `name`, in one pass so that their sums do not wait in turn."""
+    whole, rest = len(x) - len(x) % LANES, len(x) % LANES
+    one, two = load(gain, whole, rest) * load(own, whole, rest), load(centred, whole, rest) * load(own, whole, rest)
+    three = load(x, whole, rest) * load(name, whole, rest)
+    for at in range(0, whole, LANES):
+        one += load(gain, at, LANES) * load(own, at, LANES)
+        two += load(centred, at, LANES) * load(own, at, LANES)
+        three += load(x, at, LANES) * load(name, at, LANES)
+    return total(one), total(two), total(three)
 
 
 @kernel

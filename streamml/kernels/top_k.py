@@ -6,7 +6,7 @@ from numba.extending import register_jitable
 from streamml.kernels.jit import kernel, signed
 from streamml.kernels.simd import LANES, at_least_bits, count_bits, greater_bits, larger, load, lowest_bit, store
 
-_STRETCH = 2048  # scores
+_STRETCH, _FEW = 2048, 128  # scores
 
 
 @register_jitable
@@ -73,8 +73,12 @@ def select_best(scores: np.ndarray, best: np.ndarray, scratch: np.ndarray) -> No
     if len(best) == 0:
         return
     values, ranks, labels, order = scratch[0], scratch[1], scratch[2].view(np.int32), scratch[3].view(np.int32)
-    bar = _bar(scores, len(best), values, ranks)
-    count = above(scores, bar, labels)
+    # Of very many scores, the first eighth mostly gives a bar that is high enough, which saves a pass.
+    for sample in (max(len(scores) // 8, _STRETCH), len(scores)):
+        bar = _bar(scores[:sample], len(best), values, ranks)
+        count = above(scores, bar, labels)
+        if sample >= len(scores) or count <= _FEW:
+            break
     for place in range(count):
         values[place], order[place] = scores[np.uint32(labels[place])], -1
     _rank(values, count, ranks)

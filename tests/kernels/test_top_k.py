@@ -16,7 +16,7 @@ from streamml.kernels.top_k import (
 def test_equals_a_stable_sort(distinct):
     random = np.random.default_rng(distinct)
     for _ in range(400):
-        size = random.integers(1, random.choice([700, 9000]))
+        size = random.integers(1, random.choice([700, 9000, 40_000]))
         scores = (random.integers(distinct, size=size) - distinct // 2).astype(np.float32)
         best = np.empty(min(len(scores), random.choice([1, 5, 12, 40, 700])), np.int32)
         select_best(scores, best, selection_scratch(len(scores)))

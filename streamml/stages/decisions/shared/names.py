@@ -65,7 +65,7 @@ def add_cues(cues: Cues, first: int, names: Sequence[str], descriptions: Sequenc
         name = name[:_NAME_CHARACTERS]
         parts = _HUMPS.sub(" ", name)  # "CustomerService" is described by its two words
         about = f"{parts if parts != name else ''} {description[:_DESCRIPTION_CHARACTERS]}"
-        spellings += _telling_words(name) or " ".join(name.lower().split()), _telling_words(about)
+        spellings += _telling_words(name) or " ".join(name.lower().split()), about.strip() and _telling_words(about)
     data, kinds = text.encode(spellings)
     others, _ = text.encode(_SHORT_WORD.sub(_other_number, "\n".join(spellings)).split("\n"))
     needed = cues.used.item(0) + 2 * len(data) // 3

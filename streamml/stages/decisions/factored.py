@@ -4,15 +4,14 @@ It fits what `rls` fits. The covariance is U diag(variances) Uᵀ with a triangu
 indefinite. So float32 will do, and an update moves a quarter of the bytes, in one pass.
 """
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from streamml.kernels.jit import kernel
 from streamml.kernels.simd import LANES, aligned, dot, fill, load, store
+from streamml.stages.decisions.rls import forgetting
 
-_LONGEST_PERIOD = 16  # steps whose forgetting is done in one go
 _NEGLIGIBLE = 1e-15  # what fades further would become subnormal, and very slow on some processors
 
 
@@ -69,12 +68,9 @@ def update(fit: Regression, size: int, errors: np.ndarray, weight: float) -> Non
 @kernel
 def forget(fit: Regression, size: int, errors: np.ndarray, clock: int, memory: float, ridge: float) -> None:
     """Let one step pass, as `rls.forget` does. `errors` is scratch, with a place for each output."""
-    memory = max(memory, size)
-    period = min(_LONGEST_PERIOD, int(memory / size))
-    growth, lost_ridge = math.exp(period / memory), -ridge * math.expm1(-size * period / memory)
-    if clock % period:
+    turn, growth, lost_ridge = forgetting(size, clock, memory, ridge)
+    if turn < 0:
         return
-    turn = clock // period % size
     for i in range(size):
         fit.variances[i] *= growth
         fit.factor[turn, i] *= abs(fit.factor[turn, i]) > _NEGLIGIBLE

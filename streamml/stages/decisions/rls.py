@@ -61,23 +61,29 @@ def forget(
     inputs take turns to get their ridge back, through an example which says that their weight is zero. The result
     is ridge regression on the faded examples, and the covariance stays below e / ridge.
     """
-    memory = max(memory, size)
-    period = min(_LONGEST_PERIOD, int(memory / size))
-    if clock % period:
+    turn, growth, lost_ridge = forgetting(size, clock, memory, ridge)
+    if turn < 0:
         return
-    growth = covariance.dtype.type(math.exp(period / memory))
     for i in range(size):
         for j in range(size):
-            covariance[i, j] *= growth
+            covariance[i, j] *= covariance.dtype.type(growth)
 
-    turn = clock // period % size
-    lost_ridge = -ridge * math.expm1(-size * period / memory)
     for i in range(size):
         gain[i] = covariance[turn, i]
     step = lost_ridge / (1.0 + lost_ridge * gain[turn])
     for output in range(outputs):
         _add(weights, output, -step * weights[output, turn], gain, size)
     shrink(covariance, step, gain, size)
+
+
+@kernel
+def forgetting(size: int, clock: int, memory: float, ridge: float) -> tuple[int, float, float]:
+    """The input whose turn it is, or -1 between turns; the covariance's growth; and the ridge that the input lost."""
+    memory = max(memory, size)
+    period = min(_LONGEST_PERIOD, int(memory / size))
+    if clock % period:
+        return -1, 1.0, 0.0
+    return clock // period % size, math.exp(period / memory), -ridge * math.expm1(-size * period / memory)
 
 
 @kernel

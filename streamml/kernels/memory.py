@@ -1,4 +1,8 @@
-"""Memory for the large tables that kernels reach into at random."""
+"""Large arrays of zeros that start on a cache line, and cost nothing until they are touched.
+
+NumPy may clear memory that it has had before, and chooses huge pages by size alone. Touching one clears 2 MB, and a
+virtual machine may first have to fetch it from its host, which takes milliseconds.
+"""
 
 import math
 import mmap
@@ -10,16 +14,21 @@ from numpy.typing import DTypeLike
 _HUGE_PAGE = 2 << 20
 
 
-def table(*shape: int, dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, and cost nothing until they are touched.
+def reserve(*shape: int, dtype: DTypeLike) -> np.ndarray:
+    """For room of which only the start is usually touched."""
+    return np.ndarray(shape, dtype, _pages(math.prod(shape) * np.dtype(dtype).itemsize + 1))
 
-    NumPy may clear memory that it has had before, and asks for huge pages only from 4 MB and without aligning them.
-    With small pages, nearly every access to such a table also misses the processor's cache of addresses.
-    """
+
+def table(*shape: int, dtype: DTypeLike) -> np.ndarray:
+    """For what kernels reach into at random. In small pages, most accesses would miss the cache of addresses too."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    huge = size >= _HUGE_PAGE // 4
-    memory = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE if huge else size + 1, access=mmap.ACCESS_COPY)
-    if huge:
-        with suppress(AttributeError, OSError):  # only Linux has them, and not every build of it
-            memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.ndarray(shape, dtype, memory)
+    if size < _HUGE_PAGE // 4:
+        return reserve(*shape, dtype=dtype)
+    pages = _pages(size + -size % _HUGE_PAGE)
+    with suppress(AttributeError, OSError):  # only Linux has huge ones, and not every build of it
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(shape, dtype, pages)
+
+
+def _pages(size: int) -> mmap.mmap:
+    return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamml.kernels.jit import kernel
+from streamml.kernels.memory import reserve
 from streamml.kernels.simd import dot
 
 _MEMORY = 1000  # rows that the usual length is averaged over
@@ -24,7 +25,8 @@ class Entries(NamedTuple):
 
     @classmethod
     def with_room(cls, size: int) -> Self:
-        return cls(np.empty(size, np.uint32), *np.empty((2, size), np.float32), *np.empty((3, size + 1), np.int32))
+        keys, floats = reserve(size, dtype=np.uint32), reserve(2, size, dtype=np.float32)
+        return cls(keys, *floats, *reserve(3, size + 1, dtype=np.int32))
 
 
 @kernel

@@ -49,7 +49,7 @@ class Keys:
     def __init__(self) -> None:
         self._names: Sequence[str] = ()
         self._by_name = np.empty(0, np.uint32)
-        self._by_number = memory.table(self._NUMBERED, dtype=np.uint32)
+        self._by_number = memory.reserve(self._NUMBERED, dtype=np.uint32)
 
     def of(self, numbers: Numbers) -> np.ndarray:
         """The key of each entry."""

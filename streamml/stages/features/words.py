@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamml.kernels.jit import kernel, prefetch, signed
+from streamml.kernels.memory import reserve
 from streamml.stages.features.entries import Entries, log2, normalise
 from streamml.stages.features.text import START_OF_TEXT, STEM, WORD, pair, tokenise
 
@@ -40,9 +41,9 @@ class Terms(NamedTuple):
 
     @classmethod
     def with_room(cls, size: int) -> Self:
-        values, raw, counts = np.empty((3, size), np.float32)
-        starts, keys, tokens = np.empty(size, np.int64), np.empty(size, np.uint32), np.empty((size, 4), np.uint32)
-        return cls(starts, keys, values, raw, tokens, counts, np.empty(8 * size, np.uint64))
+        starts, keys = reserve(size, dtype=np.int64), reserve(size, dtype=np.uint32)
+        (values, raw, counts), tokens = reserve(3, size, dtype=np.float32), reserve(size, 4, dtype=np.uint32)
+        return cls(starts, keys, values, raw, tokens, counts, reserve(8 * size, dtype=np.uint64))
 
 
 @kernel

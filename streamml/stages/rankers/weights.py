@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamml.errors import CapacityError
-from streamml.kernels import simd
+from streamml.kernels import memory, simd
 from streamml.kernels.jit import direct, kernel, prefetch, signed
 from streamml.kernels.simd import LANES, count_bits, equal_bits, lowest_bit
 from streamml.stages.contract import Arrays, Chunk, RankerState
@@ -59,7 +59,7 @@ class Work(NamedTuple):
             np.empty(features, np.int64),
             np.empty((2, features), np.uint64),
             np.empty(features, np.int32),
-            np.empty((GROUP, features), np.uint32),
+            memory.reserve(GROUP, features, dtype=np.uint32),
             np.empty(labels + 1, np.int32),
             np.zeros(labels, np.float32),
         )
@@ -174,8 +174,9 @@ def score_row(store: WeightStore, work: Work, chunk: Chunk, row: int, bias: floa
 
 
 @kernel
-def _dense_size(labels: int) -> int:
-    return (labels + labels // 16 + LANES - 1) // LANES * LANES
+def _dense_size(labels: int, outgrown: bool) -> int:
+    """A row that the labels have outgrown gets more to spare, since each move leaves a dead block behind."""
+    return (labels + labels // (3 if outgrown else 16) + LANES - 1) // LANES * LANES
 
 
 @kernel
@@ -185,7 +186,7 @@ def _move(store: WeightStore, key: np.uint32, old: int, listed: int, labels: int
     while size < 2 * (min(listed, _LONGEST_PRUNED) if pruned else listed):
         size *= 2
     dense = not pruned and size * _DENSE_SHARE > labels and (size > SMALLEST or labels <= LANES)
-    new = add(store, key, _dense_size(labels) if dense else size, old)
+    new = add(store, key, _dense_size(labels, pool[old + FILL] == _DENSE) if dense else size, old)
     source, target, old_size, count = pool[old + HEADER :], pool[new + HEADER :], pool[old + SIZE], pool[old + FILL]
     pool[new + FILL] = _DENSE if dense else max(count, 0)
     for label in range(old_size if count == _DENSE else 0):
@@ -310,7 +311,7 @@ def locate(
     With `lossy`, once the labels are very many a feature keeps only its largest weights, so the cost stops growing.
     """
     pool, blocks, last, pruned = store.pool, work.blocks, wanted[-1], lossy and labels > _PRUNE_ABOVE
-    largest = HEADER + (2 * _LONGEST_PRUNED if pruned else _dense_size(labels))
+    largest = HEADER + (2 * _LONGEST_PRUNED if pruned else _dense_size(labels, True))
     room = min(3 * length * largest, len(pool) // _GROUP_SHARE)
     if make_room(store, room):
         find(store, work.keys[:length], blocks)

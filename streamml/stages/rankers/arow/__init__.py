@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from streamml.kernels import memory
 from streamml.kernels.jit import direct, kernel, signed
 from streamml.kernels.simd import fill
 from streamml.kernels.top_k import share_among_best
@@ -47,7 +48,7 @@ class _Weights(LinearState):
 
     def __init__(self, budget: int) -> None:
         super().__init__(budget * 31 // 32)  # the rest is for the counts of examples
-        examples = np.zeros((2, self.most_labels), np.float32)
+        examples = memory.reserve(2, self.most_labels, dtype=np.float32)
         self._record = _Record(np.zeros(trial.SIZE), examples, np.zeros(1, np.int64))
 
     def reserve(self, features: int, labels: int) -> None:

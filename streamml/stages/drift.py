@@ -9,7 +9,7 @@ import numpy as np
 
 from streamml.kernels.jit import kernel
 
-_EXAMPLES, _ACCURACY, _EVIDENCE = range(3)
+_EXAMPLES, ACCURACY, _EVIDENCE = range(3)
 SIZE = 3
 _SETTLING = 300  # examples before there is an accuracy to fall from
 _MEMORY = 1000  # examples
@@ -23,10 +23,10 @@ def evidence(state: np.ndarray, hits: float, most: float) -> float:
     """Take one example's share of hits, and return the log odds of a collapse, from 0 up to `most`."""
     state[_EXAMPLES] += 1
     if state[_EXAMPLES] > _SETTLING:
-        usual = min(state[_ACCURACY], _BEST)
+        usual = min(state[ACCURACY], _BEST)
         ratio = (1 - hits) * math.log((1 - usual / _COLLAPSE) / (1 - usual)) - hits * math.log(_COLLAPSE)
         state[_EVIDENCE] = min(max(state[_EVIDENCE] + ratio, 0.0), most)
-    state[_ACCURACY] += (hits - state[_ACCURACY]) / min(state[_EXAMPLES], _MEMORY)
+    state[ACCURACY] += (hits - state[ACCURACY]) / min(state[_EXAMPLES], _MEMORY)
     return state[_EVIDENCE]
 
 

@@ -10,6 +10,7 @@ from streamml.data.batch import Batch
 from streamml.evaluation import Evaluation, train
 from streamml.model import Model
 from streamml.recipe import Recipe
+from streamml.stages.feedback import evidence
 from tests.streams import micro_f1, vague
 
 STREAM, CLEAN = vague(4000), vague(800, seed=1)
@@ -61,6 +62,44 @@ def test_feedback_may_come_a_thousand_documents_late(feedback, gain):
     assert reviewed(feedback, rows=4000, delay=1000)["micro_f1"] > reviewed(feedback_rate=0)["micro_f1"] + gain
 
 
+@pytest.mark.parametrize("feedback", ["additions", "additions-as-sets"])
+def test_a_model_that_starts_empty_learns_from_additions_alone(feedback):
+    figures = reviewed(feedback, warm=0)
+    assert figures["micro_f1"] > reviewed(feedback_rate=0)["micro_f1"] - 0.03
+    assert figures["tags_per_document"] == pytest.approx(figures["true_tags_per_document"], rel=0.4)
+
+
+def test_honest_sets_are_not_taken_for_additions_when_every_tag_is_right():
+    random = np.random.default_rng(0)
+    truths = [random.choice(20, random.choice([1, 1, 2, 3]), replace=False).tolist() for _ in range(3000)]
+    texts = [" ".join([f"w{label}" for label in truth if random.random() < 0.8]) for truth in truths]
+    model = trained(Batch(texts, None, [[f"label{label}" for label in truth] for truth in truths]))
+    assert model.snapshot().arrays["feedback.evidence"][evidence.TRUSTED] == len(texts)
+
+
+def added(model, rows):
+    for text, truth in zip(rows.texts, rows.truths, strict=True):
+        model.learn_one(text, None, Partial(add=sorted(set(truth).difference(model.tag_one(text, None).labels))))
+    return model
+
+
+def test_additions_teach_a_label_that_earlier_documents_would_also_have_had():
+    def with_parent(rows):
+        return rows.with_truths([[*truth, *["parent"] * ("label1" in truth)] for truth in rows.truths])
+
+    answers = added(trained(part(0, 1000)), with_parent(part(1000, 3000))).run(CLEAN.unlabelled())
+    found = [("parent" in tags.labels, "label1" in truth) for tags, truth in zip(answers, CLEAN.truths, strict=True)]
+    served, true = np.array(found).T
+    assert 2 * (served & true).sum() / (served.sum() + true.sum()) > 0.7
+
+
+def test_additions_follow_a_change_of_meaning():
+    def shifted(rows):
+        return rows.with_truths([[f"label{(int(label[5:]) + 5) % 12}" for label in truth] for truth in rows.truths])
+
+    assert skill(added(trained(part(0, 1000)), shifted(part(1000, 3000))), shifted(CLEAN)) > 0.5
+
+
 def test_sets_that_really_grow_are_not_taken_for_additions():
     def grown(rows):
         truths = [[f"{label}{level}" for label in truth[:1] for level in ("", "a", "b", "c")] for truth in rows.truths]
@@ -80,6 +119,13 @@ def test_the_papers_pipeline_does_not_collapse(feedback):
 def test_a_burst_of_one_label_loses_little():
     burst = STREAM.take([row for row in range(2000, 4000) if "label2" in STREAM.truths[row]])
     assert skill(trained(part(0, 2000), burst)) > skill(trained(part(0, 2000))) - 0.03
+
+
+def test_copies_of_a_document_keep_their_labels_among_labels_that_never_came_twice():
+    model = trained(Batch([f"word{row}" for row in range(300)], None, [[f"label{row}"] for row in range(300)]))
+    for copies in range(200):
+        model.learn_one("the same old story", None, ["a", "b", "c", "d"])
+        assert copies < 10 or sorted(model.tag_one("the same old story", None).labels[:4]) == ["a", "b", "c", "d"]
 
 
 @pytest.mark.parametrize("rows", [200, 2000])

@@ -60,7 +60,7 @@ class Twin:
         count = int(t.SPARE_CANDIDATES + t.YOUNG_CANDIDATES * young**2 + 2 * np.mean(self.sizes or [1]))
         while True:
             table = {label: self.inputs(label, order[:count], odds, named, young) for label in order[:count]}
-            if count >= len(order) or table[order[count - 1]]["margin"] <= 0:
+            if count >= len(order) or max(table[order[count - 1]]["margin"], odds[order[count - 1]]) <= 0:
                 return table
             count *= 2
 

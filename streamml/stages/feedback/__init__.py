@@ -17,7 +17,7 @@ from streamml.stages.feedback import evidence, runs, tuning
 from streamml.stages.feedback.corrections import Reviewers
 from streamml.stages.feedback.cut import Cut
 from streamml.stages.feedback.runs import BURST, CORRECTION, DEEP_IN_BURST, EMPTY_RUN, NEW_LABEL
-from streamml.stages.feedback.sample import Sample, offer_directly, scramble
+from streamml.stages.feedback.sample import Freshness, Sample, offer_directly, scramble
 
 
 class Learners(NamedTuple):
@@ -60,7 +60,7 @@ class Feedback(State):
         self._runs, self._evidence = runs.start(budget // 16), np.zeros(evidence.SIZE)
         self._sample = Sample.with_room(tuning.SAMPLE_ROWS, budget * 11 // 16)
         self._held_out = Sample.with_room(tuning.HELD_OUT_ROWS, budget // 4)
-        self._reviewers, self.cut = Reviewers(), Cut()
+        self._reviewers, self._freshness, self.cut = Reviewers(), Freshness(), Cut()
         self._totals = np.zeros(_TOTALS).data
 
     @property
@@ -87,7 +87,7 @@ class Feedback(State):
         if misled:
             self._sample.places[:] = self.cut.array[:] = 0
         totals[_WARY] = evidence.additions_in_disguise(state) or evidence.empties_are_false(state)
-        self.cut.relax(state[evidence.TRUSTED] - totals[_REVIEWED])
+        self._relax(state[evidence.TRUSTED] - totals[_REVIEWED])
         totals[_REVIEWED] = state[evidence.TRUSTED]
         return misled
 
@@ -156,42 +156,60 @@ class Feedback(State):
         if not add and not remove:
             return
         reviewers, served = self._reviewers, answer.served
-        relevant, irrelevant = reviewers.complete(add, remove, served, answer.margins[0, : row.known[0]])
-        lesson, whole = _relabelled(row, relevant, irrelevant or []), irrelevant is None and not mark & BURST
+        margins = answer.margins[0, : row.known[0]]
+        relevant, irrelevant = reviewers.complete(add, remove, served, margins, self._sample.known)
+        completed, whole = _relabelled(row, relevant, irrelevant or []), irrelevant is None and not mark & BURST
         if whole:
             # Where most answers are right and never come back, the wrong ones would make the scores too timid.
             all_right = float(answer.listing.probabilities[: len(served)].prod()) if served else 0.0
-            run(lesson, Learners(WHOLE_SET, WHOLE_SET, WHOLE_SET * self._chance(1 - all_right)))
-            self.cut.relax(1)
+            run(completed, Learners(WHOLE_SET, WHOLE_SET, WHOLE_SET * self._chance(1 - all_right)))
+            self._relax(1)
         else:
             calibrates = not reviewers.add and not reviewers.late and self._chance(tuning.CALIBRATING_REMOVALS)
-            run(lesson, Learners(WHOLE_SET if irrelevant is None else PARTIAL, NOTHING, WHOLE_SET * calibrates))
+            run(completed, Learners(WHOLE_SET if irrelevant is None else PARTIAL, NOTHING, WHOLE_SET * calibrates))
             if add:  # the decision must know how common the labels are, and above all that they are in use
                 run(_relabelled(row, add, [])._replace(fair=not mark & BURST), Learners(decision=PARTIAL))
         if mark & (BURST | NEW_LABEL):
             self._replay(row, add, mark, run)
         elif reviewers.late and self._sample.size:
             run(self._sample.draw(self._luck(), row, apart=True), Learners(WHOLE_SET, replay=True))
-        if self._sample.size < tuning.SEED_ROWS and reviewers.add:
+        if whole or (self._sample.size < tuning.SEED_ROWS and reviewers.add):
             offer_directly(self._sample, _relabelled(row, relevant, []), 0)
         if self._sample.size:
-            self._test(row, run, teaches_decision=not whole and not mark & BURST)
+            self._test(row, run, teaches_decision=reviewers.add and not mark & BURST)
 
     def _test(self, row: Chunk, run: Run, teaches_decision: bool) -> None:
         """Tag a thinned row. Move the cut, so that such rows get about as many tags as they have labels."""
-        reviewers, kind = self._reviewers, WHOLE_SET * self._chance(tuning.TEACHING_TESTS)
+        reviewers, known = self._reviewers, self._sample.known
+        test = self._sample.draw(self._luck(), row, thinned=True, apart=reviewers.late)
+        answer, labels = run(test, Learners()), set(_labels(test))
+        if labels:
+            self._freshness.add(answer.scores[0, 0, :known].argmax() in labels)
         # Rows that came from additions alone lack the labels that were served.
         complete = reviewers.remove or self._evidence[evidence.TRUSTED] >= tuning.SEED_ROWS
-        test = self._sample.draw(self._luck(), row, thinned=True, apart=reviewers.late)
-        _, margins, listing = run(test, Learners(NOTHING, kind if teaches_decision and complete else NOTHING, kind))
-        margins = margins[0, : test.known[0]]
-        served, right = int(np.count_nonzero(margins > 0)), int(np.count_nonzero(margins[test.labels] > 0))
+        served = set(np.flatnonzero(answer.margins[0, : test.known[0]] > 0).tolist())
+        # While reviewers keep adding labels that are newer than the sample, those may be right for its rows too.
+        excuses = complete and self._chance(tuning.EXCUSES * reviewers.adding_new)
+        judged = {label for label in served if label < known} if excuses else served
         if self._aims_at_f1:
-            weight = tuning.WRONG_UNDER_ADDING if reviewers.add else tuning.WRONG_UNDER_REMOVING
-            lack = len(test.labels) - right - (weight if complete else 1) * (served - right)
+            lack = len(labels - judged) - len(judged - labels) * (self._cost_of_wrong_tag() if complete else 1)
         else:
-            lack = min(evidence.tags_per_label(self._evidence), 1) * len(test.labels) - served
-        self.cut.hold(margins[listing.labels[: listing.starts[1]]], len(test.labels), lack)
+            lack = min(evidence.tags_per_label(self._evidence), 1) * len(labels) - len(judged)
+        self.cut.hold(answer.margins[0, answer.listed], len(labels), lack)
+        if not (excuses and max(answer.listed, default=0) >= known) and self._chance(tuning.TEACHING_TESTS):
+            teaches_decision = teaches_decision and complete and not self._freshness.lost
+            run(test, Learners(NOTHING, WHOLE_SET * teaches_decision, WHOLE_SET))
+
+    def _cost_of_wrong_tag(self) -> float:
+        if self._reviewers.add:
+            return tuning.WRONG_UNDER_ADDING
+        hardness = min(evidence.accuracy(self._evidence) / max(self._freshness.usual_hits, 1e-3), 1)
+        return max(tuning.WRONG_UNDER_REMOVING * hardness, tuning.LEAST_WRONG)
+
+    def _relax(self, examples: float) -> None:
+        """So many whole sets have taught the decision, and been offered to the sample."""
+        self.cut.relax(examples)
+        self._freshness.renew(examples)
 
     def _luck(self) -> int:
         self._totals[_DRAWS] += 1
@@ -204,7 +222,11 @@ class Feedback(State):
         samples = {"sample": self._sample, "held_out": self._held_out}
         stores = {f"{name}_{part}": array for name, own in samples.items() for part, array in own._asdict().items()}
         small = {"evidence": self._evidence, "reviewers": self._reviewers.array, "cut": self.cut.array}
-        return stores | small | {"runs": self._runs, "totals": np.asarray(self._totals)}
+        return (
+            stores
+            | small
+            | {"freshness": self._freshness.array, "runs": self._runs, "totals": np.asarray(self._totals)}
+        )
 
     def arrays(self) -> Arrays:
         samples = {"sample": self._sample, "held_out": self._held_out}

@@ -33,9 +33,9 @@ def weigh(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilitie
     size = len(truth)
     state[_RECENT_SIZE] += (size - state[_RECENT_SIZE]) / min(state[SIZED] + 1, tuning.SIZE_MEMORY)
     shortfall = 0.0 if is_young(state) else max(tuning.LEAST_SWELLING - state[_RECENT_SIZE] / state[USUAL_SIZE], 0.0)
-    if state[SIZED]:
-        evidence = math.log(_ratio(state, truth, served, probabilities)) - tuning.SHORTFALL_WEIGHT * shortfall
-        state[_SUSPICION] = min(max(state[_SUSPICION] + evidence, 0.0), tuning.MOST_DISGUISE)
+    ratio = _ratio(state, truth, served, probabilities) if state[SIZED] else 1.0
+    evidence = math.log(ratio) - tuning.SHORTFALL_WEIGHT * shortfall
+    state[_SUSPICION] = min(max(state[_SUSPICION] + evidence, 0.0), tuning.MOST_DISGUISE)
     if not state[RECOGNISED] and state[_SUSPICION] > tuning.DISGUISE and not shortfall:
         state[RECOGNISED] = 1
         state[_SUSPICION] += tuning.HEAD_START
@@ -44,7 +44,8 @@ def weigh(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilitie
         state[USUAL_SIZE] = (state[USUAL_SIZE] + state[_RECENT_SIZE]) / 2  # the sets have probably grown
     elif above_suspicion(state):
         state[SIZED] = min(state[SIZED] + 1, tuning.USUAL_MEMORY)
-        state[USUAL_SIZE] += (size - state[USUAL_SIZE]) / state[SIZED]
+        memory = min(state[SIZED], tuning.HONEST_MEMORY) if ratio <= tuning.OVERGROWN else state[SIZED]
+        state[USUAL_SIZE] += (size - state[USUAL_SIZE]) / memory
         state[_USUAL_KNOWN] += (known - state[_USUAL_KNOWN]) / state[SIZED]
 
 
@@ -68,5 +69,6 @@ def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabiliti
         ratio = (1 - tuning.STALE_DROPS * (1 - all_right)) / max(all_right, tuning.STALE_DROPS)
         ratio *= tuning.MOSTLY_NEW if 2 * new >= size > 1 and not young else 1.0
     if kept and not recognised and (size == kept + 1 or young):  # size must not keep it so: sets may grow for good
-        ratio *= min(size / usual, tuning.MOST_SWOLLEN)
+        doubt = 1.0 if young else min((1 - all_right) / tuning.SURE, 1.0)  # sure tags cannot have swollen it
+        ratio *= math.pow(min(size / usual, tuning.MOST_SWOLLEN), doubt)
     return ratio

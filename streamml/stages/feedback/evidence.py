@@ -35,13 +35,19 @@ def usual_size(state: np.ndarray) -> float:
 
 
 def empties_are_false(state: np.ndarray) -> bool:
-    alike = state[_COMPARED] >= tuning.FEWEST_COMPARED and state[_LEAD] < tuning.LEAST_LEAD
+    least = tuning.LEAST_LEAD if accuracy(state) > tuning.LEAST_SKILL else tuning.UNSKILLED_LEAD
+    alike = state[_COMPARED] >= tuning.FEWEST_COMPARED and state[_LEAD] < least
     return bool(alike and state[_EMPTY_SHARE] > tuning.MOSTLY_EMPTY)
 
 
 def run_of_empties_is_false(state: np.ndarray) -> bool:
     rank = (state[_RUN_RANKS] + tuning.RUN_PRIOR / 2) / (state[_RUN] + tuning.RUN_PRIOR)
     return bool(state[_RUN] and rank > tuning.FALSE_RUN_RANK)
+
+
+def accuracy(state: np.ndarray) -> float:
+    """The share of a new row's labels that have been among as many best ones."""
+    return float(state[_ALARM + drift.ACCURACY])
 
 
 def tags_per_label(state: np.ndarray) -> float:

@@ -3,6 +3,7 @@
 Each row is kept with the same chance. When the sample is full it drops every other row, and the chance is halved.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from streamml.stages.features.numbers import sort_keys
 from streamml.stages.feedback import tuning
 
 # The index: these counts, and then where each row starts in `words`, with one more for the end of the last.
-_ROWS, _OFFERED, _HALVINGS, _STARTS = range(4)
+_ROWS, _OFFERED, _HALVINGS, _KNOWN, _STARTS = range(5)
 # A row: this header, its keys, values and raw values, its labels, and the bytes of its vector.
 _FEATURES, _LABELS, _HAS_TEXT, _WIDTH, _HEADER = range(5)
 _WHOLE = np.array([WHOLE_SET], np.uint8)
@@ -32,6 +33,12 @@ class Sample(NamedTuple):
     def size(self) -> int:
         size: int = self.places.item(_ROWS)
         return size
+
+    @property
+    def known(self) -> int:
+        """How many labels there were when it was last offered a row. A later one may apply to its rows."""
+        known: int = self.places.item(_KNOWN)
+        return known
 
     def arrays(self) -> Arrays:
         places = self.places[: _STARTS + self.size + 1]
@@ -61,6 +68,34 @@ class Sample(NamedTuple):
         return Chunk(starts, keys, values, raw.view(np.float32), *labels, np.array([has_text], bool), vectors, False)
 
 
+class Freshness:
+    """Whether the rankers still agree with the sample. They stop when the labels change their meaning."""
+
+    def __init__(self) -> None:
+        self.array = np.zeros(3)
+
+    @property
+    def usual_hits(self) -> float:
+        return float(self.array[-1])
+
+    @property
+    def lost(self) -> bool:
+        _, recent, usual = self.array.tolist()
+        return bool(recent < tuning.OUTDATED * usual)
+
+    def add(self, hit: bool) -> None:
+        """Take whether a sampled row had the label with the best score."""
+        tests, recent, usual = self.array.tolist()
+        tests += 1
+        recent += (hit - recent) / min(tests, tuning.RECENT_TESTS)
+        self.array[:] = tests, recent, usual + (hit - usual) / tests * (tests <= tuning.RECENT)
+
+    def renew(self, rows: float) -> None:
+        """New rows have been offered, so the present agreement becomes more usual."""
+        tests, recent, usual = self.array.tolist()
+        self.array[:] = tests, recent, recent + (usual - recent) * math.exp(-rows / tuning.RENEWAL)
+
+
 @kernel
 def scramble(number: int) -> int:
     """62 well-mixed bits, from which the stage's random draws are made."""
@@ -74,6 +109,7 @@ def offer(sample: Sample, chunk: Chunk, row: int) -> bool:
     """Keep a row, or not, as chance has it, and say which."""
     places, words = sample
     places[_OFFERED] += 1
+    places[_KNOWN] = chunk.known[row + 1]
     if scramble(places[_OFFERED]) & (1 << places[_HALVINGS]) - 1:
         return False
     features, size = chunk.starts[row + 1] - chunk.starts[row], chunk.label_starts[row + 1] - chunk.label_starts[row]

@@ -5,7 +5,7 @@ SAMPLE_ROWS, HELD_OUT_ROWS = 4096, 1024
 MOST_HALVINGS = 6  # after these the sample stops being uniform, and old rows fade from it
 LONGEST_SHARE = 16  # a row is not kept if it would fill more than one part in this many of the sample's room
 TESTED_EVERY = 3  # one sampled row in this many is for tests, and is spared the replays that follow late corrections
-THINNED = 0.22  # the share of a sampled row's features that is left, to make it about as hard as an unseen row
+THINNED = 0.25  # the share of a sampled row's features that is left, to make it about as hard as an unseen row
 
 # Bursts
 SURPRISE = 15.0  # minus the logarithm of a run's chance, from which it is a burst
@@ -29,6 +29,7 @@ RECENT = 200  # rows that running shares remember
 RANKED_ROWS, FEWEST_RANKED = 128, 32
 MOSTLY_EMPTY = 0.5  # up to this share of the rows, empty sets that come singly are always believed
 LEAST_LEAD = 0.58  # the mean rank of labelled rows, which is one half if the empty ones are just like them
+LEAST_SKILL, UNSKILLED_LEAD = 0.2, 0.54  # a model less accurate than the first can hardly tell any rows apart
 FEWEST_COMPARED, LEAD_MEMORY = 48, 400  # labelled rows
 FALSE_RUN_RANK = 0.3  # a run of empty rows is false above this mean rank
 RUN_PRIOR = 10  # and starts as if it had this many rows of rank one half
@@ -41,8 +42,10 @@ LATE_DROPS = 0.7  # the same once they are recognised, since they may be very la
 MANY_TAGS = 4  # and the same for a set that drops fewer than one tag in so many
 FEWEST_SIZED = 50  # sets above suspicion, up to which the model is young
 USUAL_MEMORY, SIZE_MEMORY = 1000, 32  # sets that the usual size and the recent size remember
+HONEST_MEMORY = 150  # the first of those, among sets that are plainly honest
 LEAST_SWELLING, SHORTFALL_WEIGHT = 1.05, 3.0  # in usual sizes; a recent size short of this counts against additions
 MOST_SWOLLEN = 2.0  # the most that one set's size multiplies the odds
+SURE = 0.15  # the chance of a wrong tag, below which it multiplies them less
 MOST_ADDED = 2.75  # usual sizes; reviewers seldom add more to one document
 OVERGROWN, MOSTLY_NEW = 0.4, 0.7  # multiply the odds for a set that adds more, or is half new labels: sets may grow
 
@@ -51,13 +54,17 @@ HABIT_MEMORY = 48  # corrections
 HABIT = 0.15  # the share of corrections that must add, or remove, for the lack of that to mean anything
 LATE = 0.1  # the share of named labels that the model already has right, from which corrections count as late
 RUNNERS_UP = 16  # labels that a reviewer who adds has passed over
-SEED_ROWS = 64  # corrections fill the sample until it has this many rows
+SEED_ROWS = 64  # incomplete corrections fill the sample until it has this many rows
 
 # Tests on thinned rows, while feedback is too one-sided to teach the decision and the calibrator
 TEACHING_TESTS = 0.25  # the share of them that those two learn from
-CALIBRATING_REMOVALS = 0.15  # and of the removals themselves, whose tags are worse than usual as those are better
+EXCUSES = 2.5  # the share that let a newer label pass, over the share of corrections that add one
+OUTDATED, RECENT_TESTS = 0.9, 80  # the decision stops when so many recent tests have this share of the usual hits
+RENEWAL = 1000  # whole sets, over which the usual hits follow the recent ones
+CALIBRATING_REMOVALS = 0.15  # the share of removals that the calibrator learns, which offset those easy rows
 # A thinned row shows only part of a drift in the scores. So a wrong tag counts as this many missing ones:
-WRONG_UNDER_ADDING, WRONG_UNDER_REMOVING = 1.5, 0.7
+WRONG_UNDER_ADDING, WRONG_UNDER_REMOVING = 1.5, 0.8
+LEAST_WRONG = 0.5  # the second falls towards this where thinned rows are easier than new ones, and so show less
 CUT_STEP = 0.01  # of the usual size of a listed margin, for each tag too few or too many
 LARGEST_LACK = 4.0  # so that one odd row moves the cut little
 CUT_MEMORY = 50  # examples over which a decision that learns takes the cut back

@@ -118,7 +118,7 @@ def test_the_box_shows_why_each_tag_was_chosen(page, start):
 
 def test_documents_and_labels_are_text_and_fit_a_phone(page, start):
     many = [{"text": f"word{number}", "labels": [f"label {number}"]} for number in range(300)]
-    odd = [{"id": MARKUP, "text": MARKUP + "y" * 200, "labels": ODD_LABELS}] * 30
+    odd = [{"id": MARKUP, "text": MARKUP + "y" * 200, "labels": ODD_LABELS}] * 100
     numeric = {"id": 2**70, "features": [1], "labels": []}
     site = start(group="g").take([*many, *odd, numeric, MARKUP.encode() + b"\xff"]).ready()
     page.set_viewport_size({"width": 360, "height": 700})

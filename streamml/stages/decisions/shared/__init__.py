@@ -155,7 +155,8 @@ def _decide(
                 describe_meaning(learned, scores, row, candidates, work.table)
             assess(learned, aims_at_f1, has_meaning, candidates, work.table)
             seen_once = learned.histories[candidates[-1], at.COUNT] == 1  # one record can bring a thousand such
-            if count == len(own) or work.table[count - 1, at.MARGIN] <= 0 or seen_once:
+            likely = max(work.table[count - 1, at.MARGIN], work.table[count - 1, at.SCORES]) > 0
+            if count == len(own) or not likely or seen_once:
                 fill_margins(candidates, work.table, own)
                 break
             count = min(2 * count, len(own))  # so that the list does not cap the set

@@ -42,7 +42,7 @@ NAME_SHARPNESS, NAME_SHARE_SCALE = 15.0, 0.3  # for the softmax of the candidate
 MOST_UNFAIR = 12  # a label's count, up to which rows that are no fair sample of the labels still add to it
 
 # The cut
-LOWEST_CUT, HIGHEST_CUT = 0.2, 0.45  # probabilities
+LOWEST_CUT, HIGHEST_CUT = 0.12, 0.45  # probabilities
 USUAL_F1_CUT = -1.2  # log odds at a margin of zero, until the calibrator has learned better
 RARITY_BONUS = 1.3  # log odds; for F1, a rare label is worth a little more risk
 RARITY_EXAMPLES = 700  # after this many, half of that bonus is given

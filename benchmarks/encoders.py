@@ -37,7 +37,7 @@ def _bare_network(stream: Stream) -> Cost:
     tokenizer, options.intra_op_num_threads = Tokenizer.from_file(str(files.tokenizer)), 1
     tokenizer.padding, tokenizer.truncation = None, Truncation(MOST_TOKENS)
     network, inputs = onnxruntime.InferenceSession(files.weights, options), []
-    for encoding in tokenizer.compile().encode_batch(list(stream.texts)):
+    for encoding in tokenizer.compile().encode_batch([*stream.texts, *stream.labels]):
         ids = np.array([encoding.ids], np.int64)
         inputs.append({"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)})
     with ThreadPoolExecutor(thread_count()) as threads:
@@ -46,7 +46,8 @@ def _bare_network(stream: Stream) -> Cost:
 
 def encoder_cost(bench: Bench) -> Iterator[Table]:
     """The batch call, tagging and learning. `static` runs on whole streams, and starts with no word in its cache.
-    MiniLM runs on 200 rows, against onnxruntime alone on ready-made tokens and as many threads.
+    MiniLM runs on 200 rows, against onnxruntime alone on ready-made tokens and as many threads. Both sides also encode
+    each label's name once, which in so few rows is up to a sixth of the work.
     """
     Tagger(encoder="static").tag_many(["warm up"], [["a"]])
     static = Table("`--encoder static`, in CPU µs a document", ("stream", "static", "default", "ratio", "at most", ""))

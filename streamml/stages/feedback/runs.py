@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from streamml.kernels.jit import direct, kernel
-from streamml.kernels.memory import table
+from streamml.kernels.memory import reserve
 from streamml.stages.contract import NOTHING, PARTIAL
 from streamml.stages.feedback import tuning
 
@@ -21,7 +21,7 @@ _COUNT, _LAST, _LENGTH, _COLUMNS = range(4)
 
 def start(budget: int) -> np.ndarray:
     """The state before any row. Labels share their places in it if they are too many for the budget."""
-    return table(budget // 8, dtype=np.float64)
+    return reserve(budget // 8, dtype=np.float64)
 
 
 def used(state: np.ndarray) -> np.ndarray:

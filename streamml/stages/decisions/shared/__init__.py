@@ -98,8 +98,8 @@ class _Operator(DecisionState):
             priors=prior_weights(self._columns),
             totals=at.FIRST_TOTALS.copy(),
             channels=np.tile(at.FIRST_CHANNEL, (channels, 1)),
-            histories=memory.table(min(context.budget // 64, _MOST_LABELS), at.HISTORY, dtype=float),
-            pairs=memory.table(1 << min(18, (context.budget // 16).bit_length() - 1), 2, dtype=np.float32),
+            histories=memory.reserve(min(context.budget // 64, _MOST_LABELS), at.HISTORY, dtype=float),
+            pairs=memory.reserve(1 << min(18, (context.budget // 16).bit_length() - 1), 2, dtype=np.float32),
         )
 
     def check_room(self, labels: int) -> None:

@@ -113,6 +113,7 @@ def probability(learned: Calibration, margin: float, share: float) -> float:
     return math.floor(on_curve * min(share, 1.0) * 10_000 + 0.5) / 10_000
 
 
+@direct
 @kernel
 def _convert(learned: Calibration, margins: np.ndarray, order: np.ndarray, probabilities: np.ndarray) -> None:
     usual, rank = count_above(margins, 0.0) + RUNNERS_UP, 1

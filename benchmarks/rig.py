@@ -51,7 +51,9 @@ class Rig:
         kafka.ask(AdminClient.create_topics, [NewTopic(topic, partitions) for topic in _TOPICS])
         common = {"bootstrap.servers": kafka.address, "socket.nagle.disable": True, "log_level": 0}
         # Not idempotent: such a producer spins while it waits for an answer, and so takes a core from what is measured.
-        self._producer = Producer({**common, "batch.size": 2**18, "queue.buffering.max.messages": 0})
+        # One request at a time: a broker answers them in turn, so more would queue up whenever replication is slow.
+        writing = {"max.in.flight": 1, "batch.size": 2**18, "queue.buffering.max.messages": 0}
+        self._producer = Producer(common | writing)
         reading = {"group.id": "reader", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
         self._consumer = stack.enter_context(closing(Consumer(common | reading)))
         self._consumer.assign(

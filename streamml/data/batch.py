@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, chain, count
 from typing import Any, NamedTuple, Self
 
@@ -39,20 +40,21 @@ class Numbers:
         """Gather rows given by name or as lists."""
         present = [row for row in rows if row is not None]
         starts = np.array([0, *accumulate(0 if row is None else len(row) for row in rows)])
-        column_of: defaultdict[Any, int] = defaultdict(count().__next__)
-        if len(present) > 1 and _are_alike(present):  # as the rows of a table are, and embeddings
-            width = len(present[0])
-            column_of.update(zip(present[0] if type(present[0]) is dict else range(width), count()))
-            columns = np.tile(np.arange(width), len(present))
+        if present and _are_alike(present):  # as the rows of a table are, and a single one
+            first = present[0]
+            names = tuple(map(str, first)) if type(first) is dict else _numbered(len(first))
+            columns = np.arange(len(first))[None].repeat(len(present), axis=0).ravel()
         else:
-            names = chain.from_iterable(row if isinstance(row, Mapping) else range(len(row)) for row in present)
-            columns = np.fromiter(map(column_of.__getitem__, names), np.int64, starts[-1])
+            column_of: defaultdict[Any, int] = defaultdict(count().__next__)
+            keys = chain.from_iterable(row if isinstance(row, Mapping) else range(len(row)) for row in present)
+            columns = np.fromiter(map(column_of.__getitem__, keys), np.int64, starts[-1])
+            names = tuple(map(str, column_of))
         values = (row.values() if isinstance(row, Mapping) else row for row in present)
         try:
             flat = np.fromiter(chain.from_iterable(values), np.float64, len(columns))
         except (TypeError, ValueError, OverflowError) as error:
             raise UserError(f"features must be numbers: {error}") from None
-        return cls(starts, columns, flat, tuple(map(str, column_of)))
+        return cls(starts, columns, flat, names)
 
     def name(self, column: int) -> str:
         return str(column) if self.names is None else self.names[column]
@@ -73,11 +75,16 @@ class Numbers:
         return Numbers(starts, self.columns[entries], self.values[entries], self.names)
 
 
+@lru_cache(maxsize=1)
+def _numbered(width: int) -> tuple[str, ...]:
+    return tuple(map(str, range(width)))
+
+
 def _are_alike(rows: Sequence[Features]) -> bool:
     """Whether all are lists of one length, or dicts with the same names in the same order."""
     if type(rows[0]) is dict:
         names = list(rows[0])
-        return all(type(row) is dict and list(row) == names for row in rows)
+        return all(type(row) is dict and list(row) == names for row in rows[1:])
     return all(type(row) is list and len(row) == len(rows[0]) for row in rows)
 
 

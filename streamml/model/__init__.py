@@ -95,7 +95,7 @@ class Model:
         orders = np.empty((len(batch), len(self._ids.names)), np.float32) if ranking else None
         starts, chosen = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int32)
         labels, probabilities = [np.empty(0, np.int32)], [np.empty(0)]
-        learned = np.cumsum(np.concatenate(([self.learned], targets.kinds != NOTHING)))
+        learned = np.add.accumulate(np.concatenate(([self.learned], targets.kinds != NOTHING)))
         marks = np.empty(len(batch), np.uint8)
         pipeline.feedback.mark(targets, marks)
         for rows, chunk in self._chunks(batch.texts, columns, targets, vectors, marks):
@@ -103,8 +103,8 @@ class Model:
             alone = pipeline.tag(chunk, mark)
             self.learned, listing = learned.item(rows.stop), pipeline.listing
             starts[rows.start : rows.stop + 1], chosen[rows] = listing.starts + starts[rows.start], listing.chosen
-            labels.append(listing.labels[: listing.starts[-1]].copy())
-            probabilities.append(listing.probabilities[: listing.starts[-1]].copy())
+            labels.append(listing.labels[: listing.starts.item(-1)].copy())
+            probabilities.append(listing.probabilities[: listing.starts.item(-1)].copy())
             if orders is not None:
                 known = chunk.known[-2]
                 orders[rows, :known] = pipeline.margins[:, :known]

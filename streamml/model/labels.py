@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -103,9 +104,11 @@ class LabelIds:
             self._forget_from(before)
             raise
         kinds, ids = bytearray(map(itemgetter(0), rows)), [b"", *map(itemgetter(1), rows)]
-        starts = np.fromiter(map(len, ids), np.int64, len(ids)).cumsum() // _ID_BYTES
+        starts = np.fromiter(accumulate(map(len, ids)), np.int64, len(ids)) // _ID_BYTES
         labels = np.frombuffer(bytearray().join(ids), np.int32)
-        known = np.maximum.accumulate(np.concatenate(([before], labels + 1), dtype=np.int32))[starts]
+        known = np.full(len(starts), before, np.int32)
+        if len(self.names) > before:  # a new label has the highest id so far
+            known = np.maximum.accumulate(np.concatenate((known[:1], labels + 1)))[starts]
         return Targets(np.frombuffer(kinds, np.uint8), starts, labels, known)
 
     def encode_one(self, truth: Truth) -> Targets:

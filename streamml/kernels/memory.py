@@ -31,4 +31,7 @@ def table(*shape: int, dtype: DTypeLike) -> np.ndarray:
 
 
 def _pages(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    try:
+        return mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"cannot reserve {size / 2**20:,.0f} MB: {error.strerror}") from None

@@ -33,7 +33,7 @@ def weigh(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilitie
     size = len(truth)
     state[_RECENT_SIZE] += (size - state[_RECENT_SIZE]) / min(state[SIZED] + 1, tuning.SIZE_MEMORY)
     shortfall = 0.0 if is_young(state) else max(tuning.LEAST_SWELLING - state[_RECENT_SIZE] / state[USUAL_SIZE], 0.0)
-    ratio = _ratio(state, truth, served, probabilities) if state[SIZED] else 1.0
+    ratio = _ratio(state, truth, served, probabilities, known) if state[SIZED] else 1.0
     evidence = math.log(ratio) - tuning.SHORTFALL_WEIGHT * shortfall
     state[_SUSPICION] = min(max(state[_SUSPICION] + evidence, 0.0), tuning.MOST_DISGUISE)
     if not state[RECOGNISED] and state[_SUSPICION] > tuning.DISGUISE and not shortfall:
@@ -50,7 +50,7 @@ def weigh(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilitie
 
 
 @kernel
-def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilities: np.ndarray) -> float:
+def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilities: np.ndarray, known: int) -> float:
     """What one set multiplies the odds of additions by."""
     size, usual, recognised, young = len(truth), state[USUAL_SIZE], state[RECOGNISED] > 0, is_young(state)
     kept, new, all_right = 0, 0, 1.0
@@ -64,11 +64,14 @@ def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabiliti
         if recognised:
             return tuning.LATE_DROPS if size > 1 else tuning.LATE_DROPS / 2  # which has no room for an old tag
         return tuning.LATE_DROPS if len(served) > tuning.MANY_TAGS * (len(served) - kept) else tuning.STALE_DROPS
+    # A young model's probabilities are guesses. But such sets soon make it serve many labels, and then all.
+    if young and (kept < max(usual, tuning.YOUNG_TAGS) or size == kept < known):
+        return 1.0
     ratio = 1.0
-    if size > kept >= usual * young:  # a young model's probabilities are guesses, so only a plain case counts
+    if size > kept:
         ratio = (1 - tuning.STALE_DROPS * (1 - all_right)) / max(all_right, tuning.STALE_DROPS)
         ratio *= tuning.MOSTLY_NEW if 2 * new >= size > 1 and not young else 1.0
-    if kept and not recognised and (size == kept + 1 or young):  # size must not keep it so: sets may grow for good
+    if kept and (young or size == kept + 1) and not recognised:  # size must not keep it so: sets may grow for good
         doubt = 1.0 if young else min((1 - all_right) / tuning.SURE, 1.0)  # sure tags cannot have swollen it
         ratio *= math.pow(min(size / usual, tuning.MOST_SWOLLEN), doubt)
     return ratio

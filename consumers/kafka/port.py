@@ -136,7 +136,7 @@ class Writer(Protocol):
         """
 
     def is_holding(self) -> bool:
-        """Whether some sends wait behind others. They leave only when a receipt is asked, so ask soon."""
+        """Whether some sends wait behind others. They leave only when this or a receipt is asked, so ask soon."""
         return False
 
     def close(self) -> None:

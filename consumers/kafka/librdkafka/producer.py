@@ -1,5 +1,6 @@
 """Writes with librdkafka."""
 
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
@@ -8,7 +9,7 @@ from confluent_kafka import KafkaException, Producer
 
 from consumers.kafka.adapter import LARGEST_RECORD, PRODUCER_TUNING, needs_write
 from consumers.kafka.librdkafka.clients import Clients
-from consumers.kafka.port import Outgoing, Receipt
+from consumers.kafka.port import KafkaError, Outgoing, Receipt
 
 CONFIG = PRODUCER_TUNING | {
     "enable.idempotence": True,
@@ -39,6 +40,8 @@ class LibrdkafkaProducer:
         return send
 
     def is_holding(self) -> bool:
+        with suppress(KafkaError):  # a broken client fails its receipts and its next send too
+            self.collect_reports("")
         return not all(sends[-1].begun for sends in self._unanswered.values())
 
     def collect_reports(self, needs: str) -> None:

@@ -95,16 +95,15 @@ def test_sends_in_flight_keep_their_order(cluster, topic, opened):
     assert values_in(read_all(cluster, topic)) == values
 
 
-def test_a_send_that_waits_behind_others_needs_no_polling_of_its_own(broker, client, cluster, topic, opened):
+def test_a_held_send_leaves_though_no_receipt_is_asked(broker, client, cluster, topic, opened):
     writer = opened(cluster.writer())
     eventually(writer.send(Outgoing(topic, 1, [None], [b"first"])).done)
     broker.faults.go_down()
-    ahead = writer.send(Outgoing(topic, 1, [None] * 50, numbered(50)))
+    writer.send(Outgoing(topic, 1, [None] * 50, numbered(50)))
     writer.send(Outgoing(topic, 1, [None], [b"last"]))
     assert writer.is_holding() == (client == "librdkafka")  # which would spin if it were given the send
     broker.faults.come_up()
-    eventually(ahead.done)
-    assert not writer.is_holding()
+    eventually(lambda: not writer.is_holding())
     eventually(lambda: values_in(read_all(cluster, topic)) == [b"first", *numbered(50), b"last"])
 
 

@@ -58,6 +58,7 @@ def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabiliti
         kept, all_right = kept + among(truth, label), all_right * probabilities[place]
     for label in truth:
         new += label > state[_USUAL_KNOWN]
+    all_right = math.pow(all_right, 1 / math.sqrt(max(len(served), 1)))  # tags are often right or wrong together
     if size - len(served) > tuning.MOST_ADDED * usual and not young:
         return tuning.OVERGROWN
     if kept < len(served):

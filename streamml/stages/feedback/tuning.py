@@ -16,7 +16,7 @@ OUTSIZE, OUTSIZE_FACTOR = 16, 8  # a set is a surprise if it has this many more 
 REPLAYS, MOST_REPLAYS = 3, 24  # past rows that follow each of its rows; at least the first, over the root of its share
 DEEPEST_SHARE = 0.1  # a long burst counts as at least this share of the stream, which bounds that
 CLEAR_REPLAYS, CLEAR_OF_NEW_LABEL = 2, 5  # replays go on until so many in turn do not wrongly get that row's labels
-HELD_OUT = 0.15  # the share of a long burst's rows that test the decision, and that the rankers never see
+HELD_OUT = 0.1  # the share of a long burst's rows that test the decision, and that the rankers never see
 MOSTLY_BURSTS = 0.5  # the share of the stream from which bursts do tell how common the labels are
 TESTS = 0.5  # for each row, when the whole stream has been bursts
 

@@ -28,7 +28,7 @@ _KEY_LANES, _POSITION_LANES = 0xAAAA, 0x5555
 _INDEX_BYTES = 24  # for each block: at a load of one half, and half as much again while it grows
 
 # The marks: blocks fill the pool up to _HEAD and, during a sweep, from _TAIL to _END. For each power of two, a chain
-# from _FREE links the dead blocks of that size.
+# from _FREE links the dead blocks of that size. The first chain links those of all other sizes.
 _HEAD, _TAIL, _END, _BLOCKS, _FREE = range(5)
 _LOW, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
 
@@ -174,14 +174,33 @@ def make_room(store: WeightStore, words: int) -> bool:
 
 
 @kernel
+def _chain(size: int) -> int:
+    return _FREE + (lowest_bit(size) if size & (size - 1) == 0 else 0)
+
+
+@kernel
+def _reuse(pool: np.ndarray, marks: np.ndarray, size: int) -> int:
+    """A dead block of this size, or the end of a larger one, or 0. Fresh memory is slow to touch for the first time."""
+    chain, words = _chain(size), HEADER + size
+    if chain != _FREE and marks[chain]:
+        block = marks[chain]
+        marks[chain] = pool[block + _KEY]
+        return signed(block)
+    block = marks[_FREE]
+    if pool[block + SIZE] < words:
+        return 0
+    pool[block + SIZE] -= words
+    if pool[block + SIZE] < words:
+        marks[_FREE] = pool[block + _KEY]
+    return signed(block + HEADER + pool[block + SIZE])
+
+
+@kernel
 def add(store: WeightStore, key: np.uint32, size: int, old: int) -> int:
     """Give a key a new block, in room that was made. Its `old` one, if any, stays readable until the next call."""
     pool, _, slots, marks = store
-    chain = _FREE + lowest_bit(size)
-    new = marks[chain] if size & (size - 1) == 0 else 0
-    if new:
-        marks[chain] = pool[new + _KEY]
-    else:
+    new = _reuse(pool, marks, size)
+    if not new:
         new = marks[_HEAD]
         marks[_HEAD] += HEADER + size
     payload = pool[new + HEADER :]
@@ -194,8 +213,8 @@ def add(store: WeightStore, key: np.uint32, size: int, old: int) -> int:
         marks[_BLOCKS] += 1
         return new
     pool[old + _USES], old_size = _DEAD, pool[old + SIZE]
-    if old_size & (old_size - 1) == 0 and old < marks[_HEAD]:  # the sweep will take those ahead of it
-        chain = _FREE + lowest_bit(old_size)
+    if old < marks[_HEAD]:  # the sweep will take those ahead of it
+        chain = _chain(old_size)
         pool[old + _KEY], marks[chain] = marks[chain], old
     return new
 

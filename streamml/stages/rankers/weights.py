@@ -176,7 +176,7 @@ def score_row(store: WeightStore, work: Work, chunk: Chunk, row: int, bias: floa
 @kernel
 def _dense_size(labels: int, outgrown: bool) -> int:
     """A row that the labels have outgrown gets more to spare, since each move leaves a dead block behind."""
-    return (labels + labels // (3 if outgrown else 16) + LANES - 1) // LANES * LANES
+    return (labels + labels // (6 if outgrown else 16) + LANES - 1) // LANES * LANES
 
 
 @kernel

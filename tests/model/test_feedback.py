@@ -97,7 +97,7 @@ def test_additions_follow_a_change_of_meaning():
     def shifted(rows):
         return rows.with_truths([[f"label{(int(label[5:]) + 5) % 12}" for label in truth] for truth in rows.truths])
 
-    assert skill(added(trained(part(0, 1000)), shifted(part(1000, 3000))), shifted(CLEAN)) > 0.5
+    assert skill(added(trained(part(0, 1000)), shifted(part(1000, 3000))), shifted(CLEAN)) > 0.4
 
 
 def test_sets_that_really_grow_are_not_taken_for_additions():

@@ -201,10 +201,9 @@ class Feedback(State):
             run(test, Learners(NOTHING, WHOLE_SET * teaches_decision, WHOLE_SET))
 
     def _cost_of_wrong_tag(self) -> float:
-        if self._reviewers.add:
-            return tuning.WRONG_UNDER_ADDING
-        hardness = min(evidence.accuracy(self._evidence) / max(self._freshness.usual_hits, 1e-3), 1)
-        return max(tuning.WRONG_UNDER_REMOVING * hardness, tuning.LEAST_WRONG)
+        hardness = evidence.accuracy(self._evidence) / max(self._freshness.usual_hits, 1e-3)
+        cost = tuning.WRONG_UNDER_ADDING if self._reviewers.add else tuning.WRONG_UNDER_REMOVING
+        return cost * min(max(hardness, tuning.LEAST_HARDNESS), 1)
 
     def _relax(self, examples: float) -> None:
         """So many whole sets have taught the decision, and been offered to the sample."""

@@ -32,20 +32,21 @@ def weigh(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabilitie
     """Take a set that has labels, with the tags that were served for its row out of so many known labels."""
     size = len(truth)
     state[_RECENT_SIZE] += (size - state[_RECENT_SIZE]) / min(state[SIZED] + 1, tuning.SIZE_MEMORY)
-    shortfall = 0.0 if is_young(state) else max(tuning.LEAST_SWELLING - state[_RECENT_SIZE] / state[USUAL_SIZE], 0.0)
+    recent, usual = state[_RECENT_SIZE], state[USUAL_SIZE]
+    shortfall = 0.0 if is_young(state) else max(tuning.LEAST_SWELLING - recent / usual, 0.0)
     ratio = _ratio(state, truth, served, probabilities, known) if state[SIZED] else 1.0
-    evidence = math.log(ratio) - tuning.SHORTFALL_WEIGHT * shortfall
+    evidence, honest = math.log(ratio) - tuning.SHORTFALL_WEIGHT * shortfall, ratio == tuning.STALE_DROPS
     state[_SUSPICION] = min(max(state[_SUSPICION] + evidence, 0.0), tuning.MOST_DISGUISE)
     if not state[RECOGNISED] and state[_SUSPICION] > tuning.DISGUISE and not shortfall:
         state[RECOGNISED] = 1
         state[_SUSPICION] += tuning.HEAD_START
     elif state[RECOGNISED] and not state[_SUSPICION]:
         state[RECOGNISED] = 0
-        state[USUAL_SIZE] = (state[USUAL_SIZE] + state[_RECENT_SIZE]) / 2  # the sets have probably grown
-    elif above_suspicion(state):
+        state[USUAL_SIZE] = (usual + recent) / 2  # the sets have probably grown
+    elif above_suspicion(state) and (honest or is_young(state) or recent < tuning.SUSPECT_SIZE * usual):
         state[SIZED] = min(state[SIZED] + 1, tuning.USUAL_MEMORY)
-        memory = min(state[SIZED], tuning.HONEST_MEMORY) if ratio <= tuning.OVERGROWN else state[SIZED]
-        state[USUAL_SIZE] += (size - state[USUAL_SIZE]) / memory
+        memory = min(state[SIZED], tuning.HONEST_MEMORY) if honest else state[SIZED]
+        state[USUAL_SIZE] += (size - usual) / memory
         state[_USUAL_KNOWN] += (known - state[_USUAL_KNOWN]) / state[SIZED]
 
 
@@ -58,7 +59,8 @@ def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabiliti
         kept, all_right = kept + among(truth, label), all_right * probabilities[place]
     for label in truth:
         new += label > state[_USUAL_KNOWN]
-    all_right = math.pow(all_right, 1 / math.sqrt(max(len(served), 1)))  # tags are often right or wrong together
+    if not young:  # tags are often right together
+        all_right = math.pow(all_right, 1 / math.sqrt(max(len(served), 1)))
     if size - len(served) > tuning.MOST_ADDED * usual and not young:
         return tuning.OVERGROWN
     if kept < len(served):
@@ -68,11 +70,15 @@ def _ratio(state: np.ndarray, truth: np.ndarray, served: np.ndarray, probabiliti
     # A young model's probabilities are guesses. But such sets soon make it serve many labels, and then all.
     if young and (kept < max(usual, tuning.YOUNG_TAGS) or size == kept < known):
         return 1.0
-    ratio = 1.0
-    if size > kept:
-        ratio = (1 - tuning.STALE_DROPS * (1 - all_right)) / max(all_right, tuning.STALE_DROPS)
-        ratio *= tuning.MOSTLY_NEW if 2 * new >= size > 1 and not young else 1.0
+    # An accurate model's honest sets also keep every tag. But its tags are sure, and the sets no larger on the whole.
+    swollen = min(max(state[_RECENT_SIZE] / usual - tuning.LEAST_SWELLING, 0.0) / tuning.FULL_DOUBT, 1.0)
+    if size == kept and not young:  # it may only confirm the tags
+        weight = tuning.CONFIRMING_LATER if recognised else tuning.CONFIRMING * swollen
+        return math.pow(max(all_right, tuning.STALE_DROPS), -weight)
+    ratio = (1 - tuning.STALE_DROPS * (1 - all_right)) / max(all_right, tuning.STALE_DROPS) if size > kept else 1.0
+    if 2 * new >= size > 1 and not young:
+        ratio *= tuning.MOSTLY_NEW
     if kept and (young or size == kept + 1) and not recognised:  # size must not keep it so: sets may grow for good
-        doubt = 1.0 if young else min((1 - all_right) / tuning.SURE, 1.0)  # sure tags cannot have swollen it
+        doubt = 1.0 if young else min(max((1 - all_right) / tuning.FULL_DOUBT, swollen), 1.0)
         ratio *= math.pow(min(size / usual, tuning.MOST_SWOLLEN), doubt)
     return ratio

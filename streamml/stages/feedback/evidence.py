@@ -79,7 +79,9 @@ def weigh_rows(
             _weigh_emptiness(state, scores[0, row, listed[0]], len(truth) == 0)
         if len(truth):
             probabilities = listing.probabilities[listing.starts[row] : listing.starts[row + 1]]
-            disguise.weigh(test, truth, listed[: served * (not held_back)], probabilities, chunk.known[row])
+            # Among many empty sets, tags are right more often in the others than their probabilities say.
+            comparable = not held_back and state[_EMPTY_SHARE] < tuning.MOSTLY_EMPTY / 2
+            disguise.weigh(test, truth, listed[: served * comparable], probabilities, chunk.known[row])
         if not trusted:
             continue
         state[TRUSTED] += 1

@@ -40,13 +40,15 @@ HEAD_START = 8.0  # added on recognition, since each set that is then learned wh
 STALE_DROPS = 0.15  # the share of wrong tags that such sets still drop, since the model has changed since it answered
 LATE_DROPS = 0.7  # the same once they are recognised, since they may be very late
 MANY_TAGS = 4  # and the same for a set that drops fewer than one tag in so many
+CONFIRMING, CONFIRMING_LATER = 0.6, 0.1  # what a set that adds nothing counts, before recognition and after it
 FEWEST_SIZED = 50  # sets above suspicion, up to which the model is young
 YOUNG_TAGS = 3  # until then, only a set that keeps at least so many served tags counts for additions
 USUAL_MEMORY, SIZE_MEMORY = 1000, 32  # sets that the usual size and the recent size remember
 HONEST_MEMORY = 150  # the first of those, among sets that are plainly honest
 LEAST_SWELLING, SHORTFALL_WEIGHT = 1.05, 3.0  # in usual sizes; a recent size short of this counts against additions
+SUSPECT_SIZE = 1.15  # from this recent size, only plainly honest sets move the usual size
 MOST_SWOLLEN = 2.0  # the most that one set's size multiplies the odds
-SURE = 0.15  # the chance of a wrong tag, below which it multiplies them less
+FULL_DOUBT = 0.15  # the chance of a wrong tag, or the swelling of the recent sets, from which that counts in full
 MOST_ADDED = 2.75  # usual sizes; reviewers seldom add more to one document
 OVERGROWN, MOSTLY_NEW = 0.4, 0.7  # multiply the odds for a set that adds more, or is half new labels: sets may grow
 
@@ -59,13 +61,13 @@ SEED_ROWS = 64  # incomplete corrections fill the sample until it has this many 
 
 # Tests on thinned rows, while feedback is too one-sided to teach the decision and the calibrator
 TEACHING_TESTS = 0.25  # the share of them that those two learn from
-EXCUSES = 2.5  # the share that let a newer label pass, over the share of corrections that add one
+EXCUSES = 2.2  # the share that let a newer label pass, over the share of corrections that add one
 OUTDATED, RECENT_TESTS = 0.9, 80  # the decision stops when so many recent tests have this share of the usual hits
 RENEWAL = 1000  # whole sets, over which the usual hits follow the recent ones
 CALIBRATING_REMOVALS = 0.15  # the share of removals that the calibrator learns, which offset those easy rows
 # A thinned row shows only part of a drift in the scores. So a wrong tag counts as this many missing ones:
-WRONG_UNDER_ADDING, WRONG_UNDER_REMOVING = 1.5, 0.8
-LEAST_WRONG = 0.5  # the second falls towards this where thinned rows are easier than new ones, and so show less
+WRONG_UNDER_ADDING, WRONG_UNDER_REMOVING = 2.1, 0.8
+LEAST_HARDNESS = 0.65  # both are multiplied by the accuracy on new rows over that on thinned ones, or by this
 CUT_STEP = 0.01  # of the usual size of a listed margin, for each tag too few or too many
 LARGEST_LACK = 4.0  # so that one odd row moves the cut little
 CUT_MEMORY = 50  # examples over which a decision that learns takes the cut back

@@ -224,3 +224,17 @@ def test_the_sample_is_bounded_and_keeps_no_order_of_words():
     assert sum(array.nbytes for name, array in arrays.items() if name.startswith("feedback.")) <= (8 << 20) // 32 + 8192
     features = arrays["feedback.sample_words"][0]
     assert features > 5 and (np.diff(arrays["feedback.sample_words"][4 : 4 + features].astype(int)) > 0).all()
+
+
+def test_the_first_revision_of_the_stage_opens_with_its_sample():
+    model = trained(part(0, 500))
+    snapshot = model.snapshot()
+    arrays, now = snapshot.arrays, snapshot.arrays["feedback.evidence"]
+    snapshot.description["revisions"]["feedback"] = 1
+    arrays["feedback.evidence"] = np.r_[now[:3], now[[13, 10, 9]], now[3:8], now[14:]]
+    for name in ("feedback.sample_places", "feedback.held_out_places"):
+        arrays[name] = np.delete(arrays[name], 3)
+    opened, burst = Model.restore(snapshot), part(500, 600).with_truths([["label3"]] * 100)
+    for each in (model, opened):
+        each.learn(burst)
+    assert list(opened.run(CLEAN.unlabelled())) == list(model.run(CLEAN.unlabelled()))

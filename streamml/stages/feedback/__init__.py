@@ -53,7 +53,18 @@ _EVERYONE = Learners(WHOLE_SET, WHOLE_SET, WHOLE_SET)
 _WARY, _REVIEWED, _BURST_ROWS, _DRAWS, _TOTALS = range(5)
 
 
+def _add_known_labels(arrays: Arrays) -> Arrays:
+    """Revision 1 did not count the known labels, and had three totals for its test of additions among the others."""
+    old = arrays["evidence"]
+    suspicion, sized, usual = old[3:6]
+    test = suspicion > tuning.DISGUISE, usual, sized, 0, usual, suspicion
+    places = {name: np.insert(arrays[name], 3, 0) for name in ("sample_places", "held_out_places")}
+    return {**arrays, **places, "evidence": np.r_[old[:3], old[6:11], test, old[11:]]}
+
+
 class Feedback(State):
+    migrations = (_add_known_labels,)
+
     def __init__(self, context: Context, decision_learns: bool) -> None:
         self._held_out_share = tuning.HELD_OUT * decision_learns
         self._aims_at_f1, budget = context.objective == "f1", context.budget

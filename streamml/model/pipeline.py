@@ -141,7 +141,7 @@ class Pipeline:
             self.feedback.teach(chunk, mark, self._answer, self._run_row)
         else:
             self.feedback.watch(chunk, self._answer)
-        if mark & REVIEW and self.feedback.review():
+        if mark & REVIEW and self.feedback.review(self.calibrator.learned.examples.item(0)):
             self.start_decision()
             self.calibrator = Calibrator(self.decision.odds_at_cut)
 

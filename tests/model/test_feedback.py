@@ -238,3 +238,12 @@ def test_the_first_revision_of_the_stage_opens_with_its_sample():
     for each in (model, opened):
         each.learn(burst)
     assert list(opened.run(CLEAN.unlabelled())) == list(model.run(CLEAN.unlabelled()))
+
+
+def test_a_model_from_before_the_stage_keeps_its_decision_when_additions_come_as_sets():
+    snapshot = trained(part(0, 2000)).snapshot()
+    del snapshot.description["revisions"]["feedback"]
+    model = Model.restore(snapshot)
+    for text, truth in zip(STREAM.texts[2000:2200], STREAM.truths[2000:2200], strict=True):
+        model.learn_one(text, None, sorted({*truth, *model.tag_one(text, None).labels}))
+    assert model.snapshot().arrays["calibrator.examples"][0] >= 2000

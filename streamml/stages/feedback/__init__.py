@@ -54,12 +54,13 @@ _WARY, _REVIEWED, _BURST_ROWS, _DRAWS, _TOTALS = range(5)
 
 
 def _add_known_labels(arrays: Arrays) -> Arrays:
-    """Revision 1 did not count the known labels, and had three totals for its test of additions among the others."""
-    old = arrays["evidence"]
-    suspicion, sized, usual = old[3:6]
-    test = suspicion > tuning.DISGUISE, usual, sized, 0, usual, suspicion
-    places = {name: np.insert(arrays[name], 3, 0) for name in ("sample_places", "held_out_places")}
-    return {**arrays, **places, "evidence": np.r_[old[:3], old[6:11], test, old[11:]]}
+    """Revision 1 did not count the known labels, so none is new. It kept its test of additions in three totals."""
+    changed = {name: np.insert(arrays[name], 3, 2**31 - 1) for name in arrays if name.endswith("_places")}
+    if (old := arrays.get("evidence")) is not None:  # a file of format 1 has only the sample
+        suspicion, sized, usual = old[3:6]
+        test = suspicion > tuning.DISGUISE, usual, sized, 2**31, usual, suspicion
+        changed["evidence"] = np.r_[old[:3], old[6:11], test, old[11:]]
+    return {**arrays, **changed}
 
 
 class Feedback(State):
@@ -88,13 +89,14 @@ class Feedback(State):
         """Take ordinary rows that every stage has just learned."""
         evidence.weigh_rows(self._evidence, self._sample, chunk, *answer, True)
 
-    def review(self) -> bool:
+    def review(self, calibrated: int) -> bool:
         """Act on the evidence. That is done only after marked rows, so that it never matters where chunks end.
 
         Return whether the decision and the calibrator have learned little but false sets, and must start afresh.
+        They have `calibrated` on so many sets, which in a migrated model is more than this stage has seen.
         """
         totals, state = self._totals, self._evidence
-        misled = evidence.disguised_from_the_start(state) and not totals[_WARY]
+        misled = evidence.disguised_from_the_start(state) and not totals[_WARY] and calibrated < tuning.RECENT
         if misled:
             self._sample.places[:] = self.cut.array[:] = 0
         totals[_WARY] = evidence.additions_in_disguise(state) or evidence.empties_are_false(state)
@@ -191,7 +193,7 @@ class Feedback(State):
 
     def _test(self, row: Chunk, run: Run, teaches_decision: bool) -> None:
         """Tag a thinned row. Move the cut, so that such rows get about as many tags as they have labels."""
-        reviewers, known = self._reviewers, self._sample.known
+        reviewers, known = self._reviewers, min(self._sample.known, row.known.item(1))
         test = self._sample.draw(self._luck(), row, thinned=True, apart=reviewers.late)
         answer, labels = run(test, Learners()), set(_labels(test))
         if labels:

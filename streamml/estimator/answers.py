@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-_STEPS = 10_000  # probabilities have four decimals
+from streamml.stages.calibration import STEPS
 
 
 class Choices(dict[str, bool]):
@@ -30,7 +30,7 @@ class Chances(dict[bool, float]):
 
 @cache
 def _all_chances() -> np.ndarray:
-    return np.array([Chances({False: 1 - p, True: p}) for p in (np.arange(_STEPS + 1) / _STEPS).tolist()])
+    return np.array([Chances({False: 1 - p, True: p}) for p in (np.arange(STEPS + 1) / STEPS).tolist()])
 
 
 class Answers:
@@ -50,6 +50,6 @@ class Answers:
     def chances(self, labels: Sequence[str], probabilities: np.ndarray) -> dict[str, Chances]:
         if len(self._blank) != len(labels):
             self._blank = dict.fromkeys(labels, False)
-        chances, steps = self._blank.copy(), np.rint(probabilities * _STEPS).astype(np.intp)
+        chances, steps = self._blank.copy(), np.rint(probabilities * STEPS).astype(np.intp)
         chances.update(zip(labels, _all_chances()[steps].tolist(), strict=True))
         return chances

@@ -190,7 +190,6 @@ class Model:
     def refit(self, batches: Iterable[Batch]) -> None:
         """Start the decision afresh, and fit it on the rankers' present scores for rows that they have learned."""
         self._pipeline.start_decision()
-        self._pipeline.introduce(self._ids.names, encode=False)
         for batch in batches:
             columns, vectors, targets = self._prepare(batch)
             unlabelled = targets._replace(kinds=np.zeros_like(targets.kinds))

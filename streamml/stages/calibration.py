@@ -14,6 +14,7 @@ from streamml.kernels.top_k import among, count_above, select_best, selection_sc
 from streamml.stages.contract import WHOLE_SET, Arrays, Chunk, State
 
 RUNNERS_UP = 3  # labels listed beside the chosen ones
+STEPS = 10_000  # probabilities have four decimals
 _KNOTS, _LEVELS = 41, 256
 _HITS, _WEIGHT, _CURVE = range(3)
 _PRIOR_WEIGHT = 1.0
@@ -110,7 +111,7 @@ def probability(learned: Calibration, margin: float, share: float) -> float:
     """
     knot, beyond = _position(margin)
     on_curve = (1 - beyond) * learned.knots[_CURVE, knot] + beyond * learned.knots[_CURVE, knot + 1]
-    return math.floor(on_curve * min(share, 1.0) * 10_000 + 0.5) / 10_000
+    return math.floor(on_curve * min(share, 1.0) * STEPS + 0.5) / STEPS
 
 
 @direct

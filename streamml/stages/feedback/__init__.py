@@ -233,12 +233,14 @@ class Feedback(State):
     def _stores(self) -> Arrays:
         samples = {"sample": self._sample, "held_out": self._held_out}
         stores = {f"{name}_{part}": array for name, own in samples.items() for part, array in own._asdict().items()}
-        small = {"evidence": self._evidence, "reviewers": self._reviewers.array, "cut": self.cut.array}
-        return (
-            stores
-            | small
-            | {"freshness": self._freshness.array, "runs": self._runs, "totals": np.asarray(self._totals)}
-        )
+        return stores | {
+            "evidence": self._evidence,
+            "reviewers": self._reviewers.array,
+            "cut": self.cut.array,
+            "freshness": self._freshness.array,
+            "runs": self._runs,
+            "totals": np.asarray(self._totals),
+        }
 
     def arrays(self) -> Arrays:
         samples = {"sample": self._sample, "held_out": self._held_out}

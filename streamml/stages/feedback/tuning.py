@@ -59,8 +59,8 @@ LATE = 0.1  # the share of named labels that the model already has right, from w
 RUNNERS_UP = 16  # labels that a reviewer who adds has passed over
 SEED_ROWS = 64  # incomplete corrections fill the sample until it has this many rows
 
-# Tests on thinned rows, while feedback is too one-sided to teach the decision and the calibrator
-TEACHING_TESTS = 0.25  # the share of them that those two learn from
+# Tests on thinned rows, of which one follows each correction
+TEACHING_TESTS = 0.25  # the share of them that the calibrator and the decision may learn from
 EXCUSES = 2.2  # the share that let a newer label pass, over the share of corrections that add one
 OUTDATED, RECENT_TESTS = 0.9, 80  # the decision stops when so many recent tests have this share of the usual hits
 RENEWAL = 1000  # whole sets, over which the usual hits follow the recent ones
